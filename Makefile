@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+WORKERS ?= 4
+
+.PHONY: demo test test-slow lint schema bench
+
+demo: .venv/base
+	$(BIN)/runner run quickstart
+
+test: .venv/test
+	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+
+test-slow: .venv/test
+	$(BIN)/pytest -m slow
+
+lint: .venv/lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy runner tools
+	for folder in $$(find scenarios -name standin -not -path '*/__pycache__/*'); do \
+		(cd $$folder && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml \
+			--cache-dir $(CURDIR)/.mypy_cache .) || exit 1; done
+	$(BIN)/lint-imports
+
+schema: .venv/base
+	$(BIN)/python tools/build_schema.py
+
+bench: .venv/base
+	$(BIN)/runner run bench
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -e .
+	touch $@
+
+.venv/test .venv/lint: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[test,$(@F)]'
+	touch $@ .venv/base

@@ -1,0 +1,211 @@
+"""A parsed expression as nested closures.
+
+Jinja's own compiler lets a typo, null or NaN come out true, and cannot tell which values a check read.
+"""
+
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from typing import Any
+
+from jinja2 import nodes
+
+from runner.expr import operators
+from runner.expr.errors import ExprError, NoData, suggest
+from runner.expr.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
+from runner.expr.syntax import unparse
+from runner.expr.values import Missing, kind, present, to_text
+
+Scope = Mapping[str, Any]
+Code = Callable[[Scope], Any]
+
+_CONTEXT = JINJA.from_string("").new_context()
+_LAZY = (Iterator, ItemsView, KeysView, ValuesView)
+_ACCEPT_ABSENT = frozenset({"default", "d", "defined", "undefined"})
+_ACCEPT_NULL = frozenset({"tojson", "none", "number", "string", "mapping", "sequence", "boolean", "integer"})
+
+
+class Compiler:
+    """With `observed`, the code notes there each value that it reads, and each side of a comparison."""
+
+    def __init__(self, observed: dict[str, Any] | None = None) -> None:
+        self.observed = observed
+
+    def code(self, node: nodes.Node) -> Code:
+        plain = self._plain(node)
+        return self._noted(node, plain) if _is_path(node) else plain
+
+    def _noted(self, node: nodes.Node, code: Code) -> Code:
+        observed = self.observed
+        if observed is None or not (isinstance(node, nodes.Name) or node.find(nodes.Name)):
+            return code
+        label = unparse(node)
+
+        def noted(scope: Scope) -> Any:
+            try:
+                observed[label] = value = code(scope)
+            except NoData:
+                observed[label] = None
+                raise
+            return value
+
+        return noted
+
+    def _present(self, node: nodes.Node, code: Code | None = None) -> Code:
+        inner, label = code or self.code(node), unparse(node)
+        return lambda scope: present(inner(scope), label)
+
+    def _defined(self, node: nodes.Node) -> Code:
+        code = self.code(node)
+        return lambda scope: defined(code(scope))
+
+    def _plain(self, node: nodes.Node) -> Code:
+        match node:
+            case nodes.Const():
+                constant = node.value
+                return lambda scope: constant
+            case nodes.Name():
+                return _name(node.name)
+            case nodes.Getattr():
+                subject, key = self._plain(node.node), node.attr
+                return lambda scope: operators.read(subject(scope), key)
+            case nodes.Getitem() if isinstance(node.arg, nodes.Slice):
+                whole = self._present(node.node)
+                ends = [self.code(end or nodes.Const(None)) for end in (node.arg.start, node.arg.stop, node.arg.step)]
+                return lambda scope: whole(scope)[slice(*(end(scope) for end in ends))]
+            case nodes.Getitem():
+                subject, index = self._plain(node.node), self.code(node.arg)
+                return lambda scope: operators.read(subject(scope), index(scope))
+            case nodes.List() | nodes.Tuple():
+                items = [self._defined(item) for item in node.items]
+                build = list if isinstance(node, nodes.List) else tuple
+                return lambda scope: build(item(scope) for item in items)
+            case nodes.Dict():
+                pairs = [(self._present(pair.key), self._defined(pair.value)) for pair in node.items]
+                return lambda scope: {name(scope): value(scope) for name, value in pairs}
+            case nodes.Concat():
+                parts = [self._present(part) for part in node.nodes]
+                return lambda scope: "".join([to_text(part(scope)) for part in parts])
+            case nodes.CondExpr():
+                test, then = self._present(node.test), self.code(node.expr1)
+                otherwise = self.code(node.expr2 or nodes.Const(""))
+                return lambda scope: then(scope) if test(scope) else otherwise(scope)
+            case nodes.And() | nodes.Or():
+                left, right = self._present(node.left), self.code(node.right)
+                if isinstance(node, nodes.And):
+                    return lambda scope: left(scope) and right(scope)
+                return lambda scope: left(scope) or right(scope)
+            case nodes.BinExpr():
+                left, right, sign = self._present(node.left), self._present(node.right), node.operator
+                return lambda scope: operators.calculate(sign, left(scope), right(scope))
+            case nodes.Not():
+                operand = self._present(node.node)
+                return lambda scope: not operand(scope)
+            case nodes.UnaryExpr():
+                operand, sign = self._present(node.node), node.operator
+                return lambda scope: operators.calculate(sign, 0, operand(scope))
+            case nodes.Compare():
+                return self._compare(node)
+            case nodes.Filter() | nodes.Test():
+                return self._filter(node)
+            case nodes.Call():
+                return self._call(node)
+        raise ExprError(f"{type(node).__name__} is not allowed in an expression")
+
+    def _compare(self, node: nodes.Compare) -> Code:
+        sides = [node.expr, *(operand.expr for operand in node.ops)]
+        nulls = [side for side in sides if isinstance(side, nodes.Const) and side.value is None]
+        if nulls and len(sides) == 2 and node.ops[0].op in ("eq", "ne"):  # asks about null, as `is none` does
+            other, equal = self._defined(sides[sides[0] is nulls[0]]), node.ops[0].op == "eq"
+            return lambda scope: (other(scope) is None) == equal
+        first, *rest = [self._present(side, self._noted(side, self._plain(side))) for side in sides]
+        links = [(operators.COMPARISONS[operand.op], side) for operand, side in zip(node.ops, rest, strict=True)]
+
+        def compare(scope: Scope) -> bool:
+            left = first(scope)
+            for holds, side in links:
+                right = side(scope)
+                if not holds(left, right):
+                    return False
+                left = right
+            return True
+
+        return compare
+
+    def _arguments(self, node: nodes.Filter | nodes.Test | nodes.Call) -> Callable[[Scope], tuple[Any, Any]]:
+        if node.dyn_args or node.dyn_kwargs:
+            raise ExprError("* and ** are not allowed among arguments")
+        args = [self._defined(arg) for arg in node.args]
+        kwargs = {str(pair.key): self._defined(pair.value) for pair in node.kwargs}
+        return lambda scope: ([arg(scope) for arg in args], {name: arg(scope) for name, arg in kwargs.items()})
+
+    def _filter(self, node: nodes.Filter | nodes.Test) -> Code:
+        name, is_filter = node.name, isinstance(node, nodes.Filter)
+        known, call = (JINJA.filters, JINJA.call_filter) if is_filter else (JINJA.tests, JINJA.call_test)
+        if name not in known:
+            raise ExprError(f"unknown {'filter' if is_filter else 'test'} '{name}'{suggest(name, sorted(known))}")
+        assert node.node is not None
+        if name in _ACCEPT_ABSENT:
+            subject = _softened(self.code(node.node))
+        else:
+            subject = self._defined(node.node) if name in _ACCEPT_NULL else self._present(node.node)
+        arguments = self._arguments(node)
+        return lambda scope: _settled(call(name, subject(scope), *arguments(scope), context=_CONTEXT))
+
+    def _call(self, node: nodes.Call) -> Code:
+        arguments = self._arguments(node)
+        if isinstance(node.node, nodes.Name):
+            if node.node.name not in FUNCTIONS:
+                raise ExprError(f"unknown function '{node.node.name}'{suggest(node.node.name, FUNCTIONS)}")
+            function = FUNCTIONS[node.node.name]
+            return lambda scope: _apply(function, *arguments(scope))
+        if not isinstance(node.node, nodes.Getattr) or node.node.attr not in TEXT_METHODS | MAPPING_METHODS:
+            raise ExprError(f"`{unparse(node.node)}` cannot be called: a dot reads a key, so use a filter")
+        subject, name = self._present(node.node.node), node.node.attr
+        owner = str if name in TEXT_METHODS else Mapping
+
+        def method(scope: Scope) -> Any:
+            value = subject(scope)
+            if not isinstance(value, owner):
+                raise ExprError(f"{kind(value)} has no {name}()")
+            return _settled(_apply(getattr(value, name), *arguments(scope)))
+
+        return method
+
+
+def defined(value: Any) -> Any:
+    """`value`, which may be null, unless it is absent."""
+    if isinstance(value, Missing):
+        value.fail()
+    return value
+
+
+def _apply(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
+
+
+def _is_path(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Name) or (isinstance(node, nodes.Getattr | nodes.Getitem) and _is_path(node.node))
+
+
+def _name(name: str) -> Code:
+    def look_up(scope: Scope) -> Any:
+        try:
+            return scope[name]
+        except KeyError:
+            raise ExprError(f"unknown name '{name}'{suggest(name, scope)}") from None
+
+    return look_up
+
+
+def _softened(code: Code) -> Code:
+    def softened(scope: Scope) -> Any:
+        try:
+            return code(scope)
+        except NoData as error:
+            return Missing.because(error)
+
+    return softened
+
+
+def _settled(value: Any) -> Any:
+    """Jinja's filters give lazy iterators, in which an absent key would go unnoticed by `length`."""
+    return [defined(item) for item in value] if isinstance(value, _LAZY) else value

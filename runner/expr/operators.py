@@ -1,0 +1,114 @@
+"""Reading, comparing and arithmetic, stricter than Python's so that no mistake comes out true."""
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from runner.expr.errors import ExprError, NoData, suggest
+from runner.expr.values import Missing, NotRun, brief, is_list, is_number, kind, present, to_text
+
+MAX_ITEMS = 10_000_000
+MAX_POWER_BITS = 4096
+
+
+def read(value: Any, key: Any) -> Any:
+    """`value.key` and `value[key]` alike. Never an attribute, so `x.items` is the key `items`."""
+    if isinstance(value, Missing):
+        return value
+    if isinstance(value, NotRun):
+        return value.read(key)
+    present(key, "a key")
+    if isinstance(value, Mapping):
+        if key in value:
+            return value[key]
+        if to_text(key) in value:  # YAML and JSON keys are text, also when they spell numbers
+            return value[to_text(key)]
+        return Missing(f"there is no key {brief(key)}{suggest(str(key), value)}")
+    if value is None:
+        return Missing(f"{brief(key)} was read from null")
+    if isinstance(key, int) and (is_list(value) or isinstance(value, str | bytes)):
+        return value[key] if -len(value) <= key < len(value) else Missing(f"there is no item {key} among {len(value)}")
+    if isinstance(key, str) and key in getattr(value, "_fields", ()):  # the rows of `groupby`
+        return getattr(value, key)
+    hint = {"text": ": give it a `parse`", "a list": ": pick an item with [0], or use `map(attribute=…)`"}
+    raise ExprError(f"cannot read {brief(key)} from {kind(value)}{hint.get(kind(value), '')}")
+
+
+def _alike(left: Any, right: Any) -> None:
+    if kind(present(left)) != kind(present(right)):
+        hint = ": convert the text with `| float`" if {kind(left), kind(right)} == {"text", "a number"} else ""
+        raise ExprError(f"cannot compare {kind(left)} ({brief(left)}) with {kind(right)} ({brief(right)}){hint}")
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool]:
+    def strict(left: Any, right: Any) -> bool:
+        _alike(left, right)
+        if is_list(left):
+            left, right = list(left), list(right)
+        return bool(compare(left, right))
+
+    return strict
+
+
+def contains(item: Any, container: Any) -> bool:
+    present(item)
+    present(container)
+    if isinstance(container, NotRun):
+        container.read(None).fail()
+    if isinstance(container, Mapping):
+        return item in container or to_text(item) in container
+    if is_list(container):
+        if item in container:
+            return True
+        known = [other for other in container if other is not None]
+        if container and all(kind(other) != kind(item) for other in known):
+            _alike(item, known[0] if known else None)
+        return False
+    _alike(item, container)
+    return item in container
+
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "eq": _comparison(operator.eq),
+    "ne": _comparison(operator.ne),
+    "lt": _comparison(operator.lt),
+    "lteq": _comparison(operator.le),
+    "gt": _comparison(operator.gt),
+    "gteq": _comparison(operator.ge),
+    "in": contains,
+    "notin": lambda item, container: not contains(item, container),
+}
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
+
+
+def calculate(sign: str, left: Any, right: Any) -> Any:
+    present(left)
+    present(right)
+    if sign == "**" and is_number(left) and is_number(right):
+        if abs(right) * int(abs(left)).bit_length() > MAX_POWER_BITS and isinstance(left + right, int):
+            raise ExprError(f"{left} ** {right} is beyond the limit of {MAX_POWER_BITS:,} bits")
+    elif sign == "*" and is_number(left) != is_number(right):
+        count, items = (left, right) if is_number(left) else (right, left)
+        if isinstance(items, str) and items.replace(".", "", 1).strip().isdigit() and len(items) > 1:
+            raise ExprError(f"cannot multiply the text {brief(items)}: convert it with `| float`")
+        if not isinstance(items, bool) and count * len(items) > MAX_ITEMS:
+            raise ExprError(f"repeating {kind(items)} {count:,} times is beyond the limit of {MAX_ITEMS:,} items")
+    try:
+        result = _ARITHMETIC[sign](left, right)
+    except ZeroDivisionError:
+        raise NoData(f"{brief(left)} {sign} 0 has no value") from None
+    except TypeError:
+        hint = ": join text with ~, or convert it with `| float`" if "text" in (kind(left), kind(right)) else ""
+        raise ExprError(f"cannot compute {kind(left)} {sign} {kind(right)}{hint}") from None
+    if isinstance(result, complex):
+        raise NoData(f"{left} ** {right} has no value")
+    return result

@@ -1,0 +1,82 @@
+"""`${{ … }}` inside text, and inside whole documents."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from runner.expr.errors import ExprError
+from runner.expr.expression import Expression, Scope, expression
+from runner.expr.syntax import STRING
+from runner.expr.values import present, to_text
+
+_TOKEN = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
+
+
+def split(text: str) -> tuple[str | Expression, ...]:
+    """`text` as its literal parts and its expressions, in order."""
+    try:
+        return _split(str(text)) if "${{" in text else (str(text),)
+    except ExprError as error:
+        raise error.at(text) from None
+
+
+@functools.lru_cache(maxsize=4096)
+def _split(text: str) -> tuple[str | Expression, ...]:
+    parts: list[str | Expression] = []
+    done = 0
+    while (start := text.find("${{", done)) >= 0:
+        end = _closing(text, start + 3)
+        parts += [text[done:start], expression(text[start + 3 : end])]
+        done = end + 2
+    return tuple(part for part in (*parts, text[done:]) if part != "")
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        if token[0] == "}" and depth == 0 and text.startswith("}}", token.start()):
+            return token.start()
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+    opened = text[start - 3 :].split("\n")[0][:60]
+    raise ExprError(f"`{opened}` is not closed: end it with }}}}, or write ${{{{ '${{{{' }}}} for the characters")
+
+
+def expressions_in(value: Any) -> Iterator[Expression]:
+    """Every expression in the text of a document's values."""
+    if isinstance(value, str):
+        yield from (part for part in split(value) if isinstance(part, Expression))
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from expressions_in(item)
+
+
+def has_expression(value: Any) -> bool:
+    return next(expressions_in(value), None) is not None
+
+
+def render(value: Any, scope: Scope) -> Any:
+    """A document as plain data with its expressions replaced, once. A lone expression keeps its type."""
+    if isinstance(value, Mapping):
+        return {str(key): render(item, scope) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [render(item, scope) for item in value]
+    if not isinstance(value, str):
+        return value
+    parts = split(value)
+    try:
+        if len(parts) == 1:
+            return parts[0] if isinstance(parts[0], str) else parts[0].evaluate(scope)
+        pieces = [part if isinstance(part, str) else present(part.evaluate(scope), part.source) for part in parts]
+        if any(isinstance(piece, bytes) for piece in pieces):
+            return b"".join(piece if isinstance(piece, bytes) else to_text(piece).encode() for piece in pieces)
+        return "".join(map(to_text, pieces))
+    except ExprError as error:
+        raise error.at(value) from None
+
+
+def render_text(value: Any, scope: Scope) -> str:
+    try:
+        return to_text(render(value, scope))
+    except ExprError as error:
+        raise error.at(value) from None

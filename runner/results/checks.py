@@ -1,0 +1,63 @@
+"""From an assertion and the values in scope to a verdict."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from runner.expr import ExprError, NoData, Scope, bare, render, render_text, to_text
+from runner.expr.values import is_list
+from runner.results.records import Check
+from runner.spec.nodes import listed, position
+
+_SHOWN_ITEMS = 10
+_SHOWN_CHARACTERS = 300
+
+
+def assertions(value: Any) -> list[Mapping[str, Any]]:
+    """What stands under `assert` or `gate`, each in the long form."""
+    return [item if isinstance(item, Mapping) else {"that": item} for item in listed(value)]
+
+
+def unjudged(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) -> Check:
+    """The check as it is listed when it never runs."""
+    that = " ".join(bare(assertion["that"]).source.split())
+    try:
+        name = render_text(assertion.get("name", ""), scope)
+    except ExprError:
+        name = to_text(assertion["name"])
+    where = position(assertion["that"])
+    return Check(name or that, that, "skipped", gate=gate, where=f"{where.file.name}:{where.line}" if where else None)
+
+
+def judge(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) -> tuple[Check, ExprError | None]:
+    """The check, and what kept it from being true or false. Only a NoData is an ordinary outcome."""
+    check = unjudged(assertion, scope, gate=gate)
+    observed: dict[str, Any] = {}
+    obstacle = None
+    try:
+        gap = render(assertion.get("known_gap"), scope)
+        check.known_gap = to_text(gap) if gap else None
+        if bare(assertion["that"]).holds(scope, observed):
+            check.verdict = "gap_closed" if gap else "pass"
+        else:
+            check.verdict = "known_gap" if gap else "fail"
+    except ExprError as error:
+        check.verdict = "no_data" if isinstance(error, NoData) else "fail"
+        check.reason, obstacle = str(error), error.at(assertion["that"])
+    check.observed = {label: _shortened(value) for label, value in observed.items()}
+    return check, obstacle
+
+
+def _shortened(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        # Cut at a space, so that no half of a secret slips past the mask.
+        return value if len(value) <= _SHOWN_CHARACTERS else value[:_SHOWN_CHARACTERS].rpartition(" ")[0] + "…"
+    if not isinstance(value, Mapping) and not is_list(value):
+        return value
+    if depth > 1 or (len(value) > _SHOWN_ITEMS and is_list(value) and isinstance(value[0], Mapping)):
+        return f"({len(value):,} items)"
+    more = len(value) - _SHOWN_ITEMS
+    if isinstance(value, Mapping):
+        shown = {key: _shortened(item, depth + 1) for key, item in islice(value.items(), _SHOWN_ITEMS)}
+        return shown | ({"…": f"{more:,} more"} if more > 0 else {})
+    return [_shortened(item, depth + 1) for item in islice(value, _SHOWN_ITEMS)] + [f"… {more:,} more"] * (more > 0)

@@ -1,0 +1,50 @@
+"""Bulk data that lives in a file: series, timelines and table rows."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from runner.results.secrets import Secrets
+
+
+class Rows(Sequence[Any]):
+    """A list to expressions, a JSON Lines file on disk, and `{file, count}` in results.json. Memory stays flat."""
+
+    def __init__(self, path: Path, link: str, secrets: Secrets) -> None:
+        self.path, self._link, self._secrets = path, link, secrets
+        self._count = 0
+        path.write_bytes(b"")
+
+    def append(self, row: Any) -> None:
+        self.extend([row])
+
+    def extend(self, rows: Sequence[Any]) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(self._secrets.plain(row)) + "\n" for row in rows)
+        self._count += len(rows)
+
+    def stored(self) -> dict[str, Any]:
+        return {"file": self._link, "count": self._count}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Any]:
+        return read_rows(self.path)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return iter(list(self)[::-1])
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        with self.path.open("rb") as file:
+            return json.loads(next(itertools.islice(file, range(self._count)[index], None)))
+
+
+def read_rows(path: Path) -> Iterator[Any]:
+    """Each whole line of a JSON Lines file. A last line that a crash tore is left out."""
+    with path.open("rb") as file:
+        yield from (json.loads(line) for line in file if line.endswith(b"\n"))

@@ -1,0 +1,137 @@
+"""What `validate` knows at one place in a scenario: the names in scope, and the values already settled."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Final
+
+from runner.expr import ExprError, Expression, bare, expressions_in, render, split
+from runner.expr.errors import suggest
+from runner.expr.shapes import ANY, BOOLEAN, TEXT, Shape, infer, shape_of
+from runner.spec.nodes import position
+from runner.spec.problems import Position, Problem
+from runner.spec.schema import conform
+from runner.spec.step import StepSpec
+
+UNKNOWN: Final[Any] = object()
+
+
+@dataclass
+class Names:
+    """Every method reports into `problems` and never raises, so that one pass finds all mistakes.
+
+    `settled` holds the params and thresholds. `certain` is false under an `if` that may not hold, where a value
+    that cannot be computed is no mistake. `steps` has the earlier steps by id.
+    """
+
+    problems: list[Problem]
+    shapes: dict[str, Shape]
+    settled: dict[str, Any]
+    where: Position
+    certain: bool = True
+    steps: dict[str, StepSpec] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """The folder that paths written here are relative to."""
+        return self.where.file.parent
+
+    def at(self, node: object) -> "Names":
+        """The same scope, reporting at `node` when a value has no position of its own."""
+        return replace(self, where=position(node) or self.where)
+
+    def plus(self, **shapes: Shape) -> "Names":
+        """An inner scope with more names, such as `self`, `op` or `value`."""
+        settled = {name: value for name, value in self.settled.items() if name not in shapes}
+        return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps))
+
+    def problem(self, node: object, message: str) -> None:
+        self.problems.append(Problem(position(node) or self.where, message))
+
+    @contextmanager
+    def reporting(self, node: object) -> Iterator[None]:
+        """Turn an ExprError in the block into a problem at `node`."""
+        try:
+            yield
+        except ExprError as error:
+            self.problems.append(
+                Problem(error.where if isinstance(error.where, Position) else position(node) or self.where, str(error))
+            )
+
+    def text(self, value: Any) -> Shape:
+        """Check every `${{ }}` in a document, and give the shape that it will have."""
+        if isinstance(value, Mapping | list):
+            for item in value.values() if isinstance(value, Mapping) else value:
+                self.text(item)
+        elif isinstance(value, str):
+            with self.reporting(value):
+                parts = split(value)
+                shapes = [self._expression(part, value) for part in parts if isinstance(part, Expression)]
+                return shapes[0] if len(shapes) == len(parts) == 1 else TEXT
+            return ANY
+        return shape_of(value)
+
+    def bare(self, source: Any) -> Shape:
+        with self.reporting(source):
+            return self._expression(bare(source), source)
+        return ANY
+
+    def condition(self, source: Any) -> None:
+        shape = self.bare(source)
+        if shape.kind not in (None, BOOLEAN.kind):
+            self.problem(source, f"`{source}` must give true or false, not {shape.kind}: compare it with a value")
+
+    def known(self, value: Any) -> Any:
+        """`value` evaluated, if that takes only params and thresholds; else UNKNOWN."""
+        try:
+            if all(self.settles(expression) for expression in expressions_in(value)):
+                return render(value, self.settled)
+        except ExprError:
+            pass  # `text` reports it
+        return UNKNOWN
+
+    def settles(self, expression: Expression) -> bool:
+        """Whether `expression` can be evaluated now."""
+        return "payload(" not in expression.source and all(self._is_settled(path) for path in expression.paths)
+
+    def conform(self, value: Any, definition: str, key: str | None = None) -> None:
+        """Hold the expressions in `value` that can be evaluated now to the schema, as `schema.conform` will."""
+        if self.certain:
+            with self.reporting(value):
+                partly = self._partly(value)
+                if partly != value:
+                    conform(partly, definition, key, expressions=True)
+
+    def service(self, target: Any) -> None:
+        """Check a service or instance that is named by text, or a list of them."""
+        for item in target if isinstance(target, list) else [target]:
+            self.text(item)
+            name = self.known(item)
+            services = self.shapes["services"].keys or {}
+            if isinstance(name, str) and name not in services:
+                stem, _, index = name.rpartition("-")
+                if not (index.isdigit() and stem in services and services[stem].kind != "a mapping"):
+                    self.problem(item, f"there is no service '{name}'{suggest(name, services)}")
+
+    def _partly(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._partly(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._partly(item) for item in value]
+        found = self.known(value)
+        return value if found is UNKNOWN else found
+
+    def _is_settled(self, path: tuple[str | int, ...]) -> bool:
+        if path[0] not in self.settled:
+            return False
+        values, declared = self.settled[str(path[0])], self.shapes[str(path[0])].keys or {}
+        return all(key in values for key in path[1:2] or declared)
+
+    def _expression(self, expression: Expression, source: object) -> Shape:
+        count = len(self.problems)
+        shape = infer(expression.tree, self.shapes, lambda message: self.problem(source, message))
+        if self.certain and count == len(self.problems) and self.settles(expression):
+            with self.reporting(source):
+                return shape_of(expression.evaluate(self.settled))
+        return shape

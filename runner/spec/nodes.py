@@ -1,0 +1,47 @@
+"""Text, mappings and lists that know where they were written, and otherwise act as the plain ones."""
+
+from pathlib import Path
+from typing import Any
+
+from runner.spec.problems import Position
+
+
+class Text(str):
+    position: Position
+
+
+class Map(dict[str, Any]):
+    """Keys are `Text`. `places` has each value's position, which a number cannot carry itself."""
+
+    def __init__(self, position: Position) -> None:
+        super().__init__()
+        self.position = position
+        self.places: dict[Any, Position] = {}
+
+
+class Seq(list[Any]):
+    def __init__(self, position: Position) -> None:
+        super().__init__()
+        self.position = position
+        self.places: dict[Any, Position] = {}
+
+
+def position(node: object, key: str | int | None = None) -> Position | None:
+    """Where `node[key]` was written, or else `node`."""
+    return getattr(node, "places", {}).get(key) or getattr(node, "position", None)
+
+
+def key_of(node: dict[str, Any], name: str) -> str:
+    """The key `name` as it stands in `node`, with its position."""
+    return next(key for key in node if key == name)
+
+
+def folder_of(node: object, default: Path) -> Path:
+    """The folder that paths in `node` are relative to: that of the file it was written in."""
+    where = position(node)
+    return where.file.parent if where else default
+
+
+def listed(value: Any) -> list[Any]:
+    """A key that takes one item or a list, as a list."""
+    return value if isinstance(value, list) else [] if value is None else [value]

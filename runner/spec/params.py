@@ -1,0 +1,124 @@
+"""A scenario's params: their declarations, and their values from the command line, environment and defaults."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, expressions_in, number, render, to_text
+from runner.expr.errors import suggest
+from runner.expr.values import brief, is_number
+from runner.spec.nodes import position
+from runner.spec.problems import Position, Problem
+
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on", "t"), True) | dict.fromkeys(
+    ("false", "0", "no", "off", "f"), False
+)
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    where: Position
+    required: bool
+    default: Any = None
+    type: str | None = None
+    help: str = ""
+    env: str | None = None
+    choices: list[Any] = field(default_factory=list)
+    secret: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.type or _kind(self.default)
+
+
+def _kind(default: Any) -> str:
+    if isinstance(default, bool):
+        return "boolean"
+    return "number" if is_number(default) else "list" if isinstance(default, list) else "text"
+
+
+def declared(params: Mapping[str, Any]) -> dict[str, Param]:
+    found = {}
+    for name, node in params.items():
+        long = node if isinstance(node, dict) else {"default": node}
+        where = position(name)
+        assert where is not None
+        found[str(name)] = Param(str(name), where, "default" not in long, **long)
+    return found
+
+
+def flag_spelling(name: str) -> str:
+    """Flags match params ignoring case, `-` and `_`."""
+    return name.lower().replace("-", "").replace("_", "")
+
+
+def resolve(
+    params: Mapping[str, Param], given: Mapping[str, Any], env: Mapping[str, str], problems: list[Problem]
+) -> dict[str, Any]:
+    """The value of each param that has one. A default may read `env` and the params above it."""
+    values: dict[str, Any] = {}
+    for name, param in params.items():
+        where: Position | str = param.where
+        try:
+            if name in given:
+                where = f"param {name} on the command line"
+                value = _convert(param, given[name], Path.cwd())
+            elif param.env and env.get(param.env):
+                where = f"param {name} from ${param.env}"
+                value = _convert(param, env[param.env], Path.cwd())
+            elif param.required or _waits_on(param, params.keys() - values.keys()):
+                continue
+            else:
+                value = render(param.default, {"params": values, "env": env})
+                if value is not None and param.type:
+                    value = _convert(param, value, param.where.file.parent)
+            _check_choice(param, value)
+            values[name] = value
+        except ExprError as error:
+            problems.append(Problem(where, "the value is not of the right form" if param.secret else str(error)))
+    return values
+
+
+def _waits_on(param: Param, unresolved: set[str]) -> bool:
+    paths = [path for expression in expressions_in(param.default) for path in expression.paths]
+    return any(path[0] == "params" and path[1:2] and path[1] in unresolved for path in paths)
+
+
+def _convert(param: Param, value: Any, folder: Path) -> Any:
+    if param.kind == "list":
+        if isinstance(value, list | tuple):
+            return list(value)
+        items = [item.strip() for item in to_text(value).split(",") if item.strip()]
+        return [_item(item, param.default if isinstance(param.default, list) else []) for item in items]
+    text = os.fspath(value) if isinstance(value, os.PathLike) else to_text(value)
+    if param.kind == "number":
+        found = number(text.strip())
+        if found is None:
+            raise ExprError(f"expected a number, not {brief(text)}; a param that takes text needs `type: text`")
+        return found
+    if param.kind == "boolean":
+        if text.strip().lower() not in _BOOLEANS:
+            raise ExprError(f"expected true or false, not {brief(text)}")
+        return _BOOLEANS[text.strip().lower()]
+    return os.path.abspath(folder / os.path.expanduser(text)) if param.kind == "path" and text else text
+
+
+def _item(text: str, defaults: list[Any]) -> Any:
+    """An item of a list takes the type of the default's items, or else the one that it spells."""
+    kinds = {_kind(default) for default in defaults}
+    found = number(text)
+    if kinds == {"text"}:
+        return text
+    if kinds == {"number"} and found is None:
+        raise ExprError(f"expected numbers separated by commas, not {brief(text)}")
+    return {"true": True, "false": False}.get(text, text) if found is None else found
+
+
+def _check_choice(param: Param, value: Any) -> None:
+    choices = [to_text(choice) for choice in param.choices]
+    for item in value if isinstance(value, list) else [value]:
+        if choices and item is not None and to_text(item) not in choices:
+            raise ExprError(f"{brief(item)} is not among the choices{suggest(to_text(item), choices)}")

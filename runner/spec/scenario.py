@@ -1,0 +1,160 @@
+"""A scenario file with its includes merged and its params given values."""
+
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, render_text, to_text
+from runner.spec import schema, source
+from runner.spec.nodes import Map, key_of, listed, position
+from runner.spec.params import Param, declared, resolve
+from runner.spec.problems import BadInput, Position, Problem
+
+MAX_INCLUDE_DEPTH = 16
+_SHARED = ("params", "thresholds", "services", "routines")
+_STEP_LISTS = ("setup", "steps", "teardown")
+
+
+@dataclass
+class Document:
+    """The merged YAML. The schema refused the nodes whose `id()` is in `faulty`, so later checks skip them."""
+
+    path: Path
+    root: dict[str, Any]
+    files: list[Path]
+    problems: list[Problem]
+    faulty: set[int]
+
+    @property
+    def name(self) -> str:
+        return to_text(self.root.get("name", self.path.stem))
+
+    @property
+    def tags(self) -> list[str]:
+        return [to_text(tag) for tag in listed(self.root.get("tags"))]
+
+    @functools.cached_property
+    def params(self) -> dict[str, Param]:
+        return declared({name: node for name, node in self.section("params").items() if id(node) not in self.faulty})
+
+    def section(self, key: str) -> dict[str, Any]:
+        found = self.root.get(key)
+        return found if isinstance(found, dict) else {}
+
+
+@dataclass
+class Scenario:
+    """A document bound to values. `params` lacks a required param that was not given."""
+
+    document: Document
+    params: dict[str, Any]
+    env: dict[str, str]
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+    @property
+    def secrets(self) -> list[str]:
+        hidden = [self.params.get(name) for name, param in self.document.params.items() if param.secret]
+        return [to_text(item) for value in hidden for item in listed(value)]
+
+
+def load(path: Path) -> Document:
+    """Read a scenario and its includes. What leaves nothing to go on with is raised; the rest is in `problems`."""
+    document = Document(Path(os.path.abspath(path)), {}, [], [], set())
+    document.root = _read(document, document.path, ())
+    return document
+
+
+def _read(document: Document, path: Path, chain: tuple[Path, ...]) -> Map:
+    try:
+        root = source.read(path, document.problems)
+    except BadInput as error:
+        raise BadInput([*document.problems, *error.problems]) from None
+    if not isinstance(root, Map):
+        found = "is empty" if root is None else "is not a mapping of keys"
+        raise BadInput([Problem(Position(path), f"the file {found}: a scenario needs at least `steps:`")])
+    document.files.append(path)
+    for keys, problem in schema.check(root, root.position):
+        document.problems.append(problem)
+        _set_aside(document, root, keys)
+    included = Map(root.position)
+    for name in listed(root.get("include")):
+        target = Path(os.path.abspath(path.parent / name))
+        if target in (*chain, path):
+            document.problems.append(Problem(position(name), f"{name} includes itself, directly or through others"))
+        elif len(chain) >= MAX_INCLUDE_DEPTH:
+            document.problems.append(Problem(position(name), f"includes are beyond the limit of {MAX_INCLUDE_DEPTH}"))
+        elif not target.is_file():
+            message = f"there is no file {target}; paths are relative to the file that names them"
+            raise BadInput([*document.problems, Problem(position(name), message)])
+        elif target not in document.files:
+            _merge(included, _read(document, target, (*chain, path)))
+    _merge(included, root)
+    root.update(included)
+    return root
+
+
+def _set_aside(document: Document, root: Map, keys: tuple[Any, ...]) -> None:
+    """Take a part that the schema refused out of the later checks, and leave the rest in."""
+    if not keys or keys[0] not in root:
+        return
+    part = root[keys[0]]
+    if len(keys) > 1 and keys[0] in (*_SHARED, *_STEP_LISTS):
+        entry = part[keys[1]]
+        if not isinstance(entry, dict | list):  # a scalar may be shared, so its id() cannot mark it
+            part[keys[1]] = entry = {}
+        document.faulty.add(id(entry))
+    elif keys[0] in (*_SHARED, "matrix", "builds", "corpus"):
+        if isinstance(part, dict):
+            document.faulty.add(id(part))
+        else:
+            root[keys[0]] = Map(root.position)
+    elif keys[0] in _STEP_LISTS:
+        root[keys[0]] = []
+    else:
+        del root[keys[0]]
+
+
+def _merge(into: Map, root: Map) -> None:
+    for key in _SHARED:
+        for name, node in root.get(key, {}).items():
+            part = into.setdefault(key, Map(root.position))
+            order = list(part)
+            part.pop(name, None)  # the winner's key carries its position, and so its folder
+            part[name], part.places[name] = node, position(root[key], name)
+            for later in order[order.index(name) + 1 :] if name in order else []:
+                later = key_of(part, later)
+                part[later] = part.pop(later)
+    for key, entries in root.get("requires", {}).items():
+        requires = into.setdefault("requires", {})
+        names = [_required_name(entry) for entry in listed(entries)]
+        requires[key] = [old for old in requires.get(key, []) if _required_name(old) not in names] + listed(entries)
+
+
+def _required_name(entry: Any) -> Any:
+    return entry["name"] if isinstance(entry, dict) else entry
+
+
+def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
+    scenario = Scenario(document, {}, dict(os.environ))
+    if "env_file" in document.root:
+        node = document.root["env_file"]
+        try:
+            scope = {"env": scenario.env, "params": resolve(document.params, given, scenario.env, [])}
+            scenario.env = _dotenv(scenario.folder / render_text(node, scope)) | scenario.env
+        except (ExprError, OSError, UnicodeError) as error:
+            scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))
+    scenario.params = resolve(document.params, given, scenario.env, scenario.problems)
+    return scenario
+
+
+def _dotenv(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    return {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value is not None}

@@ -1,0 +1,161 @@
+"""One YAML file as positioned nodes, with text kept as typed."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from runner.expr import number
+from runner.spec.nodes import Map, Seq, Text, key_of, position
+from runner.spec.problems import BadInput, Position, Problem
+
+MAX_FILE_BYTES = 4 * 2**20
+MAX_DEPTH = 60
+MAX_VALUES = 200_000
+
+_WORDS: dict[str, Any] = (
+    dict.fromkeys(("true", "True", "TRUE"), True)
+    | dict.fromkeys(("false", "False", "FALSE"), False)
+    | dict.fromkeys(("", "~", "null", "Null", "NULL"))
+)
+
+
+def read(path: Path, problems: list[Problem]) -> Any:
+    """The document in `path`. What stops the reading is raised; duplicate keys go to `problems`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput([Problem(Position(path), f"cannot read the file: {error.strerror}")]) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise _fatal(Position(path), f"the file is beyond the limit of {MAX_FILE_BYTES // 2**20} MiB for a scenario")
+    try:
+        return _Builder(path, iter(yaml.parse(data, Loader=yaml.CBaseLoader)), problems).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, data, error) from None
+    except yaml.reader.ReaderError as error:
+        where = Position(path, data.count(b"\n", 0, error.position) + 1)
+        raise _fatal(where, f"this is not UTF-8 text ({error.reason}): save the file as UTF-8") from None
+
+
+def _fatal(where: Position, message: str) -> BadInput:
+    return BadInput([Problem(where, message)])
+
+
+def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BadInput:
+    mark = error.problem_mark or error.context_mark
+    assert mark is not None
+    line = "".join(data.decode(errors="replace").split("\n")[mark.line : mark.line + 1])
+    message = f"not valid YAML: {error.problem}" + (f" ({error.context})" if error.context else "")
+    if re.match(r" *\t", line):
+        message += "; indent with spaces, not tabs"
+    elif "\u00a0" in line:
+        message += "; the line has a no-break space, so retype its spaces"
+    elif "${{" in line and "flow" in (error.context or ""):
+        message = 'inside {…} or […] YAML needs an expression in quotes: write "${{ … }}"'
+    elif "mapping values" in (error.problem or ""):
+        message += "; check the indentation, and put text that has ': ' in quotes"
+    elif "escape" in (error.problem or ""):
+        message += "; text with a backslash needs 'single quotes'"
+    return _fatal(Position(path, mark.line + 1, mark.column + 1), message)
+
+
+class _Builder:
+    """Builds from events, so that the limits apply before a deep or aliased document can do harm."""
+
+    def __init__(self, path: Path, events: Iterator[Any], problems: list[Problem]) -> None:
+        self.path, self.events, self.problems = path, events, problems
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.values = 0
+        self.deepest = 0
+
+    def document(self) -> Any:
+        documents = []
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self._node(next(self.events), 0)
+                if value is not None:
+                    documents.append(value)
+                if len(documents) > 1:
+                    raise _fatal(self._at(event), "a second YAML document starts here: keep one scenario in a file")
+        return documents[0] if documents else None
+
+    def _at(self, event: Any) -> Position:
+        return Position(self.path, event.start_mark.line + 1, event.start_mark.column + 1)
+
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        self.values += values
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise _fatal(self._at(event), f"nesting is beyond the limit of {MAX_DEPTH} levels")
+        if self.values > MAX_VALUES:
+            raise _fatal(self._at(event), f"with its aliases the file is beyond the limit of {MAX_VALUES:,} values")
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise _fatal(self._at(event), f"no finished anchor &{event.anchor} comes before this alias")
+            value, values, height = self.anchors[str(event.anchor)]
+            self._count(event, values, depth + height)
+            return value
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
+            raise _fatal(self._at(event), f"YAML tags ({event.tag}) are not used here: put the text in quotes")
+        before, deepest, self.deepest = self.values, self.deepest, depth
+        self._count(event, 1, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(event, depth)
+        else:
+            value = self._mapping(event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.values - before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def _text(self, event: Any) -> Text:
+        text = Text(event.value)
+        text.position = self._at(event)
+        return text
+
+    def _scalar(self, event: Any) -> Any:
+        if event.style or event.tag:
+            return self._text(event)
+        if event.value in _WORDS:
+            return _WORDS[event.value]
+        found = number(event.value)
+        return self._text(event) if found is None else found
+
+    def _sequence(self, start: Any, depth: int) -> Seq:
+        items = Seq(self._at(start))
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.places[len(items)] = self._at(event)
+            items.append(self._node(event, depth + 1))
+        return items
+
+    def _mapping(self, start: Any, depth: int) -> Map:
+        mapping = Map(self._at(start))
+        bases = []
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise _fatal(self._at(event), "a key must be plain text; an expression is written ${{ … }}")
+            key, first = self._text(event), next(self.events)
+            value = self._node(first, depth + 1)
+            if key == "<<" and not event.style:
+                bases += value if isinstance(value, list) else [value]
+            elif key in mapping:
+                earlier = position(key_of(mapping, key))
+                assert earlier is not None
+                message = f"the key '{key}' is on line {earlier.line} and again on line {key.position.line}: keep one"
+                self.problems.append(Problem(key.position, message))
+            else:
+                mapping[key], mapping.places[key] = value, self._at(first)
+        for base in bases:
+            if not isinstance(base, Map):
+                raise _fatal(mapping.position, "`<<` merges a mapping, or a list of mappings")
+            for name in base:
+                if name not in mapping:
+                    mapping[name], mapping.places[name] = base[name], base.places[name]
+        return mapping

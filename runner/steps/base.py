@@ -1,0 +1,154 @@
+"""What a verb is, and what it may ask of the run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from runner.expr import ExprError, Scope, has_expression, render, to_text
+from runner.expr.shapes import Shape, record
+from runner.results.records import Fault
+from runner.results.rows import Rows
+from runner.spec.names import Names
+from runner.spec.schema import conform
+from runner.spec.step import StepSpec
+
+if TYPE_CHECKING:
+    from runner.process.group import Group
+    from runner.services.registry import Services
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How a step that takes a while is doing, for the live display. The figures are those of the last second."""
+
+    phase: str
+    elapsed_s: float
+    total_s: float | None = None
+    ops_per_s: float | None = None
+    p99_ms: float | None = None
+    errors: int | None = None  # so far
+
+
+class Context(Protocol):
+    """One step's view of its cell."""
+
+    @property
+    def scope(self) -> Scope:
+        """The names that expressions can read. Add to it with `{**ctx.scope, "self": …}`."""
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The step's result. Fill it in as the step goes: what is here at a timeout, error or signal is kept."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The environment for children: the runner's, with `env_file`."""
+
+    @property
+    def processes(self) -> "Group":
+        """Spawns processes that live until the cell's end at most."""
+
+    @property
+    def services(self) -> "Services": ...
+
+    @property
+    def epoch(self) -> float:
+        """`time.monotonic()` at zero on the cell's clock."""
+
+    @property
+    def background(self) -> bool: ...
+
+    @property
+    def stopping(self) -> asyncio.Event:
+        """Set when a background step should end now, in good order: by `join` with `stop`, or at the cell's end."""
+
+    @property
+    def faults(self) -> Sequence[Fault]:
+        """What has been done to the system so far, on this cell's clock."""
+
+    @property
+    def cluster(self) -> str | None:
+        """The value of `--cluster`."""
+
+    def now(self) -> float:
+        """Seconds on the cell's clock."""
+
+    def artifact(self, suffix: str) -> Path:
+        """A path of this step's own in the run folder, such as `artifact(".stdout")`. A secret step's is temporary."""
+
+    def link(self, artifact: Path) -> str:
+        """How a result names an artifact."""
+
+    def rows(self, suffix: str) -> Rows:
+        """An empty list that lives in an artifact, for a result of any length."""
+
+    def proceed(self, *, endless: bool = False) -> None:
+        """Let the steps after a background step go on. An `endless` one is stopped, not awaited, at the cell's end."""
+
+    def own(self, close: Callable[[], Awaitable[None]]) -> None:
+        """Have `close` awaited at the cell's end whatever happens: last first, and before services stop."""
+
+    def keep(self, private: object) -> None:
+        """Leave something for a later step, outside the result."""
+
+    def kept(self, step_id: str) -> object:
+        """What the step `step_id` kept, or None."""
+
+    def fault(self, kind: str, target: str, *, repair: bool = False) -> None:
+        """Put a fault, or its repair, on the timeline now."""
+
+    def table(self, name: str, rows: Rows) -> None:
+        """Have `rows` added to the run folder's `<name>.csv`."""
+
+    def fail(self, reason: str) -> None:
+        """Fail the cell, and let the steps go on. To end the cell, raise a `Failure`."""
+
+    def warn(self, text: str) -> None:
+        """Say something in the progress lines and the report, without failing."""
+
+    def progress(self, progress: Progress) -> None: ...
+
+
+class Step:
+    """A verb. It never prints, and it reports trouble by raising a `Failure` or an ExprError.
+
+    The interpreter adds `if`, `timeout`, `background`, `meter`, the result's status and times, and the journal.
+    At a timeout or a signal `run` is cancelled, and must then end its own processes promptly.
+    """
+
+    shape: ClassVar[Shape] = record()  # the result's own keys
+    reported: ClassVar[bool] = False  # whether the result is kept even without an id
+
+    def __init__(self, spec: StepSpec) -> None:
+        self.spec = spec
+        self.value = spec.value
+        self.folder = spec.folder
+
+    def check(self, names: Names) -> Shape:
+        """Report what `validate` can find wrong beyond the schema, and give the result's shape."""
+        names.text(self.value)
+        return self.shape
+
+    def describe(self) -> str:
+        """What follows the verb in the plan and in progress lines. It may hold `${{ }}`, as written."""
+        return to_text(self.value)
+
+    def default_timeout(self) -> float | None:
+        """The limit in seconds when the step gives no `timeout`."""
+        return None
+
+    async def run(self, ctx: Context) -> None:
+        """Do the step. It calls `ctx.proceed()` once it is under way, if it can usefully run in the background."""
+        raise NotImplementedError
+
+    def evaluated(self, ctx: Context) -> Any:
+        """The verb's value with its expressions replaced, and held to the schema."""
+        value = render(self.value, ctx.scope)
+        if has_expression(self.value):
+            try:
+                conform(value, "step", self.spec.verb)
+            except ExprError as error:
+                raise error.at(self.spec.node) from None
+        return value

@@ -1,0 +1,233 @@
+# The scenario's own keys, the modifiers of a step, and the verbs of the interpreter.
+# tools/build_schema.py explains the shorthands.
+expression: {doc: "Text with `${{ … }}` in it.", type: string, pattern: '\$\{\{'}
+text: {doc: "Text. A number or boolean stands as it was typed.", type: [string, number, boolean]}
+bare: {doc: "An expression, written without `${{ }}`.", type: [string, number, boolean]}
+duration: {doc: "A duration with its unit: `500ms`, `1.5s`, `1m30s`.", format: runner-duration}
+positive_duration: {doc: "A duration above zero, with its unit.", format: runner-positive-duration}
+size: {doc: "Bytes, or a size with its unit: `4KiB` (4,096), `4kB` (4,000).", format: runner-size}
+identifier:
+  doc: A name that expressions can read.
+  type: string
+  pattern: '^[^\W\d]\w*$'
+  errorMessage: needs a name of letters, digits and _ that does not start with a digit
+label:
+  doc: A name that is safe in a file name.
+  type: string
+  pattern: '^\w[\w.-]{0,79}$'
+  errorMessage: needs a name of at most 80 letters, digits, _, . and -
+text_map: {doc: Names and their texts., values: {is: text}}
+texts:
+  doc: One text or a list of them.
+  forms: {string number: {}, array: {items: {is: text}}}
+
+scenario:
+  doc: A benchmark or a failure test.
+  properties:
+    name: {doc: "The scenario's name. The default is the file's stem.", is: text, literal: true}
+    description: {doc: "What it measures, for the report.", is: text}
+    tags: {doc: Labels for `--tag` and `--skip-tag`., is: texts, literal: true}
+    layer:
+      doc: >
+        A label such as `synthetic` or `real`, which may depend on params. It heads every report and CSV row, and
+        results of two layers are never compared.
+      is: text
+    include:
+      doc: >
+        Files whose `params`, `requires`, `thresholds`, `services` and `routines` are merged in. The including file
+        wins, name by name.
+      literal: true
+      forms: {string: {}, array: {items: {type: string, literal: true}}}
+    params:
+      doc: "The inputs, each `name: default` or in the long form. Read as `params.name`."
+      literal: true
+      names: label
+      values:
+        literal: true
+        forms: {string number boolean array null: {}, object: {is: param}}
+    env_file: {doc: "A dotenv file to load, if it exists. Variables that are already set win.", type: string}
+    requires: {doc: What must be there before anything starts., is: requires, literal: true}
+    thresholds:
+      doc: Limits with their reasons. Read as `thresholds.name`.
+      literal: true
+      names: label
+      values: {is: threshold, literal: true}
+    routines:
+      doc: Named lists of steps, for `call`.
+      literal: true
+      names: label
+      values: {is: steps, literal: true}
+    matrix:
+      doc: >
+        Axes, each with a list of values: scalars, or mappings with a `name` and optionally their own `repetitions`.
+        The steps run once for each combination, the last axis varying fastest.
+      literal: true
+      names: label
+      values: {is: axis}
+    repetitions: {doc: How often the whole matrix is run through., is: repetitions, default: 1}
+    setup: {doc: Steps run once before the cells. Their results and services are there for every cell., is: steps, literal: true}
+    steps: {doc: "Steps run once per cell: one matrix combination, one repetition.", is: steps, literal: true, minItems: 1}
+    teardown: {doc: "Steps run once at the end, whatever happened.", is: steps, literal: true}
+
+repetitions: {doc: A number of repetitions., type: integer, minimum: 1}
+axis:
+  doc: The values of one axis.
+  minItems: 1
+  items:
+    forms:
+      string number boolean: {}
+      object: {required: [name], errorMessage: "needs a `name`, to label its row"}
+
+param:
+  doc: The long form of a param. Without `default` it is required.
+  properties:
+    default: {doc: The value when none is given. It may read `env` and the params above it.}
+    type:
+      doc: Without it, the default gives the type. A `path` from the command line is relative to the current folder.
+      enum: [text, number, boolean, list, path]
+      literal: true
+    help: {doc: Shown by `runner run SCENARIO -- --help`., type: string, literal: true}
+    env: {doc: "A variable that gives the value, unless the command line does.", type: string, literal: true}
+    choices: {doc: The values allowed., literal: true, items: {is: text, literal: true}}
+    secret: {doc: Mask the value in all that the runner writes., type: boolean, literal: true}
+
+requires:
+  doc: Preconditions. One that is not met is exit 3, also under `--dry-run`.
+  properties:
+    commands: {doc: Programs on PATH., is: requirements, literal: true}
+    files: {doc: Files or folders., is: requirements, literal: true}
+    env: {doc: Variables that are set and not empty., is: requirements, literal: true}
+    ports: {doc: Ports that are free., is: requirements, literal: true}
+requirements:
+  doc: Values, or entries in the long form.
+  forms:
+    string number: {}
+    array:
+      items:
+        forms: {string number: {}, object: {is: requirement}}
+requirement:
+  doc: One precondition.
+  required: [name]
+  properties:
+    name: {doc: "The command, file, variable or port.", is: text}
+    hint: {doc: What to do when it is not met., is: text}
+    warn: {doc: Only warn when it is not met., type: boolean}
+    if: {doc: Require it only when this holds., is: bare, literal: true}
+    absent: {doc: "Require the opposite: that the command, file or variable is not there.", type: boolean}
+
+threshold:
+  doc: A limit and its reason.
+  required: [value, basis]
+  properties:
+    value: {doc: The limit. It may depend on params., is: text}
+    basis: {doc: "How the value was derived, or the word `provisional`.", type: string, minLength: 1}
+
+steps:
+  doc: Steps, run in order.
+  items: {is: step, literal: true}
+
+step:
+  doc: Exactly one verb, and any of the modifiers.
+  one_of: [sleep, join, assert, gate, let, record, table, for_each, call, defer]
+  properties:
+    id:
+      doc: >
+        Names the result. Every result has `status` (`ok`, `error`, `dnf`, `skipped`), `started_s`, `ended_s` and
+        `elapsed_s`.
+      is: identifier
+      literal: true
+    if: {doc: Skip the step unless this holds., is: bare, literal: true}
+    timeout:
+      doc: At the limit the step is DNF and the cell ends. What the step has so far is kept, and nothing is estimated.
+      is: positive_duration
+    allow_dnf: {doc: "A DNF here still ends the cell and is reported, but does not fail the run.", type: boolean}
+    always:
+      doc: Run even after the cell has ended. What would read a step that never ran is skipped.
+      type: boolean
+    background:
+      doc: >
+        Go on at once, or after a load when its window opens. Until `join`, only `pid`, `log` and `streams` can be
+        read. At the cell's end, series and endless loads are stopped and the rest awaited.
+      type: boolean
+    secret: {doc: Keep this result out of everything written., type: boolean}
+    sleep: {doc: Do nothing for this long. Prefer `wait` for a condition., is: duration}
+    join:
+      doc: Wait for a background step, or a list of them.
+      literal: true
+      forms:
+        string: {}
+        array: {minItems: 1, items: {type: string, literal: true}}
+        object:
+          required: [id]
+          properties:
+            id: {doc: The step or steps., is: texts, literal: true}
+            stop: {doc: "End it now, which shortens a load's window.", type: boolean}
+    assert: {doc: "Checks. One that fails makes the cell fail, and the steps go on.", is: checks, literal: true}
+    gate:
+      doc: Checks. One that fails makes the cell INVALID, ends it, and withholds its numbers.
+      is: checks
+      literal: true
+    let: {doc: "Variables, each a name and an expression.", literal: true, names: identifier, minProperties: 1, values: {}}
+    record:
+      doc: The cell's reported `values`, each a name and an expression. The name's suffix gives the unit.
+      literal: true
+      minProperties: 1
+      values: {is: bare, literal: true}
+    table:
+      doc: Add rows to `<name>.csv` in the run folder. The result has `rows`.
+      literal: true
+      required: [name, columns]
+      properties:
+        name: {doc: The file's name without `.csv`., is: label}
+        in: {doc: "A list, with a row for each `item` and its `index` (from 1). Without it there is one row.", type: [array, object]}
+        columns: {doc: Headings and their expressions., literal: true, minProperties: 1, values: {is: bare, literal: true}}
+    for_each:
+      doc: Run steps for each item of a list. The result has `items`, each pass's results by id.
+      literal: true
+      required: [in, steps]
+      properties:
+        in: {doc: "The list. A mapping gives items with `key` and `value`.", type: [array, object]}
+        as: {doc: The item's name. `index` counts from 1., is: identifier, literal: true, default: item}
+        steps: {doc: The steps of one pass., is: steps, literal: true}
+    call:
+      doc: Run a routine. The result has the routine's results by id.
+      literal: true
+      forms:
+        string: {}
+        object:
+          required: [routine]
+          properties:
+            routine: {doc: Its name., type: string, literal: true}
+            with: {doc: Values that it reads as `args`., values: {}}
+    defer:
+      doc: >
+        Steps that are journalled now with their values, and run at the cell's end, last first. `runner cleanup`
+        runs those that a crash left undone.
+      literal: true
+      required: [steps]
+      properties:
+        steps: {doc: What to run., is: steps, literal: true}
+        manual: {doc: Leave them for `runner cleanup`., type: boolean}
+
+checks:
+  doc: An expression, a check in the long form, or a list of these.
+  forms:
+    string boolean: {}
+    object: {is: check}
+    array:
+      minItems: 1
+      items:
+        literal: true
+        forms: {string boolean: {}, object: {is: check}}
+check:
+  doc: A check in the long form.
+  required: [that]
+  properties:
+    that: {doc: What must hold., type: [string, boolean], literal: true}
+    name: {doc: Its name in reports., is: text}
+    known_gap:
+      doc: >
+        Why it is expected to be false. If it comes out true it is `gap_closed` and fails, so that the scenario gets
+        updated. Not on a gate.
+      type: string
+      minLength: 1

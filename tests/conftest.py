@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import Cli  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing-secret",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "PATH": f"{os.environ['PATH']}{os.pathsep}/usr/sbin",
+}
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)

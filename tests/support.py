@@ -1,0 +1,112 @@
+"""What tests share: running the real command on a scenario, and asking for real servers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+RUNNER = [sys.executable, "-m", "runner"]
+
+
+def need(*commands):
+    """Skip when a real server is absent, or fail when REQUIRE_SERVERS=1."""
+    missing = [command for command in commands if not shutil.which(command)]
+    if missing:
+        (pytest.fail if os.environ.get("REQUIRE_SERVERS") == "1" else pytest.skip)(f"not on PATH: {missing}")
+
+
+def eventually(condition, timeout=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not met within {timeout} s"
+        time.sleep(0.02)
+    return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_text())
+
+    @property
+    def cells(self):
+        return self.results["cells"]
+
+    @property
+    def cell(self):
+        (only,) = self.cells
+        return only
+
+    @property
+    def markdown(self):
+        return (self.folder / "results.md").read_text()
+
+    def rows(self, stored):
+        """The rows of a file that results.json names."""
+        return [json.loads(line) for line in (self.folder / stored["file"]).read_text().splitlines()]
+
+
+class Cli:
+    """The `runner` command, in a test's own folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.runs = 0
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def start(self, *args, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder} | options
+        return subprocess.Popen([*RUNNER, *map(str, args)], env=os.environ | (env or {}), text=True, **options)
+
+    def finish(self, process, folder=None, code=None):
+        try:
+            stdout, stderr = process.communicate(timeout=280)
+        finally:
+            process.kill()
+        assert "Traceback (most recent call last)" not in (stderr or "").replace("| Traceback", ""), stderr
+        assert code is None or process.returncode == code, f"exit {process.returncode}\n{stderr}\n{stdout}"
+        return Outcome(process.returncode, stdout, stderr, self.folder / (folder or "."))
+
+    def __call__(self, *args, code=None, env=None):
+        """Any command. With `code`, that exit code is asserted."""
+        return self.finish(self.start(*args, env=env), code=code)
+
+    def run(self, scenario, *args, code=0, env=None):
+        """`runner run` on YAML text (which has a line break), a path or a bundled name."""
+        self.runs += 1
+        if "\n" in str(scenario):
+            scenario = self.write("scenario.yaml", scenario).name
+        out = f"out{self.runs}"
+        return self.finish(self.start("run", scenario, "--out", out, *args, env=env), out, code)
+
+    def refused(self, text):
+        """What `runner validate` says of a bad scenario."""
+        return self("validate", self.write("scenario.yaml", text).name, code=2).stderr
