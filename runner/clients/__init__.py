@@ -1,0 +1,1 @@
+"""Connections and their settings, shared by probes and load drivers."""
