@@ -1,0 +1,129 @@
+"""The keys that describe a gRPC call, shared by the probe and the load driver."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from runner.clients.channels import host_and_port, is_unix
+from runner.expr import ExprError, to_text
+from runner.expr.values import brief, is_list
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import listed
+
+_DESCRIPTION_KEYS = ("proto", "protoset", "import_paths")
+_KEY = re.compile(r"[0-9a-z_.-]+")
+_RESERVED = frozenset(
+    {"content-type", "content-length", "te", "host", "user-agent", "grpc-timeout", "grpc-encoding"}
+    | {"grpc-accept-encoding", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"}
+)
+
+
+def targets_of(value: Any) -> list[str]:
+    """An evaluated `target` as a list of addresses. Raises ExprError."""
+    targets = [to_text(one).strip() for one in (value if is_list(value) else [value])]
+    for target in targets:
+        if not is_unix(target):
+            host_and_port(target)
+    return targets
+
+
+def description_in(call: Mapping[str, Any], folder: Path) -> bytes | None:
+    """What an evaluated call's `proto` or `protoset` describes, or None if the server is to be asked."""
+    from runner.clients.descriptors import compile_protos, read_protoset
+
+    if call.get("protoset"):
+        return read_protoset(folder / to_text(call["protoset"]))
+    if not call.get("proto"):
+        return None
+    roots = [folder / to_text(one) for one in listed(call.get("import_paths"))]
+    places = [[root / to_text(one) for root in (folder, *roots)] for one in listed(call["proto"])]
+    return compile_protos([next(filter(Path.is_file, paths), paths[0]) for paths in places], roots)
+
+
+def metadata_key(name: str) -> str:
+    key = name.lower()
+    if not _KEY.fullmatch(key):
+        raise ExprError(f"the metadata key {brief(name)} may hold only letters, digits, _, . and -").at(name)
+    if key in _RESERVED:
+        raise ExprError(f"`{key}` is set by gRPC itself, and cannot be metadata").at(name)
+    return key
+
+
+def metadata_value(key: str, value: Any) -> str | bytes:
+    """The value is never quoted in a complaint, since it is often a token."""
+    if key.endswith("-bin"):
+        return value if isinstance(value, bytes) else to_text(value).encode()
+    text = "\0" if isinstance(value, bytes) else to_text(value).strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ExprError(f"the metadata `{key}` must be one line of ASCII: for any bytes, end the key in -bin")
+    return text
+
+
+def metadata_of(values: Mapping[str, Any] | None) -> tuple[tuple[str, str | bytes], ...]:
+    """Evaluated `metadata` as grpcio takes it."""
+    pairs = [(metadata_key(name), value) for name, value in (values or {}).items()]
+    return tuple((key, metadata_value(key, value)) for key, value in pairs)
+
+
+def requests_of(message: Any, *, client_streams: bool) -> list[Any]:
+    """`message` as the list of what one call sends."""
+    if not is_list(message):
+        return [{} if message is None else message]
+    if not client_streams:
+        raise ExprError("this method takes one message, so `message` must be a mapping, not a list").at(message)
+    return list(message)
+
+
+def check_call(node: Mapping[str, Any], names: Names) -> None:
+    """Report what is wrong in a call as written. Expressions are the caller's to check, with `names.text`."""
+    if "proto" in node and "protoset" in node:
+        names.problem(node["protoset"], "a call takes `proto` or `protoset`, not both")
+        return
+    if "import_paths" in node and "proto" not in node:
+        names.problem(node["import_paths"], "`import_paths` is for `proto`, which is missing")
+    if not names.certain:
+        return
+    for target in listed(node.get("target")):
+        if (known := names.known(target)) is not UNKNOWN:
+            with names.reporting(target):
+                targets_of(known)
+    if isinstance(node.get("metadata"), Mapping):
+        for name, value in node["metadata"].items():
+            with names.reporting(name):
+                key = metadata_key(name)
+                if (known := names.known(value)) is not UNKNOWN:
+                    metadata_value(key, known)
+    _check_method(node, names)
+
+
+def _check_method(node: Mapping[str, Any], names: Names) -> None:
+    call = names.known(node.get("call"))
+    files = names.known({key: node[key] for key in _DESCRIPTION_KEYS if key in node})
+    if not isinstance(call, str):
+        return
+    from runner.clients import descriptors, messages
+
+    count = len(names.problems)
+    with names.reporting(node["call"]):
+        descriptors.split_call(call)
+    if files is UNKNOWN or count < len(names.problems) or _made_later(files, names):
+        return
+    description = None
+    with names.reporting(node.get("proto") or node.get("protoset")):
+        description = description_in(files, names.folder)
+    if description is None:
+        return
+    with names.reporting(node["call"]):
+        method = descriptors.Api(description).method(call)
+        with names.reporting(node.get("message")):
+            for message in requests_of(node.get("message"), client_streams=method.client_streams):
+                messages.check(method.request, message)
+
+
+def _made_later(files: Mapping[str, Any], names: Names) -> bool:
+    """Whether a file is absent that an earlier step may write."""
+    written = [to_text(one) for key in ("proto", "protoset") for one in listed(files.get(key))]
+    roots = [names.folder / to_text(one) for one in ("", *listed(files.get("import_paths")))]
+    absent = any(not any((root / one).exists() for root in roots) for one in written)
+    return absent and any(step.verb in ("file", "run", "shell") for step in names.steps.values())

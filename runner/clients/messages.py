@@ -1,0 +1,257 @@
+"""Protobuf messages from plain data, and back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from google.protobuf import json_format, message_factory
+from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.message import DecodeError, EncodeError
+
+from runner.expr import ExprError, has_expression, number, seconds, to_text
+from runner.expr.errors import suggest
+from runner.expr.values import brief, is_list, is_number, kind, present
+
+ANY = "google.protobuf.Any"
+TYPE_KEY = "@type"
+_DURATION = "google.protobuf.Duration"
+_AS_JSON = frozenset(f"google.protobuf.{name}" for name in ("Timestamp", "FieldMask", "Struct", "Value", "ListValue"))
+_FLOATS = (Field.TYPE_DOUBLE, Field.TYPE_FLOAT)
+
+
+def build(message_class: Any, data: Any) -> Any:
+    """The message that evaluated `data` describes. Raises ExprError."""
+    message = message_class()
+    _Filler(skip_expressions=False).message(message, data, "message")
+    return message
+
+
+def serialise(message_class: Any, data: Any) -> bytes:
+    try:
+        return bytes(build(message_class, data).SerializeToString())
+    except EncodeError as error:  # a required field of proto2
+        raise ExprError(str(error)) from None
+
+
+def check(message_class: Any, data: Any) -> None:
+    """Raise ExprError for what is wrong in `data` as written, whatever its expressions will give."""
+    _Filler(skip_expressions=True).message(message_class(), data, "message")
+
+
+def field_named(descriptor: Any, key: str) -> Any:
+    """The field, by its name in the .proto file or in JSON."""
+    found = descriptor.fields_by_name.get(key) or next((f for f in descriptor.fields if f.json_name == key), None)
+    if found is None:
+        raise ExprError(f"{descriptor.full_name} has no field '{key}'{suggest(key, descriptor.fields_by_name)}").at(key)
+    return found
+
+
+def is_repeated(field: Any) -> bool:
+    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == Field.LABEL_REPEATED)
+
+
+def has_own_form(descriptor: Any) -> bool:
+    """Whether the message is written as something other than a mapping of its fields."""
+    return descriptor.full_name in (ANY, _DURATION, *_AS_JSON) or _is_wrapper(descriptor)
+
+
+def packed_types(data: Any) -> Iterator[str]:
+    """The types that `data` names under `@type`."""
+    if isinstance(data, Mapping) and isinstance(data.get(TYPE_KEY), str):
+        yield data[TYPE_KEY].rpartition("/")[2]
+    for item in data.values() if isinstance(data, Mapping) else data if is_list(data) else ():
+        yield from packed_types(item)
+
+
+def scalar(field: Any, value: Any, place: str) -> Any:
+    """`value` as the Python type that the field takes."""
+    present(value, f"`{place}`")
+    if isinstance(value, Mapping) or is_list(value):
+        raise ExprError(f"`{place}` takes a single value, not {kind(value)}" + _hint_json(field))
+    if field.type == Field.TYPE_BYTES:
+        return value if isinstance(value, bytes) else to_text(value).encode()
+    if field.type == Field.TYPE_STRING:
+        if isinstance(value, bytes):
+            raise ExprError(f"`{place}` is a string field, which cannot hold bytes: add `| base64`")
+        return to_text(value)
+    if field.type == Field.TYPE_BOOL:
+        if value not in ("true", "false") and not isinstance(value, bool):
+            raise ExprError(f"`{place}` must be true or false, not {brief(value)}")
+        return value in (True, "true")
+    found = number(value) if isinstance(value, str) else value
+    if field.type == Field.TYPE_ENUM and not is_number(found):
+        names = field.enum_type.values_by_name
+        if not isinstance(value, str) or value not in names:
+            raise ExprError(f"`{place}` cannot be {brief(value)}{suggest(str(value), names)}")
+        return names[value].number
+    if found is not None and is_number(found):
+        if field.type in _FLOATS:
+            return float(found)
+        if isinstance(found, int) or found.is_integer():
+            return int(found)
+    raise ExprError(f"`{place}` must be a {'' if field.type in _FLOATS else 'whole '}number, not {brief(value)}")
+
+
+def _hint_json(field: Any) -> str:
+    return ": add `| tojson` to send it as text" if field.type in (Field.TYPE_BYTES, Field.TYPE_STRING) else ""
+
+
+def _is_wrapper(descriptor: Any) -> bool:
+    return bool(descriptor.file.name == "google/protobuf/wrappers.proto")
+
+
+def _is_map(field: Any) -> bool:
+    return field.message_type is not None and field.message_type.GetOptions().map_entry
+
+
+def _packed_class(message: Any, url: str) -> Any:
+    try:
+        found = message.DESCRIPTOR.file.pool.FindMessageTypeByName(url.rpartition("/")[2])
+    except KeyError:
+        return None
+    return message_factory.GetMessageClass(found)
+
+
+class _Filler:
+    def __init__(self, *, skip_expressions: bool) -> None:
+        self._skip_expressions = skip_expressions
+
+    def message(self, message: Any, data: Any, place: str) -> None:
+        descriptor = message.DESCRIPTOR
+        if self._later(data):
+            return
+        if descriptor.full_name in _AS_JSON:
+            if not (self._skip_expressions and has_expression(data)):
+                try:
+                    json_format.ParseDict(data, message)
+                except (json_format.ParseError, TypeError, ValueError) as error:
+                    raise ExprError(f"`{place}` is not a {descriptor.name}: {error}").at(data) from None
+        elif descriptor.full_name == _DURATION and not isinstance(data, Mapping):
+            message.FromNanoseconds(round(seconds(data) * 1e9))
+        elif _is_wrapper(descriptor) and not isinstance(data, Mapping):
+            self._field(message, descriptor.fields[0], data, place)
+        elif not isinstance(data, Mapping):
+            raise ExprError(f"`{place}` must be a mapping of the fields of {descriptor.full_name}").at(data)
+        elif descriptor.full_name == ANY and TYPE_KEY in data:
+            self._pack(message, data, place)
+        else:
+            self._fields(message, data, place)
+
+    def _fields(self, message: Any, data: Mapping[str, Any], place: str) -> None:
+        chosen: dict[str, str] = {}
+        for key, value in data.items():
+            field = field_named(message.DESCRIPTOR, key)
+            if value is None and getattr(field.message_type, "full_name", None) != "google.protobuf.Value":
+                continue
+            oneof = field.containing_oneof
+            if oneof and not self._later(value) and chosen.setdefault(oneof.name, key) != key:
+                raise ExprError(f"`{place}` takes only one of `{chosen[oneof.name]}` and `{key}`").at(key)
+            try:
+                self._field(message, field, value, f"{place}.{key}")
+            except ExprError as error:
+                raise error.at(value).at(key) from None
+
+    def _field(self, message: Any, field: Any, value: Any, place: str) -> None:
+        if self._later(value):
+            return
+        try:
+            if _is_map(field):
+                self._entries(getattr(message, field.name), field.message_type, value, place)
+            elif is_repeated(field):
+                self._items(getattr(message, field.name), field, value, place)
+            elif field.message_type:
+                getattr(message, field.name).SetInParent()
+                self.message(getattr(message, field.name), value, place)
+            else:
+                setattr(message, field.name, scalar(field, value, place))
+        except (ValueError, OverflowError):
+            raise ExprError(f"`{place}` cannot hold {brief(value)}: it is out of the field's range") from None
+
+    def _entries(self, entries: Any, entry_type: Any, data: Any, place: str) -> None:
+        if not isinstance(data, Mapping):
+            raise ExprError(f"`{place}` must be a mapping, not {kind(data)}")
+        keys, values = entry_type.fields
+        for name, value in data.items():
+            key = scalar(keys, name, f"a key of {place}")
+            if values.message_type:
+                self.message(entries[key], value, f"{place}.{name}")
+            elif not self._later(value):
+                entries[key] = scalar(values, value, f"{place}.{name}")
+
+    def _items(self, items: Any, field: Any, data: Any, place: str) -> None:
+        if not is_list(data):
+            raise ExprError(f"`{place}` is repeated, so it must be a list, not {kind(data)}")
+        for index, value in enumerate(data):
+            if field.message_type:
+                self.message(items.add(), value, f"{place}[{index}]")
+            elif not self._later(value):
+                items.append(scalar(field, value, f"{place}[{index}]"))
+
+    def _pack(self, message: Any, data: Mapping[str, Any], place: str) -> None:
+        if self._later(data[TYPE_KEY]):
+            return
+        url = to_text(data[TYPE_KEY])
+        packed_class = _packed_class(message, url)
+        if packed_class is None:
+            raise ExprError(f"`{place}` names the unknown type '{url}': list its file in `proto`").at(data[TYPE_KEY])
+        packed = packed_class()
+        fields = {key: value for key, value in data.items() if key != TYPE_KEY}
+        self.message(packed, fields.get("value", fields) if has_own_form(packed.DESCRIPTOR) else fields, place)
+        message.type_url = url if "/" in url else f"type.googleapis.com/{url}"
+        message.value = packed.SerializePartialToString()
+
+    def _later(self, value: Any) -> bool:
+        return self._skip_expressions and isinstance(value, str) and "${{" in value
+
+
+def plain(message: Any, unknown: set[str] | None = None) -> Any:
+    """A message as expressions read it. The types of each Any that could not be unpacked are added to `unknown`.
+
+    A field at its default is there, since a check on `count == 0` must not be no_data. An unset message, `optional`
+    or `oneof` member is absent. Bytes are text when they are UTF-8, as they are in a request.
+    """
+    descriptor = message.DESCRIPTOR
+    if descriptor.full_name in _AS_JSON or descriptor.full_name == _DURATION:
+        return json_format.MessageToDict(message)
+    if _is_wrapper(descriptor):
+        return _plain_value(descriptor.fields[0], message.value, unknown)
+    if descriptor.full_name == ANY:
+        return _unpacked(message, unknown)
+    data: dict[str, Any] = {}
+    for field in descriptor.fields:
+        value = getattr(message, field.name)
+        if _is_map(field):
+            values = field.message_type.fields[1]
+            data[field.name] = {to_text(key): _plain_value(values, value[key], unknown) for key in sorted(value)}
+        elif is_repeated(field):
+            data[field.name] = [_plain_value(field, item, unknown) for item in value]
+        elif not (field.message_type or field.containing_oneof) or message.HasField(field.name):
+            data[field.name] = _plain_value(field, value, unknown)
+    return data
+
+
+def _plain_value(field: Any, value: Any, unknown: set[str] | None) -> Any:
+    if field.message_type:
+        return plain(value, unknown)
+    if field.type == Field.TYPE_ENUM and value in field.enum_type.values_by_number:
+        return field.enum_type.values_by_number[value].name
+    if field.type == Field.TYPE_FLOAT:
+        return float(f"{value:.7g}")  # or 0.1 would come back as 0.10000000149
+    if field.type == Field.TYPE_BYTES:
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value
+    return value
+
+
+def _unpacked(message: Any, unknown: set[str] | None) -> dict[str, Any]:
+    packed_class = _packed_class(message, message.type_url)
+    if packed_class is not None:
+        try:
+            data = plain(packed_class.FromString(message.value), unknown)
+            return {TYPE_KEY: message.type_url} | ({"value": data} if has_own_form(packed_class.DESCRIPTOR) else data)
+        except DecodeError:
+            pass
+    elif unknown is not None and message.type_url:
+        unknown.add(message.type_url.rpartition("/")[2])
+    return {TYPE_KEY: message.type_url, "value": message.value}
