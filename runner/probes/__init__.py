@@ -1,0 +1,1 @@
+"""Probes: one form for reading the system under test in `ready`, `scrape`, `wait`, `request` and `meter`."""

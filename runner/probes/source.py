@@ -1,0 +1,130 @@
+"""What a probe reads from. To add a source: a class, a row in SOURCES, and a key of `probe` in a schema part."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from runner.expr import ExprError, Scope, has_expression, render
+from runner.expr.shapes import ANY, Shape
+from runner.process.group import Group
+from runner.process.tree import Tree
+from runner.results.failures import Failure
+from runner.spec.names import Names
+from runner.spec.schema import conform
+
+MAX_REPLY_BYTES = 16 * 2**20
+
+SOURCES = {
+    "http": "network:Http",
+    "tcp": "network:Tcp",
+    "grpc": "grpc:Grpc",
+    "s3": "s3:S3",
+    "log": "files:Log",
+    "file": "files:File",
+    "command": "local:Output",
+    "process": "local:Usage",
+}
+
+
+class Unreadable(Failure):
+    """The source cannot be read now. While waiting this means "not yet"; any other Failure ends the wait."""
+
+
+class TooLarge(Failure):
+    def __init__(self, what: str, advice: str = "read less of it") -> None:
+        super().__init__(f"{what} is beyond the limit of {MAX_REPLY_BYTES // 2**20} MiB for one reading: {advice}")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`value` is text for `parse`, unless the source `parses` or gives data. The rest is for `request`."""
+
+    value: Any
+    status_code: int | None = None
+    headers: Mapping[str, str] | None = None
+
+
+class Subject(Protocol):
+    """An instance of a service, as far as a probe sees it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def log(self) -> Path: ...
+
+    @property
+    def running(self) -> bool: ...
+
+    @property
+    def view(self) -> Mapping[str, Any]:
+        """What expressions read as `self`."""
+
+    def tree(self) -> Tree: ...
+
+
+class Subjects(Protocol):
+    def find(self, target: Any) -> Sequence[Subject]:
+        """The instances of a service, an instance or a list of these."""
+
+    def log_start(self, name: str, since: str | None) -> int:
+        """The offset in an instance's log at which the step `since` began, or else at which a probe starts."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """`scope` has `self` when the probe is read for an instance. `scratch` is a folder for temporary files."""
+
+    scope: Scope
+    env: Mapping[str, str]
+    processes: Group
+    subjects: Subjects
+    scratch: Path
+
+
+class Source:
+    """One is made for `check`, and one for each instance that a step reads, so it may keep a connection.
+
+    `read` is called any number of times, one at a time, and may be cancelled. The probe bounds its duration.
+    """
+
+    gives_text: ClassVar[bool] = False  # whether `parse` applies
+
+    def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
+        self.key, self.probe, self.folder = key, probe, folder
+        self.node = probe[key]
+
+    def check(self, names: Names) -> Shape:
+        """Report what `validate` can find beyond the schema, and give the shape of a reading's value."""
+        names.text(self.node)
+        names.conform(self.node, "probe", self.key)
+        return ANY
+
+    async def read(self, around: Surroundings) -> Reading:
+        """Raises Unreadable when the other end is down, refuses, or answers with an error."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Called once after the last `read`, whatever happened."""
+
+    def evaluated(self, around: Surroundings) -> Any:
+        """What stands under the source's key, with its expressions replaced, and held to the schema."""
+        value = render(self.node, around.scope)
+        if has_expression(self.node):
+            try:
+                conform(value, "probe", self.key)
+            except ExprError as error:
+                raise error.at(self.node) from None
+        return value
+
+
+def source_for(probe: Mapping[str, Any], folder: Path) -> Source | None:
+    """A module is imported when a scenario uses it, so that `validate` starts fast."""
+    for key in probe:
+        if key in SOURCES:
+            module, name = SOURCES[key].split(":")
+            source: Source = getattr(importlib.import_module(f"runner.probes.{module}"), name)(str(key), probe, folder)
+            return source
+    return None

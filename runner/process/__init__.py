@@ -1,0 +1,1 @@
+"""Spawning, signalling and reaping. Nothing that is started here outlives the runner."""

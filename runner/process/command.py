@@ -1,0 +1,35 @@
+"""What to run, and how it ended."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Command:
+    """Output is appended to files, because a pipe stays open for as long as any grandchild holds it."""
+
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    stdout: Path
+    stderr: Path | None = None  # None: with stdout
+    stdin: Path | None = None
+    cpus: Sequence[int] | None = None
+    fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
+
+
+@dataclass(frozen=True)
+class Exit:
+    """`code` is minus the signal's number when one ended it. `max_rss_bytes` is that of the largest single process."""
+
+    code: int
+    elapsed_s: float
+    cpu_s: float
+    max_rss_bytes: int
+
+    def __str__(self) -> str:
+        if self.code >= 0:
+            return f"exited with code {self.code}"
+        return f"was ended by signal {-self.code} ({signal.strsignal(-self.code)})"

@@ -1,0 +1,26 @@
+"""Processes that end together, such as those of one cell."""
+
+import asyncio
+
+from runner.process.command import Command
+from runner.process.process import Process
+from runner.process.reaper import Reaper
+
+GRACE_S = 2.0
+
+
+class Group:
+    def __init__(self, reaper: Reaper) -> None:
+        self.reaper = reaper
+        self._live: set[Process] = set()
+
+    async def spawn(self, command: Command) -> Process:
+        """Raises a Failure that says why, if the command cannot start."""
+        process = await self.reaper.spawn(command)
+        self._live.add(process)
+        process.gone.add_done_callback(lambda _: self._live.discard(process))
+        return process
+
+    async def close(self) -> None:
+        """End all that was spawned, and all that they left running. The group can be used again."""
+        await asyncio.gather(*(process.stop(grace_s=GRACE_S) for process in list(self._live)))

@@ -1,0 +1,166 @@
+"""The reaper's program. It forks a keeper for each command, and the keeper spawns the command.
+
+Both are subreapers, so a command's tree is exactly its keeper's descendants, whatever they do with sessions or
+their environment. Each watches a socket to the runner, and kills what is below it when that closes.
+
+It runs as a script without site-packages. It imports little, because a child's peak memory starts at its parent's.
+"""
+
+import ctypes
+import fcntl
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+MAX_FDS = 32
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def process_table() -> dict[int, list[bytes]]:
+    """The fields of each /proc/PID/stat that follow the name: state, parent, group and so on."""
+    table = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+            if fields := file.read(2048).rpartition(b") ")[2].split():
+                table[int(name)] = fields
+    return table
+
+
+def descendants(root: int, table: dict[int, list[bytes]], spare: Iterable[int] = ()) -> list[int]:
+    """Parents before their children, leaving out the trees of `spare`."""
+    children: dict[int, list[int]] = {}
+    for pid in sorted(table.keys() - spare):
+        children.setdefault(int(table[pid][1]), []).append(pid)
+    found = children.pop(root, [])
+    for pid in found:
+        found.extend(children.pop(pid, []))
+    return found
+
+
+def _kill_below(spare: Iterable[int] = ()) -> bool:
+    found = descendants(os.getpid(), process_table(), spare)
+    for pid in found:
+        with suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(found)
+
+
+def _end_everything() -> None:
+    """Having no children is the only proof that no descendant is left, since a scan can miss one that forks."""
+    with suppress(ChildProcessError):
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                _kill_below()
+                time.sleep(0.005)
+
+
+class _Watch:
+    """Makes this process a subreaper, and sleeps until a child exits or the runner's socket can be read."""
+
+    def __init__(self, runner: socket.socket) -> None:
+        ctypes.pythonapi.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        self.runner = runner
+        self.woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+
+    def runner_stirs(self, timeout: float | None = None) -> bool:
+        ready = select.select([self.runner.fileno(), self.woken], [], [], timeout)[0]
+        if self.woken in ready:
+            os.read(self.woken, 4096)
+        return self.runner.fileno() in ready
+
+
+def _spawn(runner: socket.socket, fds: list[int]) -> tuple[int, float]:
+    with runner.makefile("rb") as stream:
+        argv, cwd, env, stdin, stdout, stderr, cpus = marshal.load(stream)
+    os.chdir(cwd)
+    append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    files = [os.open(stdin, os.O_RDONLY), os.open(stdout, append, 0o666), os.open(stderr, append, 0o666), *fds]
+    # Moved above their destinations, so that placing one cannot overwrite another.
+    moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(files)) for fd in files]
+    for fd in files:
+        os.close(fd)
+    if cpus:
+        os.sched_setaffinity(0, cpus)
+    os.environb[b"PATH"] = env.get(b"PATH", os.defpath.encode())
+    actions = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(moved)]
+    started = time.monotonic()
+    pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True, setsigmask=(), setsigdef=range(1, 32))
+    for fd in moved:
+        os.close(fd)
+    return pid, started
+
+
+def _keep(runner: socket.socket, fds: list[int]) -> None:
+    """Run one command. The runner is told `started` or `failed`, then `exited`, then `gone` once the tree is empty."""
+
+    def tell(*words: object) -> None:
+        runner.sendall(" ".join(map(str, words)).encode() + b"\n")
+
+    watch = _Watch(runner)
+    try:
+        leader, started = _spawn(runner, fds)
+    except OSError as error:
+        tell("failed", error.errno, os.fsencode(error.filename or "").hex())
+        return
+    tell("started", leader, os.getpid())
+    cpu_s, max_rss = 0.0, 0
+    with suppress(ChildProcessError):
+        while not watch.runner_stirs():
+            while (reaped := os.wait4(-1, os.WNOHANG))[0]:
+                ended = time.monotonic()
+                pid, status, usage = reaped
+                cpu_s, max_rss = cpu_s + usage.ru_utime + usage.ru_stime, max(max_rss, usage.ru_maxrss * 1024)
+                if pid == leader:
+                    tell("exited", os.waitstatus_to_exitcode(status), ended - started, cpu_s, max_rss)
+        return
+    tell("gone", cpu_s)
+
+
+def _serve(runner: socket.socket) -> None:
+    watch = _Watch(runner)
+    keepers: set[int] = set()
+    strays = False  # what a killed keeper left behind
+    while True:
+        if watch.runner_stirs(0.01 if strays else None):
+            message, fds, _, _ = socket.recv_fds(runner, 1, MAX_FDS)
+            if not message:
+                return
+            with suppress(BlockingIOError):  # out of processes: the runner sees the command's socket close
+                keepers.add(_fork_keeper(watch, fds))
+            for fd in fds:
+                os.close(fd)
+        with suppress(ChildProcessError):
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                keepers.discard(reaped[0])
+                strays = strays or reaped[1] != 0
+        strays = strays and _kill_below(spare=keepers)
+
+
+def _fork_keeper(watch: _Watch, fds: list[int]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        for fd in (watch.runner.detach(), watch.woken, signal.set_wakeup_fd(-1)):
+            os.close(fd)
+        os.set_inheritable(fds[0], False)
+        _keep(socket.socket(fileno=fds[0]), fds[1:])
+    finally:
+        _end_everything()
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        _serve(socket.socket(fileno=int(sys.argv[1])))
+    finally:
+        _end_everything()

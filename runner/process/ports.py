@@ -1,0 +1,76 @@
+"""Ports for services: free, outside the ephemeral range, and not promised to anyone else on this machine."""
+
+import errno
+import random
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner.results.failures import SetupFailure
+
+FIRST = 12_000
+BLOCK = 16
+
+
+def is_free(port: int) -> bool:
+    """Whether a server could take `port` now. Connections that linger after a close do not count."""
+    return _binds(port, socket.SOCK_STREAM, reuse=True) and _binds(port, socket.SOCK_DGRAM)
+
+
+def _binds(port: int, kind: socket.SocketKind, *, reuse: bool = False) -> bool:
+    with socket.socket(socket.AF_INET, kind) as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
+        try:
+            trial.bind(("", port))
+        except OSError:
+            return False
+    return True
+
+
+def _blocks() -> list[int]:
+    low, high = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
+    every = range(FIRST, 2**16, BLOCK)
+    # On a machine tuned to make every port ephemeral, any is as good as another.
+    return [first for first in every if first + BLOCK <= low or first > high] or list(every)
+
+
+class Ports:
+    """Leases ports until `close`.
+
+    A port stays unbound until its service starts, so being free proves little. Each block is therefore claimed by
+    binding an abstract socket named after it, which one process alone can hold and which dies with its holder.
+    """
+
+    def __init__(self) -> None:
+        self._claims: list[socket.socket] = []
+        self._free = self._search()
+
+    def take(self) -> int:
+        for port in self._free:
+            return port
+        raise SetupFailure(f"no port from {FIRST} up is free outside the ephemeral range: run less at once")
+
+    def close(self) -> None:
+        while self._claims:
+            self._claims.pop().close()
+
+    def _search(self) -> Iterator[int]:
+        blocks = _blocks()
+        start = random.SystemRandom().randrange(len(blocks))
+        for first in blocks[start:] + blocks[:start]:
+            if self._claim(first):
+                for port in range(first, first + BLOCK):
+                    if _binds(port, socket.SOCK_STREAM) and _binds(port, socket.SOCK_DGRAM):
+                        yield port
+
+    def _claim(self, first: int) -> bool:
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0runner-ports-{first}")
+        except OSError as error:
+            claim.close()
+            if error.errno == errno.EADDRINUSE:
+                return False
+            raise
+        self._claims.append(claim)
+        return True

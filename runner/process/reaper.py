@@ -1,0 +1,113 @@
+"""The runner's end of the reaper, the process that spawns every child and outlives the runner only to end them."""
+
+import asyncio
+import errno
+import marshal
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from runner.process import keeper
+from runner.process.command import Command
+from runner.process.process import KILL_WAIT_S, Process
+from runner.results.failures import Failure, SetupFailure
+
+
+class SpawnError(Failure):
+    """The command never started."""
+
+
+class Reaper:
+    """One for a run. It has its own session, so neither Ctrl-C nor a kill of the runner's group reaches it."""
+
+    async def __aenter__(self) -> Self:
+        if sys.platform != "linux":
+            raise SetupFailure("runner needs Linux to keep track of its children: use a container, a VM or WSL")
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.kill()
+        with suppress(subprocess.TimeoutExpired):
+            await asyncio.to_thread(self._process.wait, KILL_WAIT_S)
+
+    def kill(self) -> None:
+        """Have everything killed at once. Nothing can be spawned afterwards."""
+        self._control.close()
+
+    async def spawn(self, command: Command) -> Process:
+        request = _request(command)
+        try:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                socket.send_fds(self._control, [b"+"], [theirs.fileno(), *command.fds])
+        except OSError as error:
+            raise SpawnError(f"cannot run '{command.argv[0]}': {error.strerror}") from None
+        reader, writer = await asyncio.open_unix_connection(sock=ours)
+        try:
+            writer.write(request)
+            with suppress(ConnectionError):
+                match (await reader.readline()).decode().rstrip("\n").split(" "):
+                    case ["started", pid, keeper_pid]:
+                        return Process(int(pid), int(keeper_pid), reader, writer)
+                    case ["failed", number, path]:
+                        raise SpawnError(_explain(command, int(number), os.fsdecode(bytes.fromhex(path))))
+            raise SpawnError(f"cannot run '{command.argv[0]}': the reaper has ended, or cannot fork (see `ulimit -u`)")
+        except BaseException:
+            writer.transport.abort()  # the keeper then kills what it may have started
+            raise
+
+
+def _request(command: Command) -> bytes:
+    if not command.argv or not command.argv[0]:
+        raise SpawnError("the command is empty")
+    for name in command.env:
+        if not name or "=" in name:
+            raise SpawnError(f"'{name}' cannot be the name of an environment variable")
+    argv = [os.fsencode(word) for word in command.argv]
+    env = {os.fsencode(name): os.fsencode(value) for name, value in command.env.items()}
+    paths = [command.cwd, command.stdin or Path(os.devnull), command.stdout, command.stderr or command.stdout]
+    cwd, *files = (os.fsencode(path.absolute()) for path in paths)
+    if any(b"\0" in text for text in (*argv, *env, *env.values(), cwd)):
+        raise SpawnError(f"cannot run {command.argv[0]!r}: a value holds a NUL byte; pass it as `stdin` or in a file")
+    return marshal.dumps((argv, cwd, env, *files, [int(cpu) for cpu in command.cpus or ()]))
+
+
+def _explain(command: Command, number: int, path: str) -> str:
+    program = command.argv[0]
+    problem = os.strerror(number)
+    if path == str(command.cwd.absolute()) != program:
+        problem = f"cannot enter the folder {path}: {problem}"
+    elif path != program:
+        problem = f"{path or '`cpus`'}: {problem}"
+    elif number == errno.ENOENT:
+        if shutil.which(command.cwd / program if "/" in program else program, path=command.env.get("PATH")):
+            problem = "the interpreter on its #! line was not found (does the file have CRLF line ends?)"
+        elif " " in program:
+            problem = "there is no such program. A value is always one word: give a list for several"
+        elif "=" in program:
+            problem = "there is no such program. To set a variable, use `env` or `shell`"
+        else:
+            problem = f"there is no such file (from {command.cwd})" if "/" in program else "it is not on PATH"
+    elif number == errno.EACCES:
+        problem = "it is not executable: try `chmod +x`"
+    elif number == errno.ENOEXEC:
+        problem = "it is not a program for this machine. A script needs a #! line at its very start"
+    elif number == errno.E2BIG:
+        problem = "a value is beyond the system's limit of 128 KiB: pass it as `stdin` or in a file"
+    return f"cannot run '{program}': {problem}"

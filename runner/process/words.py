@@ -1,0 +1,130 @@
+"""Commands as written, turned into arguments. Expressions are set aside first, so no value is ever parsed."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from runner.expr import ExprError, Expression, Scope, render, split, to_text
+from runner.expr.values import brief, is_list, present
+from runner.process.script import HOLE, Place, Script
+from runner.spec.names import UNKNOWN, Names
+
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+_WORD = re.compile(rf"""(?:{_QUOTED}|[^\s'"\\])+""", re.DOTALL | re.ASCII)
+_OPERATOR = re.compile(r"&&|\|\|?|>>?|<|^[&;]|[&;]$")
+_VARIABLE = "RUNNER_VALUE_"
+
+
+def argv(command: Any, scope: Scope) -> list[str]:
+    """The arguments of a `command`, which is text or a list of words."""
+    if is_list(command):
+        return [word for item in command for word in _several(render(item, scope))]
+    try:
+        text, expressions = _set_aside(command)
+        values = iter([present(each.evaluate(scope), each.source) for each in expressions])
+        words = []
+        for word in _words(text):
+            if word == HOLE:
+                words += _several(next(values))
+            else:
+                words.append(re.sub(HOLE, lambda _: _text(next(values)), shlex.split(word)[0]))
+        return words
+    except ExprError as error:
+        raise error.at(command) from None
+
+
+def shell(script: Any, scope: Scope) -> tuple[list[str], dict[str, str]]:
+    """The arguments that run `script`, and the variables that carry its values."""
+    env: dict[str, str] = {}
+
+    def variable(value: Any) -> str:
+        name = f"{_VARIABLE}{len(env) + 1}"
+        env[name] = _text(value)
+        return f"${{{name}}}"
+
+    def fill(place: Place, expression: Expression) -> str:
+        if place is Place.COMMENT:
+            return ""
+        value = present(expression.evaluate(scope), expression.source)
+        if place is Place.WORD and is_list(value):
+            return " ".join(f'"{variable(item)}"' for item in value)
+        if place is Place.ARITHMETIC and not re.fullmatch(r"-?[0-9]+", _text(value)):
+            raise ExprError(f"bash's arithmetic takes whole numbers, but `{expression.source}` is {brief(value)}")
+        return place.around(variable(value))
+
+    try:
+        text, expressions = _set_aside(script)
+        scanned = Script(text)
+        fills = iter([fill(*pair) for pair in zip(scanned.places, expressions, strict=True)])
+    except ExprError as error:
+        raise error.at(script) from None
+    return ["bash", "-e", "-o", "pipefail", "-c", re.sub(HOLE, lambda _: next(fills), scanned.text)], env
+
+
+def environment(node: Any, scope: Scope) -> dict[str, str]:
+    """The variables of an `env` key."""
+    return {name: _text(value) for name, value in render(node or {}, scope).items()}
+
+
+def cpus(value: Any) -> list[int]:
+    """The cores in `2`, `0-3,6` or a list of these."""
+    cores: set[int] = set()
+    allowed = os.sched_getaffinity(0)
+    for part in ",".join(_several(value)).split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,4})(?:-([0-9]{1,4}))?\s*", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ExprError(f"{brief(value)} is not a list of cores: write one like 2, 0-3 or [0, 2]")
+        cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    if not cores <= allowed:
+        raise ExprError(f"core {min(cores - allowed)} cannot be used here: choose from {sorted(allowed)}")
+    return sorted(cores)
+
+
+def check_command(node: Any, names: Names) -> None:
+    count = len(names.problems)
+    names.text(node)
+    if count == len(names.problems):
+        with names.reporting(node):
+            words = node if is_list(node) else _words(_set_aside(node)[0])
+            if not words or (names.certain and names.known(node) is not UNKNOWN and not argv(node, names.settled)):
+                raise ExprError("the command is empty")
+
+
+def check_shell(node: Any, names: Names) -> None:
+    count = len(names.problems)
+    names.text(node)
+    if count == len(names.problems):
+        with names.reporting(node):
+            Script(_set_aside(node)[0])
+
+
+def _set_aside(source: Any) -> tuple[str, Sequence[Expression]]:
+    parts = split(source if isinstance(source, str) else to_text(source))
+    if any(isinstance(part, str) and HOLE in part for part in parts):
+        raise ExprError("a command cannot hold a NUL character")
+    text = "".join(part if isinstance(part, str) else HOLE for part in parts)
+    return text, [part for part in parts if isinstance(part, Expression)]
+
+
+def _words(text: str) -> list[str]:
+    """Each word with its quotes still on."""
+    text = re.sub(_QUOTED, lambda match: "" if match[0] == "\\\n" else match[0], text, flags=re.DOTALL)
+    if unmatched := _WORD.sub("", text).strip():
+        raise ExprError(f"the command has a {unmatched[0]} that is not closed")
+    words: list[str] = _WORD.findall(text)
+    for word in words:
+        if operator := _OPERATOR.search(re.sub(_QUOTED, "_", word, flags=re.DOTALL)):
+            raise ExprError(
+                f"`{operator[0]}` needs a shell, and a command runs without one: use `shell`, or quote it if it is text"
+            )
+    return words
+
+
+def _several(value: Any) -> list[str]:
+    return [_text(item) for item in (value if is_list(value) else [value])]
+
+
+def _text(value: Any) -> str:
+    return os.fsdecode(value) if isinstance(value, bytes) else to_text(value)
