@@ -1,0 +1,1 @@
+"""Load: the plan, generator processes, pacing and recording, and the merging of what they measured."""

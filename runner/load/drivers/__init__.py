@@ -1,0 +1,1 @@
+"""One driver per protocol. base.py has the interface, and table.py the list."""

@@ -1,0 +1,151 @@
+"""What a driver is. It has two halves, which share only a picklable `Work`.
+
+A `Planner` runs in the runner's own process: at `validate`, before the generators start and after they end. Its
+module must import fast. A `Driver` runs in each generator, on uvloop. It performs operations and never judges,
+paces, times or times out: the generator does. drivers/simple.py has the bases for coroutines and for threads.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from runner.expr import Scope
+from runner.expr.shapes import Shape
+from runner.load.plan import LoadPlan, Work
+from runner.results.failures import Failure
+from runner.spec.names import Names
+
+if TYPE_CHECKING:
+    from runner.load.op import Op
+
+
+class Cell(Protocol):
+    """The part of the step's context that a planner may use. steps/base.py describes each member."""
+
+    @property
+    def scope(self) -> Scope: ...
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What `prepare` puts here, such as `streams`, can be read while the load runs in the background."""
+
+    @property
+    def env(self) -> Mapping[str, str]: ...
+
+    def own(self, close: Callable[[], Awaitable[None]]) -> None:
+        """Have `close` awaited at the cell's end, also after Ctrl-C, and before services stop."""
+
+    def keep(self, private: object) -> None:
+        """Leave something for a later step, such as `audit`."""
+
+    def warn(self, text: str) -> None: ...
+
+
+class Planner:
+    """The coordinator's half. `node` is the YAML under the driver's key and `load` the whole load, not evaluated.
+
+    One is made for each check and each run of the step, so it may keep state from `prepare` to `finish`.
+    """
+
+    def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
+        self.node, self.load, self.folder = node, load, folder
+
+    def check(self, names: Names) -> Mapping[str, Shape]:
+        """Report what the schema cannot, and give the shapes of the driver's own result keys.
+
+        `names` has `op`. The caller has checked the expressions in `node` with it, and held them to the schema.
+        """
+        return {}
+
+    def describe(self) -> str:
+        """A few words for the plan and progress lines, such as `GET http://…`. It may hold `${{ }}`."""
+        raise NotImplementedError
+
+    async def prepare(self, value: Any, cell: Cell) -> Work:
+        """Do what comes before any generator starts. Raises SetupFailure, Failure or ExprError.
+
+        `value` is `node` after `template.bind`: plain data that fits the schema, in which each text that reads `op`
+        is a `Varying`. The schema lets an expression stand anywhere, so name in `per_operation` where one may.
+        """
+        raise NotImplementedError
+
+    def per_operation(self) -> Sequence[str]:
+        """The keys of `node` that may read `op`. A `node` that is not a mapping may if this has ""."""
+        return ()
+
+    async def finish(self, summaries: Sequence[Any], cell: Cell) -> None:
+        """Take each generator's `Driver.summary` (of every trial, after a search). The numbers are in `cell.result`.
+
+        It is not called when the load failed or was cancelled.
+        """
+
+
+class Generator(Protocol):
+    """What a driver knows of the process that it runs in."""
+
+    @property
+    def plan(self) -> LoadPlan: ...
+
+    @property
+    def index(self) -> int:
+        """From 0, over all machines."""
+
+    @property
+    def lanes(self) -> Sequence[int]:
+        """The lanes that run here: the values of `Op.lane`. A generator with none makes no driver."""
+
+    @property
+    def workers(self) -> Sequence[int]:
+        """The values of `Op.worker` here. There are never more operations in flight than these."""
+
+    def break_lane(self, lane: int, reason: str) -> None:
+        """Issue nothing more on a lane, with a warning. Call it before failing what the lane has in flight.
+
+        The other lanes go on. In the open loop, the rest of this one's schedule becomes `unsent` errors.
+        """
+
+    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0) -> None:
+        """A pushed lane got a message of `size` bytes, with a lag for each record in it (at least one).
+
+        That is one operation, whose latency is the largest lag. Each lag is a sample of `lag_ms`.
+        """
+
+    def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
+        """A pushed lane failed, after `waited_s`: one failed operation."""
+
+    def warn(self, text: str) -> None:
+        """Add to the result's `warnings`. Repeats are dropped."""
+
+    def give_up(self, failure: Failure) -> None:
+        """End the whole load, and the cell, with `failure`."""
+
+
+class Driver:
+    """The generator's half, in the callback form, which needs no task or future for an operation."""
+
+    def __init__(self, settings: Any, generator: Generator) -> None:
+        self.generator = generator
+
+    async def open(self) -> None:
+        """Connect, before any clock runs. Raises SetupFailure when no target can be reached."""
+
+    def begin(self) -> None:
+        """The load starts to flow, with its warmup. A driver of pushed lanes starts to receive here."""
+
+    def send(self, op: "Op") -> None:
+        """Start one operation without blocking, and later call `op.ok` or `op.fail`. Nothing is resent.
+
+        Operations of one lane are sent in the order of their `seq`. An ExprError from here ends the load.
+        """
+        raise NotImplementedError
+
+    def abort(self, op: "Op") -> None:
+        """Give up an operation that has timed out or outlasted the drain. It is already counted: never end it."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        """Called with nothing in flight, also after `open` failed. It gets five seconds."""
+
+    def summary(self) -> Any:
+        """Anything picklable for `Planner.finish`, such as the acknowledged ranges. Called after `close`."""
+        return None

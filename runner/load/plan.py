@@ -1,0 +1,86 @@
+"""Everything that a generator needs, on this machine or another. It is pickled, and refers to no file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+VERSION = 1  # of the plan and of the messages in protocol.py
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Work that comes in `count` independent parts, such as streams, each with `depth` operations in flight.
+
+    A lane belongs to one generator, whole, and has a schedule of its own. The load's `rate` is dealt to the lanes in
+    turn. With `rate` here instead, each lane has that rate: all in step, or with `spread` at a random phase each.
+    `pushed` lanes issue nothing: the driver reports what arrives, through `Generator.delivered`.
+    """
+
+    count: int
+    depth: int = 1
+    rate: float | None = None
+    spread: bool = False
+    pushed: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a driver's `prepare` makes of its YAML.
+
+    `settings` is the driver's own picklable record: file contents and not paths, and requests as `template.bind`
+    gives them. `targets` are the names in `by_target`, which `Op.target` indexes; a `host:port` or a URL each.
+    Without `lanes`, the load's `concurrency` and schedule are divided among the generators.
+    """
+
+    settings: Any
+    targets: tuple[str, ...]
+    lanes: Lanes | None = None
+    request_timeout_s: float = 10.0  # unless the load gives one
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Operations per second over all generators, at the window's start and at its end."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    """One run of generators. `rate`, `concurrency` and `count` are totals; no `rate` is the closed loop.
+
+    With neither `duration_s` nor `count` it runs until it is stopped. A search runs one plan per trial, each with
+    fresh generators and a `first_seq` beyond every `op.seq` used before.
+    """
+
+    driver: str
+    work: Work
+    rate: Rate | None = None
+    concurrency: int = 64
+    warmup_s: float = 0.0
+    duration_s: float | None = None
+    count: int | None = None
+    request_timeout_s: float = 10.0
+    drain_s: float = 15.0
+    rows: Sequence[Any] = ()
+    seed: int = 0
+    first_seq: int = 0
+    generators: int = 1  # on all machines together
+    processes: int = 1  # on each machine
+    cpus: tuple[int, ...] = ()
+    version: int = VERSION
+
+    def lanes_of(self, generator: int) -> range:
+        """The lanes that a generator runs. Without `work.lanes`, each generator is one lane."""
+        return range(generator, self.lane_count, self.generators)
+
+    @property
+    def lane_count(self) -> int:
+        return self.work.lanes.count if self.work.lanes else self.generators
+
+    def workers_of(self, lane: int) -> range:
+        """The values of `op.worker` in a lane."""
+        if lanes := self.work.lanes:
+            return range(0) if lanes.pushed else range(lane * lanes.depth, (lane + 1) * lanes.depth)
+        return range(lane, self.concurrency, self.generators)

@@ -1,0 +1,102 @@
+"""What the coordinator and a generator say to each other, wherever the generator runs.
+
+    coordinator                 generator (`COMMAND`, with a stream socket as descriptor 3)
+    Assign          ->
+                    <-          Ready, once its driver has connected
+    Start           ->          when all are ready
+                    <-          Interval, each second, from the warmup's start to the drain's end
+    Stop            ->          at any time, or never; perhaps again with a shorter drain
+                    <-          Finished, and the process exits
+
+Failed may come in place of any message, and is the last. A generator exits at once when its socket closes.
+Only `Start.at` is a reading of a clock. Every other time is in seconds from the window's start.
+"""
+
+import asyncio
+import pickle
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from runner.load.plan import LoadPlan
+from runner.results.failures import Failure
+
+if TYPE_CHECKING:
+    from runner.load.tally import Tally
+
+COMMAND = (sys.executable, "-P", "-m", "runner.load.generator")
+DESCRIPTOR = 3
+
+
+@dataclass(frozen=True)
+class Assign:
+    plan: LoadPlan
+    generator: int  # from 0, below plan.generators
+
+
+@dataclass(frozen=True)
+class Start:
+    """`at` is `time.monotonic()` when the window opens. The warmup comes before it."""
+
+    at: float
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Close the window at `at_s`, unless it closes sooner, and drain for at most `drain_s`."""
+
+    at_s: float
+    drain_s: float
+
+
+@dataclass(frozen=True)
+class Ready:
+    pid: int
+
+
+@dataclass(frozen=True)
+class Interval:
+    """What ended in the second that starts at `second`, which is negative in the warmup. None is left out."""
+
+    second: int
+    tally: "Tally"
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`closed_s` is when this generator's window closed, and `drained_s` when its last operation ended."""
+
+    closed_s: float
+    drained_s: float
+    max_rss_bytes: int = 0
+    warnings: tuple[str, ...] = ()
+    summary: Any = None  # from Driver.summary
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The load cannot go on. A transport sends one with `Invalid` for a generator that it has lost."""
+
+    failure: Failure
+
+
+Order = Start | Stop
+Report = Ready | Interval | Finished | Failed
+
+
+def frame(message: Assign | Order | Report) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(8) + data
+
+
+async def read_frame(reader: asyncio.StreamReader) -> bytes | None:
+    """The next message, still pickled, or None when the other end has gone."""
+    try:
+        return await reader.readexactly(int.from_bytes(await reader.readexactly(8)))
+    except (asyncio.IncompleteReadError, ConnectionError):
+        return None
+
+
+async def read(reader: asyncio.StreamReader) -> Any:
+    data = await read_frame(reader)
+    return None if data is None else pickle.loads(data)

@@ -1,0 +1,233 @@
+"""Requests that differ from one operation to the next.
+
+In the runner, `bind` evaluates all that does not read `op`, once. In a generator, `value_maker`, `bytes_maker` and
+`json_maker` turn what is left into functions of the operation. Plain `op.seq`, `op.worker`, `op.random` and
+`op.row.name` never reach the expression evaluator.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
+from runner.expr.values import is_list, present, to_json
+
+if TYPE_CHECKING:
+    from runner.load.op import Op
+
+Maker = Callable[["Op"], Any]
+OP_KEYS = ("seq", "worker", "random", "row")
+
+
+@dataclass(frozen=True)
+class Hole:
+    """An expression that reads `op`, with the values of the other names that it reads."""
+
+    expression: Expression
+    bound: Mapping[str, Any]
+
+    @property
+    def whole_number(self) -> str | None:
+        """The attribute of Op that it is, when that is a whole number, which needs no escaping anywhere."""
+        path = self.expression.path
+        return str(path[1]) if path in (("op", "seq"), ("op", "worker")) else None
+
+
+@dataclass(frozen=True)
+class Varying:
+    """A text that reads `op`. One that is a single Hole keeps its value's type. `source` is as it was written."""
+
+    parts: tuple[str | bytes | Hole, ...]
+    source: str
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place in a run of bytes, filled for each operation with `encode` of a Hole's or a Varying's value."""
+
+    content: Hole | Varying
+    encode: Callable[[Any], bytes]
+
+
+def reads_op(value: Any) -> bool:
+    return any("op" in expression.names for expression in expressions_in(value))
+
+
+def bind(value: Any, scope: Scope) -> Any:
+    """A document as plain, picklable data, with a Varying for each text that reads `op`."""
+    if isinstance(value, Mapping):
+        return {str(key): bind(item, scope) for key, item in value.items()}
+    if isinstance(value, list):
+        return [bind(item, scope) for item in value]
+    if not reads_op(value):
+        return _plain(render(value, scope))
+    try:
+        return Varying(tuple(_bind_part(part, scope) for part in split(value)), str(value))
+    except ExprError as error:
+        raise error.at(value) from None
+
+
+def varies(value: Any) -> bool:
+    """Whether there is a Varying anywhere in a bound document."""
+    if isinstance(value, Mapping | list):
+        return any(map(varies, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, Varying)
+
+
+def unbound(value: Any) -> Any:
+    """A bound document with each Varying as the text that it was, for the schema and for messages."""
+    if isinstance(value, Mapping):
+        return {key: unbound(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [unbound(item) for item in value]
+    return value.source if isinstance(value, Varying) else value
+
+
+def value_maker(value: Any) -> Maker:
+    """A function that gives a bound document for one operation. Constant parts are shared: do not change them."""
+    if isinstance(value, Hole):
+        return _hole_maker(value)
+    if not varies(value):
+        return lambda op: value
+    if isinstance(value, Mapping):
+        changing = [(key, value_maker(item)) for key, item in value.items() if varies(item)]
+        return lambda op: {**value, **{key: make(op) for key, make in changing}}
+    if isinstance(value, list):
+        items = [value_maker(item) for item in value]
+        return lambda op: [make(op) for make in items]
+    parts = [value_maker(part) for part in value.parts]
+    if len(parts) == 1:
+        return parts[0]
+    if all(isinstance(part, str) or (isinstance(part, Hole) and part.whole_number) for part in value.parts):
+        make = bytes_maker(value)
+        return lambda op: make(op).decode()
+    return lambda op: _joined([make(op) for make in parts])
+
+
+def bytes_maker(value: Any) -> Callable[["Op"], bytes]:
+    """A function that gives a bound value as bytes: bytes as they are, and anything else as its text in UTF-8."""
+    return joiner(list(pieces(value, to_bytes)))
+
+
+def json_maker(value: Any) -> Callable[["Op"], bytes]:
+    """A function that gives a bound document as JSON."""
+    return joiner(list(json_pieces(value)))
+
+
+def pieces(value: Any, encode: Callable[[Any], bytes]) -> Iterator[bytes | Slot]:
+    """A bound text as constant bytes and Slots, each part through `encode`."""
+    for part in value.parts if isinstance(value, Varying) else [value]:
+        yield Slot(part, encode) if isinstance(part, Hole) else encode(part)
+
+
+def json_pieces(value: Any) -> Iterator[bytes | Slot]:
+    if isinstance(value, Varying) and len(value.parts) == 1:
+        yield from pieces(value, _json)
+    elif isinstance(value, Varying):
+        yield from (b'"', *pieces(value, _in_json_text), b'"')
+    elif isinstance(value, Mapping):
+        yield b"{"
+        for n, (key, item) in enumerate(value.items()):
+            yield from (b"," * (n > 0), _json(str(key)), b":", *json_pieces(item))
+        yield b"}"
+    elif isinstance(value, list):
+        yield b"["
+        for n, item in enumerate(value):
+            yield from (b"," * (n > 0), *json_pieces(item))
+        yield b"]"
+    else:
+        yield _json(value)
+
+
+def joiner(parts: Sequence[bytes | Slot]) -> Callable[["Op"], bytes]:
+    """A function that fills the Slots. With only whole numbers to fill in, it is a single `%`."""
+    slots = [part for part in parts if isinstance(part, Slot)]
+    if not slots:
+        constant = b"".join(part for part in parts if isinstance(part, bytes))
+        return lambda op: constant
+    numbers = [_whole_number(slot) for slot in slots]
+    pattern = b"".join(
+        part.replace(b"%", b"%%") if isinstance(part, bytes) else b"%d" if _whole_number(part) else b"%b"
+        for part in parts
+    )
+    if all(numbers):
+        read = attrgetter(*numbers)
+        return lambda op: pattern % read(op)
+    fillers = [attrgetter(number) if number else _filler(slot) for slot, number in zip(slots, numbers, strict=True)]
+    return lambda op: pattern % tuple([fill(op) for fill in fillers])
+
+
+def to_bytes(value: Any) -> bytes:
+    return value if isinstance(value, bytes) else to_text(value).encode()
+
+
+def _json(value: Any) -> bytes:
+    return to_json(value).encode()
+
+
+def _in_json_text(value: Any) -> bytes:
+    return json.dumps(to_text(value), ensure_ascii=False)[1:-1].encode()
+
+
+def _whole_number(slot: Slot) -> str:
+    return (isinstance(slot.content, Hole) and slot.content.whole_number) or ""
+
+
+def _filler(slot: Slot) -> Maker:
+    make, encode = value_maker(slot.content), slot.encode
+    return lambda op: encode(make(op))
+
+
+def _joined(parts: list[Any]) -> str | bytes:
+    if any(isinstance(part, bytes) for part in parts):
+        return b"".join(map(to_bytes, parts))
+    return "".join(map(to_text, parts))
+
+
+def _hole_maker(hole: Hole) -> Maker:
+    expression, path = hole.expression, hole.expression.path or ()
+    keys = [key for key in OP_KEYS if any(read[:2] in (("op",), ("op", key)) for read in expression.paths)]
+
+    def evaluate(op: "Op") -> Any:
+        return expression.evaluate({**hole.bound, "op": {key: getattr(op, key) for key in keys}})
+
+    def column(op: "Op") -> Any:
+        row = op.row
+        return row[path[2]] if type(row) is dict and path[2] in row else evaluate(op)
+
+    if len(path) == 2 and path[1] in OP_KEYS:
+        return attrgetter(str(path[1]))
+    return column if len(path) == 3 and path[1] == "row" else evaluate
+
+
+def _bind_part(part: str | Expression, scope: Scope) -> str | bytes | Hole:
+    if isinstance(part, str):
+        return part
+    if "op" not in part.names:
+        value = present(part.evaluate(scope), part.source)
+        return value if isinstance(value, bytes) else to_text(value)
+    bound: dict[str, Any] = {}
+    for path in sorted(part.paths, key=len, reverse=True):  # a whole value replaces its parts, not the reverse
+        if path[0] != "op":
+            _copy_path(path, scope, bound)
+    return Hole(part, bound)
+
+
+def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, Any]) -> None:
+    """Only what an expression reads travels: not the whole environment for the sake of `env.TOKEN`."""
+    if path[0] in source:
+        value = source[path[0]]
+        if len(path) > 1 and isinstance(value, Mapping):
+            _copy_path(path[1:], value, into.setdefault(path[0], {}))
+        elif not isinstance(value, Missing):
+            into[path[0]] = _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items() if not isinstance(item, Missing)}
+    if is_list(value):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, str) else value

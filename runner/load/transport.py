@@ -1,0 +1,47 @@
+"""Where generators run. The coordinator knows them only through this."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from runner.load.plan import LoadPlan
+from runner.load.protocol import Order, Report
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A row of the result's `machines`. `facts`, such as a clock offset, are put beside its numbers."""
+
+    name: str
+    generators: range
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Transport(Protocol):
+    """`launch`, then `send` and `receive`, then `close`; and all of that again for each trial of a search."""
+
+    @property
+    def lead_s(self) -> float:
+        """How far ahead a start or stop must be set, for every generator to hear of it in time."""
+
+    @property
+    def machines(self) -> Sequence[Machine]:
+        """Read after `launch`. Empty when the load runs only here."""
+
+    async def launch(self, plan: LoadPlan) -> None:
+        """Start `plan.generators` generators, `plan.processes` to a machine, and give each its Assign.
+
+        Raises SetupFailure when they cannot be started. It need not wait for Ready.
+        """
+
+    def send(self, order: Order) -> None:
+        """Tell every generator, without waiting or raising. `Start.at` is put on each machine's own clock."""
+
+    async def receive(self) -> tuple[int, Report]:
+        """The next report and its generator, in each generator's order. Cancelling this loses nothing.
+
+        A generator that goes away before Finished or Failed gives `Failed(Invalid(…))`.
+        """
+
+    async def close(self) -> None:
+        """End whatever still runs, promptly. It is called also after a `launch` that failed or was cancelled."""

@@ -1,0 +1,120 @@
+# The `load` verb, and the drivers `http` and `python`. Other parts add their drivers to `load`.
+step:
+  one_of: [load]
+  properties:
+    load:
+      doc: >
+        Drive operations through one driver and measure them. The result has `ops`, `ok`, `errors`, `error_kinds`,
+        `error_examples`, `by_target`, `records`, `bytes`, `duration_s`, `ops_per_s`, `throughput_mibps`; `latency_ms`,
+        `ok_latency_ms` and `service_time_ms`, each with `min`, `mean`, `p50`, `p90`, `p99`, `p999` and `max`;
+        `longest_gap_s`, `gap_open`, `faults`, `timeline`, `window`, `percentiles`, `hlog`, `generator` and
+        `warnings`; and after a search `max_rate`, `limited_by` and `trials`.
+      is: load
+      literal: true
+
+load:
+  doc: One driver, and how hard and how long to drive it.
+  one_of: [http, python]
+  properties:
+    http:
+      doc: HTTP/1.1 requests over connections that are kept alive. A URL to GET, or the long form.
+      forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
+    python:
+      doc: >
+        Your own operation, as `path.py:name` or in the long form: a function of `op`, or a class with `__call__` and
+        optionally `open` and `close`, of which each worker gets an instance.
+      forms: {string: {}, object: {is: load_python}}
+    rate:
+      doc: >
+        Operations per second on a fixed schedule (the open loop), with latency counted from the scheduled time.
+        Absent or 0 is the closed loop. `{from, to}` ramps over the window.
+      forms:
+        number: {minimum: 0, maximum: 100000000}
+        object:
+          required: [from, to]
+          properties:
+            from: {doc: "The rate in the warmup and at the window's start.", type: number, minimum: 0, maximum: 100000000}
+            to: {doc: The rate at the window's end., type: number, minimum: 0, maximum: 100000000}
+    search:
+      doc: >
+        In place of `rate`: find `max_rate`, the highest rate at which `while` holds. Each trial is a load with this
+        `warmup` and `duration` (default 5s).
+      literal: true
+      required: [from, to, while]
+      properties:
+        from: {doc: The lowest rate to try., type: number, exclusiveMinimum: 0, maximum: 100000000}
+        to: {doc: The highest rate to try., type: number, exclusiveMinimum: 0, maximum: 100000000}
+        while:
+          doc: "A condition on a trial's result, such as `latency_ms.p99 < 20 and errors == 0`."
+          is: bare
+          literal: true
+        precision:
+          doc: "Stop when the rates that held and failed are this close, as a share of the one that held."
+          type: number
+          minimum: 0.001
+          maximum: 1
+          default: 0.05
+        settle: {doc: The pause between trials., is: duration, default: 1s}
+    concurrency:
+      doc: "The most operations in flight. In the open loop the rest wait, and their wait counts."
+      type: integer
+      minimum: 1
+      maximum: 100000
+      default: 64
+    warmup: {doc: "Load flows for this long before the window opens, and nothing counts.", is: duration, default: 0s}
+    duration:
+      doc: The measured window. A background load with neither this nor `count` runs until it is stopped.
+      is: positive_duration
+    count: {doc: "In place of `duration`: the number of operations to measure.", type: integer, minimum: 1}
+    request_timeout: {doc: "The limit on one operation, from its actual send.", is: positive_duration, default: 10s}
+    drain:
+      doc: >
+        The limit on finishing after the window. What is left then becomes `unsent` or `abandoned` errors. The default
+        is `request_timeout` plus 5s.
+      is: duration
+    allow_errors: {doc: Failed operations are counted either way. They fail the cell unless this is true., type: boolean}
+    allow_saturated:
+      doc: Keep the numbers of an open loop whose generator used over 90% of a core. Otherwise the cell is INVALID.
+      type: boolean
+    data:
+      doc: >
+        A CSV file with a header, or a JSON Lines file (`.jsonl`, `.ndjson`). Its rows are `op.row` in turn, starting
+        over at the end.
+      type: string
+    seed: {doc: The seed of `op.random` and of the phases of `spread`., type: integer, minimum: 0, default: 0}
+    processes:
+      doc: Generator processes on each machine. They share one window and one schedule.
+      type: integer
+      minimum: 1
+      maximum: 256
+      default: 1
+    cpus:
+      doc: >
+        The CPUs for the generators: a number, a list, or text such as `0-3,6`. With at least as many CPUs as
+        processes, each has its own.
+      forms: {string: {}, number: {type: integer, minimum: 0}, array: {minItems: 1, items: {type: integer, minimum: 0}}}
+
+load_http:
+  doc: An HTTP request. The URL after its host, the method, the headers and the body may read `op`.
+  required: [url]
+  properties:
+    url:
+      doc: A URL or a list of them. Operations rotate over the list, skipping one that is down.
+      forms: {string: {}, array: {minItems: 1, items: {type: string}}}
+    method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
+    headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
+    body: {doc: "The body, as text or bytes.", is: text}
+    json: {doc: "In place of `body`: any value, sent as JSON."}
+    ok:
+      doc: The status or statuses that are a success. The default is any below 400. Redirects are not followed.
+      forms:
+        number: {type: integer, minimum: 200, maximum: 599}
+        array: {minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
+    tls: {doc: Settings for `https` URLs., is: tls}
+
+load_python:
+  doc: Your own operation, with arguments.
+  required: [call]
+  properties:
+    call: {doc: "`path.py:name`. The file travels with the load.", type: string}
+    args: {doc: "Keyword arguments for the function, or for the class when it is made.", values: {}}
