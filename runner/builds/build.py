@@ -1,0 +1,105 @@
+"""One build: found in the cache by its commit, command and variables, or else made there."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runner.builds import cache
+from runner.builds.git import outside_any_repository
+from runner.builds.selection import Ref
+from runner.builds.source import Commit, Source
+from runner.expr import Scope, render, seconds
+from runner.process import words
+from runner.process.command import Command
+from runner.process.group import Group
+from runner.results.failures import Failure, SetupFailure, tail
+
+
+@dataclass(frozen=True)
+class Build:
+    ref: Ref
+    commit: Commit
+    entry: Path
+
+    @property
+    def src(self) -> Path:
+        return self.entry / "src"
+
+    @property
+    def dir(self) -> Path:
+        return self.entry / "out"
+
+    @property
+    def value(self) -> dict[str, Any]:
+        """What expressions read."""
+        named = {"name": self.ref.name, "ref": self.ref.ref, "sha": self.commit.sha, "dirty": self.commit.dirty}
+        return named | {"src": str(self.src), "dir": str(self.dir)}
+
+    def __str__(self) -> str:
+        changes = f", dirty: with uncommitted changes {self.commit.built[:12]}" if self.commit.dirty else ""
+        return f"{self.commit.sha[:12]} ({self.ref.ref or 'the checkout'}{changes})"
+
+
+@dataclass(frozen=True)
+class Builder:
+    node: Mapping[str, Any]
+    scope: Scope
+    source: Source
+    folder: Path
+    env: Mapping[str, str]
+    processes: Group
+    logs: Path
+    say: Callable[[str], None]
+
+    async def build(self, ref: Ref, commit: Commit) -> Build:
+        # The entry's path comes from the command, and the command may read the path: so a stand-in goes first.
+        recipe = self._recipe(Build(ref, commit, Path("/entry")))
+        build = Build(ref, commit, self.folder / f"{commit.sha[:12]}-{cache.digest(commit.built, *recipe)}")
+        done = build.entry / "done"
+        async with cache.locked(build.entry, lambda: self.say(f"waiting for another run that is building {build}")):
+            # Tools write their own path into what they build, so a cache that was moved is of no use.
+            if done.is_file() and done.read_bytes() == bytes(build.entry) and build.src.is_dir() and build.dir.is_dir():
+                self.say(f"build {ref.name}: {build}, from the cache")
+                return build
+            self.say(f"building {ref.name}: {build}")
+            cache.clear(build.entry)
+            build.dir.mkdir(parents=True)
+            await self.source.add_worktree(commit, build.src)
+            await self._run(build)
+            done.write_bytes(bytes(build.entry))
+        return build
+
+    def _recipe(self, build: Build) -> tuple[list[str], dict[str, str]]:
+        scope = {**self.scope, "build": build.value}
+        env = words.environment(self.node.get("env"), scope)
+        if "shell" in self.node:
+            argv, values = words.shell(self.node["shell"], scope)
+            return argv, env | values
+        return words.argv(self.node["command"], scope) if "command" in self.node else [], env
+
+    async def _run(self, build: Build) -> None:
+        argv, env = self._recipe(build)
+        if not argv:
+            return
+        limit = seconds(render(self.node["timeout"], self.scope)) if "timeout" in self.node else None
+        self.logs.mkdir(parents=True, exist_ok=True)
+        log = self.logs / f"build-{re.sub(r'[^A-Za-z0-9_.-]', '-', build.ref.name)[:80]}.log"
+        log.write_bytes(b"")
+        subject = f"the build of {build.ref.name}, {build},"
+        # A group of its own, so that a compiler's daemon is not left to run beside the measurements.
+        group = Group(self.processes.reaper)
+        try:
+            process = await group.spawn(Command(argv, build.src, outside_any_repository(self.env) | env, log))
+            async with asyncio.timeout(limit):
+                ended = await process.wait()
+        except TimeoutError:
+            raise SetupFailure(f"{subject} did not finish in {limit:g} s; its log is {log}", tail(log)) from None
+        except Failure as failure:
+            raise SetupFailure(f"{subject} did not start: {failure}", failure.log_tail) from None
+        finally:
+            await group.close()
+        if ended.code:
+            raise SetupFailure(f"{subject} {ended}; its log is {log}", tail(log))

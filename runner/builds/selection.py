@@ -1,0 +1,126 @@
+"""Which refs and repositories a scenario asks for: `refs`, `repos` and `select`, evaluated."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, has_expression, render, to_text
+from runner.expr.errors import suggest
+from runner.spec.nodes import listed
+from runner.spec.schema import conform
+
+_URL = re.compile(r"[^/]+:")  # git's own rule: a colon before the first slash
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An empty `ref` is the checkout as it stands."""
+
+    name: str
+    ref: str
+
+
+@dataclass(frozen=True)
+class Repo:
+    name: str
+    url: str
+    repetitions: int | None = None
+
+
+def location(text: str, folder: Path) -> str:
+    """A URL as it is, and a path made absolute."""
+    path = folder / os.path.expanduser(text)
+    return text if _URL.match(text) and not os.path.exists(path) else os.path.abspath(path)
+
+
+def shown(url: str) -> str:
+    """A URL without the user and password or token that it may hold."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", url)
+
+
+def refs(node: Mapping[str, Any], scope: Scope) -> list[Ref]:
+    written = render(node.get("refs", {}), scope)
+    try:
+        conform(written, "builds", "refs")
+        if isinstance(written, Mapping):
+            known = {name: to_text(ref) for name, ref in written.items()}
+        else:
+            known = _distinct((name, name if ref is None else ref) for name, ref in _entries(written))
+    except ExprError as error:
+        raise error.at(node["refs"]) from None
+    chosen = _select(node, scope, known, "refs", "name=ref")
+    return [Ref(name, known[name] if ref is None else ref) for name, ref in chosen.items()]
+
+
+def repos(node: Mapping[str, Any], scope: Scope, folder: Path) -> list[Repo]:
+    """Only the selected entries are evaluated, so the others may read steps that setup skipped."""
+    known = node.get("repos", {})
+    found = []
+    for name, url in _select(node, scope, known, "repos", "name=url-or-path").items():
+        if url is None:
+            found.append(_repo(name, known[name], scope, folder))
+        elif url:
+            found.append(Repo(name, location(url, Path.cwd() if has_expression(node["select"]) else folder)))
+        else:
+            raise ExprError(f"'{name}=' needs a URL or a path after the =").at(node["select"])
+    return found
+
+
+def _repo(name: str, node: Any, scope: Scope, folder: Path) -> Repo:
+    entry = render(node, scope)
+    entry = entry if isinstance(entry, Mapping) else {"url": entry}
+    try:
+        conform(entry, "corpus_repo")
+        if not (url := to_text(entry["url"])):
+            raise ExprError(f"the repository '{name}' has an empty `url`")
+    except ExprError as error:
+        raise error.at(node) from None
+    return Repo(str(name), location(url, folder), int(entry["repetitions"]) if "repetitions" in entry else None)
+
+
+def _select(node: Mapping[str, Any], scope: Scope, known: Iterable[str], key: str, form: str) -> dict[str, str | None]:
+    """Each chosen name, with what followed its `=`, or None for a name from `known`."""
+    names = [str(name) for name in known]
+    chosen: list[tuple[str, str | None]] = []
+    try:
+        if "select" not in node and not names:
+            raise ExprError(f"`{key}` is empty: name at least one, there or in `select`")
+        select = render(node.get("select"), scope)
+        for name, value in [(name, None) for name in names] if select is None else _entries(select):
+            if value is not None or name in names:
+                chosen.append((name, value))
+            elif name == "all":
+                chosen += [(each, None) for each in names]
+            else:
+                raise ExprError(f"'{name}' is not among the {key}{suggest(name, names)} (to add one, write {form})")
+        if not chosen:
+            raise ExprError(f"no {key} are selected{suggest('', names)} (to add one, write {form})")
+        return _distinct(chosen)
+    except ExprError as error:
+        raise error.at(node.get("select", node)) from None
+
+
+def _entries(value: Any) -> Iterator[tuple[str, str | None]]:
+    for item in value.split(",") if isinstance(value, str) else listed(value):
+        name, equals, rest = (part.strip() for part in to_text(item).partition("="))
+        if equals:
+            try:
+                conform(name, "label")
+            except ExprError:
+                raise ExprError(
+                    f"'{shown(to_text(item))}' needs a name before the =, of at most 80 letters, digits, _, . and -"
+                ) from None
+        if name:
+            yield name, rest if equals else None
+
+
+def _distinct(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for name, value in pairs:
+        if name in found:
+            raise ExprError(f"the name '{name}' is given twice: each needs its own, to label its row")
+        found[name] = value
+    return found

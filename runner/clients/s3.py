@@ -1,0 +1,188 @@
+"""A bucket on boto3, shared by the probe, the verb and the load driver."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from runner.expr import ExprError, to_text
+from runner.spec.nodes import listed
+
+DELETE_BATCH = 1000  # S3 refuses more in one call
+T = TypeVar("T")
+
+# boto3 reads only os.environ, which lacks what `env_file` sets.
+_SESSION_VARIABLES = {
+    "AWS_PROFILE": "profile",
+    "AWS_CONFIG_FILE": "config_file",
+    "AWS_SHARED_CREDENTIALS_FILE": "credentials_file",
+    "AWS_CA_BUNDLE": "ca_bundle",
+}
+_HINTS = {
+    "NoSuchBucket": "check its name, or make it with an `s3` step that has `create: true`",
+    "InvalidAccessKeyId": "check the credentials",
+    "SignatureDoesNotMatch": "check the secret key",
+    "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
+    "EndpointConnectionError": "check `endpoint`, and that the server is up",
+}
+
+
+class S3Error(Exception):
+    """`kind` is S3's error code, or the name of boto3's exception when there was no answer."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class Location:
+    """A bucket and how to reach it. What is empty is left to the usual AWS chain."""
+
+    bucket: str
+    endpoint: str = ""
+    region: str = ""
+    access_key: str = field(default="", repr=False)
+    secret_key: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, value: Mapping[str, Any]) -> "Location":
+        keys = ("bucket", "endpoint", "region", "access_key", "secret_key")
+        location = cls(*(to_text(value.get(key, "")) for key in keys))
+        if not location.bucket:
+            raise ExprError("`bucket` is empty")
+        if location.endpoint and not location.endpoint.startswith(("http://", "https://")):
+            raise ExprError(f"the `endpoint` {location.endpoint} must start with http:// or https://")
+        if bool(location.access_key) != bool(location.secret_key):
+            raise ExprError("give both `access_key` and `secret_key`, or neither")
+        return location
+
+    def __str__(self) -> str:
+        return f"the bucket {self.bucket}" + (f" at {self.endpoint}" if self.endpoint else "")
+
+    def client(self, env: Mapping[str, str], **config: Any) -> Any:
+        """A boto3 client. `config` goes to botocore's Config."""
+        import boto3
+        import botocore.config
+        import botocore.session
+
+        session = botocore.session.Session()
+        for variable, name in _SESSION_VARIABLES.items():
+            if env.get(variable):
+                session.set_config_variable(name, env[variable])
+        if self.access_key:
+            session.set_credentials(self.access_key, self.secret_key)
+        elif env.get("AWS_ACCESS_KEY_ID") and env.get("AWS_SECRET_ACCESS_KEY"):
+            token = env.get("AWS_SESSION_TOKEN") or None
+            session.set_credentials(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], token)
+        region = self.region or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
+        return boto3.Session(botocore_session=session).client(
+            "s3",
+            region_name=region or session.get_config_variable("region") or "us-east-1",
+            endpoint_url=self.endpoint or env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL") or None,
+            config=botocore.config.Config(**config),
+        )
+
+
+def prefixes(value: Any) -> list[str]:
+    """The prefixes, less any that lies under another, so that no key is met twice."""
+    texts = sorted({to_text(item) for item in listed(value)})
+    if not texts or not all(text.strip().strip("/") for text in texts):
+        raise ExprError("an empty prefix is refused, because it stands for the whole bucket: is a value missing?")
+    kept: list[str] = []
+    for text in texts:
+        if not (kept and text.startswith(kept[-1])):
+            kept.append(text)
+    return kept
+
+
+def explained(error: Exception, doing: str) -> S3Error:
+    """What boto3 raised, as one line for the user."""
+    from botocore.exceptions import ClientError
+
+    kind, text = type(error).__name__, str(error)
+    if isinstance(error, ClientError):
+        answer = error.response.get("Error", {})
+        kind = answer.get("Code") or kind
+        text = f"{kind} ({answer['Message']})" if answer.get("Message") else kind
+    hint = f": {_HINTS[kind]}" if kind in _HINTS else ""
+    return S3Error(f"cannot {doing}: {' '.join(text.split())}{hint}", kind)
+
+
+class Bucket:
+    """Housekeeping, which is not measured, and so may retry. Every method raises S3Error and can be cancelled."""
+
+    def __init__(self, location: Location, env: Mapping[str, str]) -> None:
+        self.location, self._env = location, env
+        self._client: Any = None
+
+    async def create(self) -> None:
+        try:
+            await self._call("create", "head_bucket")
+            return
+        except S3Error as error:
+            if error.kind not in ("404", "403", "NoSuchBucket"):  # an answer to HEAD has no body to say why
+                raise
+        region = self._client.meta.region_name
+        where = {} if region in ("us-east-1", "auto") else {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        try:
+            await self._call("create", "create_bucket", **where)
+        except S3Error as error:
+            if error.kind != "BucketAlreadyOwnedByYou":
+                raise
+
+    async def pages(self, prefix: str) -> AsyncIterator[list[dict[str, Any]]]:
+        """The objects under a prefix, each with its `Key` and `Size`."""
+        onward: dict[str, str] = {}
+        while True:
+            page = await self._call("list", "list_objects_v2", Prefix=prefix, **onward)
+            yield page.get("Contents", [])
+            if not page.get("IsTruncated"):
+                return
+            if not page.get("NextContinuationToken"):
+                raise S3Error(f"{self.location} cut a listing short, and gave no way to go on", "Truncated")
+            onward = {"ContinuationToken": page["NextContinuationToken"]}
+
+    async def delete(self, keys: list[str]) -> list[str]:
+        """A line for each key that S3 refused. It answers 200 even then."""
+        refused = []
+        for start in range(0, len(keys), DELETE_BATCH):
+            objects = [{"Key": key} for key in keys[start : start + DELETE_BATCH]]
+            reply = await self._call("delete from", "delete_objects", Delete={"Objects": objects, "Quiet": True})
+            refused += [f"{e.get('Key')}: {e.get('Code')} ({e.get('Message')})" for e in reply.get("Errors", [])]
+        return refused
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    async def _call(self, verb: str, operation: str, **arguments: Any) -> dict[str, Any]:
+        def call() -> dict[str, Any]:
+            from botocore.exceptions import BotoCoreError, ClientError
+
+            try:
+                if not self._client:
+                    retries = {"mode": "standard", "total_max_attempts": 3}
+                    self._client = self.location.client(self._env, connect_timeout=10, retries=retries)
+                return dict(getattr(self._client, operation)(Bucket=self.location.bucket, **arguments))
+            except (BotoCoreError, ClientError, ValueError) as error:
+                raise explained(error, f"{verb} {self.location}") from None
+
+        return await _in_thread(call)
+
+
+async def _in_thread(call: Callable[[], T]) -> T:
+    """Unlike asyncio.to_thread, a call that hangs does not hold up the runner's exit."""
+    future: Future[T] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(future)

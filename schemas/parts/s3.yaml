@@ -1,0 +1,37 @@
+# Object storage: a probe, a verb and a load driver.
+probe:
+  one_of: [s3]
+  properties:
+    s3:
+      doc: List a bucket, page by page. The value has `keys` and `bytes`, the totals.
+      required: [bucket]
+      properties:
+        endpoint: &endpoint
+          doc: "The service's URL. Absent or empty: `AWS_ENDPOINT_URL` if it is set, or else AWS."
+          is: text
+        bucket: &bucket {doc: The bucket's name., is: text}
+        region: &region {doc: "Absent or empty: from the AWS variables or profile, or else `us-east-1`.", is: text}
+        access_key: &access_key
+          doc: "With `secret_key`. Absent or empty: the usual AWS chain, which also sees `env_file`."
+          is: text
+        secret_key: &secret_key {doc: "With `access_key`. Give a real one through a `secret` param.", is: text}
+        prefixes: {doc: "Count only the keys under these, each key once. None may be empty.", is: texts}
+
+step:
+  one_of: [s3]
+  properties:
+    s3:
+      doc: Create a bucket, or delete the keys under some prefixes. The result has `keys`, the number deleted.
+      required: [bucket]
+      one_of: [create, delete]
+      properties:
+        endpoint: *endpoint
+        bucket: *bucket
+        region: *region
+        access_key: *access_key
+        secret_key: *secret_key
+        create: {doc: "Create the bucket, unless it is there.", type: boolean}
+        delete:
+          doc: >
+            Prefixes, none of them empty. A prefix is plain text, so `run-1` also covers `run-10/`: end it with `/`.
+          is: texts
