@@ -1,0 +1,179 @@
+"""Rows held against their baselines: by how much they differ, and how sure that is."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from runner.report import intervals
+from runner.report.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
+from runner.report.rows import Row, key_of, label, rows_of, value_names
+from runner.report.tables import absence
+from runner.report.units import Direction, direction
+from runner.results.records import Results
+
+ALPHA = 0.05
+TOLERANCE = 0.02
+
+Outcome = Literal["better", "worse", "no_difference", "inconclusive"]
+Cause = Literal["no_numbers", "no_baseline", "too_few", "noisy", "no_direction"]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`values` is empty to compare every recorded number."""
+
+    values: Sequence[str] = ()
+    better: Mapping[str, Direction] = field(default_factory=dict)
+    tolerance: float = TOLERANCE
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Rules":
+        return cls(settings.get("values", ()), settings.get("better", {}), settings.get("tolerance", TOLERANCE))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`paired` says that the two ran interleaved, so that their repetitions of one number belong together."""
+
+    row: Row
+    baseline: Row
+    paired: bool
+
+
+@dataclass
+class Comparison:
+    """An item of `comparisons` in results.json, where the schema describes each field."""
+
+    matrix: dict[str, Any]
+    baseline_matrix: dict[str, Any]
+    value: str
+    better: Direction | None
+    paired: bool
+    samples: list[float]
+    baseline_samples: list[float]
+    verdict: Outcome = "inconclusive"
+    cause: Cause | None = None
+    reason: str | None = None
+    ratio: float | None = None
+    interval: list[float] | None = None
+    difference: float | None = None
+    difference_interval: list[float] | None = None
+    repetitions_needed: int | None = None
+
+
+def pairs_along(rows: Sequence[Row], axis: str, baseline: str) -> list[Pair]:
+    """Each row with the one that differs from it only in having `baseline` on `axis`."""
+    by_key = {key_of(row.matrix): row for row in rows}
+    pairs = []
+    for row in rows:
+        if label(row.matrix.get(axis)) != baseline:
+            matrix = row.matrix | {axis: baseline}
+            pairs.append(Pair(row, by_key.get(key_of(matrix)) or Row(matrix), paired=True))
+    return pairs
+
+
+def pairs_across(rows: Sequence[Row], earlier: Results, *, dropped: bool = False) -> list[Pair]:
+    """Each row with the same one of an earlier run; with `dropped`, also the rows that only the earlier run has."""
+    before = {key_of(row.matrix): row for row in rows_of(earlier)}
+    pairs = [Pair(row, before.pop(key_of(row.matrix), Row(row.matrix)), paired=False) for row in rows]
+    return pairs + [Pair(Row(row.matrix), row, paired=False) for row in before.values() if dropped]
+
+
+def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
+    """The intervals hold together with 95% confidence: each gets an equal part of the 5% (Bonferroni)."""
+    found = []
+    for pair in pairs:
+        for name in rules.values or value_names(pair.row.cells + pair.baseline.cells):
+            if rules.values or pair.row.value(name).numbers or pair.baseline.value(name).numbers:
+                found.append(_sampled(pair, name, rules.better.get(name) or direction(name)))
+    testable = [each for each in found if not each.cause]
+    for comparison in testable:
+        _settle(comparison, ALPHA / len(testable), rules.tolerance)
+    return found
+
+
+def obstacle(row: Row, name: str | None = None) -> str | None:
+    """Why the row cannot be compared, in the value `name` or at all."""
+    if not row.cells:
+        return "was not run"
+    if row.has_dnf:
+        return "has a DNF"  # the repetitions that finished are the fast ones
+    measure = row.value(name) if name else row.measure(lambda cell: cell.values or None)
+    if measure.numbers if name else measure.by_repetition:
+        return None
+    return f"gave no number ({absence(measure.absent)})" if measure.absent else "gave no number"
+
+
+def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
+    after, before = pair.row.value(name).numbers, pair.baseline.value(name).numbers
+    if pair.paired and (shared := [n for n in after if n in before]):
+        after, before = {n: after[n] for n in shared}, {n: before[n] for n in shared}
+    paired = pair.paired and after.keys() == before.keys()
+    samples = list(after.values()), list(before.values())
+    found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, *samples)
+    if why := obstacle(pair.row, name):
+        found.cause, found.reason = "no_numbers", f"no comparison: it {why}"
+    elif why := obstacle(pair.baseline, name):
+        found.cause, found.reason = "no_baseline", f"no comparison: the baseline {why}"
+    else:
+        _estimate(found)
+        if (have := min(len(after), len(before))) < MIN_REPETITIONS:
+            needed = MIN_REPETITIONS
+            found.cause, found.repetitions_needed = "too_few", needed
+            found.reason = f"too few repetitions ({have}): it takes at least {needed}"
+    return found
+
+
+def _scaled(comparison: Comparison) -> tuple[list[float], list[float]]:
+    """Logarithms turn a ratio into a difference. Zero has none, and then the values are taken as they are."""
+    sides = comparison.baseline_samples, comparison.samples
+    return (list(map(math.log, sides[0])), list(map(math.log, sides[1]))) if _positive(comparison) else sides
+
+
+def _positive(comparison: Comparison) -> bool:
+    return min(comparison.baseline_samples + comparison.samples) > 0
+
+
+def _exp(value: float) -> float:
+    return math.exp(min(value, 700))  # a wild interval must still be a JSON number
+
+
+def _estimate(comparison: Comparison) -> None:
+    before, after = map(statistics.fmean, _scaled(comparison))
+    if _positive(comparison):
+        comparison.ratio = _exp(after - before)
+    else:
+        comparison.difference = after - before
+
+
+def _settle(comparison: Comparison, alpha: float, tolerance: float) -> None:
+    before, after = _scaled(comparison)
+    interval = (intervals.paired if comparison.paired else intervals.unpaired)(before, after, alpha)
+    if _positive(comparison):
+        comparison.interval, margin = [_exp(interval.low), _exp(interval.high)], math.log1p(tolerance)
+    else:
+        comparison.difference_interval = [interval.low, interval.high]
+        margin = tolerance * abs(statistics.fmean(before))
+    if -margin <= interval.low and interval.high <= margin:
+        comparison.verdict = "no_difference"
+    elif interval.low <= margin and -margin <= interval.high:
+        _too_noisy(comparison, interval, margin)
+    else:
+        moved = "higher" if interval.centre > 0 else "lower"
+        if comparison.better:
+            comparison.verdict = "better" if moved == comparison.better else "worse"
+        else:
+            comparison.cause = "no_direction"
+            comparison.reason = f"it is {moved}, but its name does not say which is better: set `better`"
+
+
+def _too_noisy(comparison: Comparison, interval: Interval, margin: float) -> None:
+    """It is settled once the interval clears the edge of the tolerance, on whichever side its centre lies."""
+    have = min(len(comparison.samples), len(comparison.baseline_samples))
+    needed = intervals.repetitions_for(interval, abs(abs(interval.centre) - margin), have)
+    comparison.cause, comparison.repetitions_needed = "noisy", needed
+    comparison.reason = (
+        f"about {needed:,} repetitions would do" if needed else f"it would take over {MAX_REPETITIONS:,} repetitions"
+    )

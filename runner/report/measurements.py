@@ -1,0 +1,229 @@
+"""The tables of what steps measured: loads, searches, faults, audits, and what the services used."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from runner.report.rows import Measure, Row, gives_numbers, label, phases
+from runner.report.tables import Entry, Line, Table, absence, brief, covered, heading, summarised, table
+from runner.report.units import duration, plain, share, shown
+from runner.report.verdict import Namer
+from runner.results.records import Cell, Results
+
+MAX_WARNINGS = 30
+PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "Max": "max"}
+_AUDITED = ("acked", "lost", "duplicated", "reordered", "unacked_present")
+
+Result = Mapping[str, Any]
+Columns = dict[str, Entry | str]
+
+
+def results_of(cell: Cell, verb: str) -> Iterator[tuple[str, Result]]:
+    """The name and result of each step with this verb that left one."""
+    for name in dict.fromkeys(ran.name for ran in cell.history if ran.verb == verb):
+        if name in cell.steps:
+            yield name, cell.steps[name]
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def _axes(row: Row) -> Columns:
+    # The space keeps an axis called `load` or `errors` from taking the place of a table's own column.
+    return {f"{heading(axis)} ": label(value) for axis, value in row.matrix.items()}
+
+
+def _steps(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Measure]]:
+    """For each row and step, its whole result by repetition. A step that did not finish gives none."""
+    for row in rows:
+        ran = (each for cell in row.cells for each in cell.history)
+        for name in dict.fromkeys(each.name for each in ran if each.verb == verb and each.status != "skipped"):
+            yield row, name, row.measure(_finished(name))
+
+
+def _finished(name: str) -> Callable[[Cell], Result | None]:
+    return lambda cell: cell.steps[name] if dig(cell.steps, name, "status") == "ok" else None
+
+
+def _part(whole: Measure, *keys: str, unit: str = "") -> Entry:
+    found = {n: value for n, result in whole.by_repetition.items() if (value := dig(result, *keys)) is not None}
+    missing = len(whole.by_repetition) - len(found)
+    return summarised(Measure(found, {"no data": missing} if missing else {}), unit or keys[0])
+
+
+def _named(name: str, whole: Measure) -> Entry:
+    return Entry(name, f"({covered(whole)})" if whole.absent and whole.by_repetition else "")
+
+
+def _total(whole: Measure, key: str) -> int:
+    return sum(result.get(key) or 0 for result in whole.by_repetition.values())
+
+
+def _errors(errors: int, ops: int) -> Entry:
+    return Entry(f"{errors:,}", f"({share(errors, ops)})", "warn" if errors else "", number=True)
+
+
+def load_table(rows: Sequence[Row]) -> Table:
+    def lines() -> Iterator[Line]:
+        for row, name, whole in _steps(rows, "load"):
+            line = _axes(row) | {"Load": _named(name, whole)}
+            if not whole.by_repetition:
+                yield line | {"Operations": Entry(absence(whole.absent), tone="bad")}
+            elif any("ops" in result for result in whole.by_repetition.values()):
+                ops = _total(whole, "ops")
+                line |= {"Operations": Entry(f"{ops:,}", number=True), "Errors": _errors(_total(whole, "errors"), ops)}
+                line["Successes"] = _part(whole, "ops_per_s")
+                line |= {title: _part(whole, "latency_ms", key) for title, key in PERCENTILES.items()}
+                if any(dig(result, "lag_ms", "p99") is not None for result in whole.by_repetition.values()):
+                    line["Lag p99"] = _part(whole, "lag_ms", "p99")
+                yield line
+
+    caption = "Latency includes failed operations."
+    if any(row.repetitions > 1 for row in rows):
+        caption += " Operations and errors are totals; the rest is the median (min-max) over the repetitions."
+    return table("Loads", lines(), caption=caption)
+
+
+def error_table(rows: Sequence[Row]) -> Table:
+    def lines() -> Iterator[Line]:
+        for row, name, whole in _steps(rows, "load"):
+            kinds: Counter[str] = Counter()
+            examples: dict[str, str] = {}
+            for result in whole.by_repetition.values():
+                kinds.update(result.get("error_kinds") or {})
+                examples |= result.get("error_examples") or {}
+            for kind, count in (+kinds).most_common():
+                line: Columns = _axes(row) | {
+                    "Load": name,
+                    "Kind": kind,
+                    "Errors": _errors(count, _total(whole, "ops")),
+                }
+                yield line | {"Example": brief(examples.get(kind, ""))}
+
+    return table("Errors", lines())
+
+
+def machine_table(results: Results, name: Namer) -> Table:
+    """The total is the load's own result, from merged histograms."""
+
+    def figures(part: Result) -> Columns:
+        whole = Measure({1: part}, {})
+        counts = {"Operations": _part(whole, "ops"), "Errors": _errors(_total(whole, "errors"), _total(whole, "ops"))}
+        latency = {title: _part(whole, "latency_ms", PERCENTILES[title]) for title in ("p50", "p99", "Max")}
+        return {**counts, "Successes": _part(whole, "ops_per_s"), **latency}
+
+    def lines() -> Iterator[Line]:
+        for cell in filter(gives_numbers, phases(results)):
+            for load, result in results_of(cell, "load"):
+                if result.get("machines") and result.get("status") == "ok":
+                    where: Columns = {"Cell": name(cell), "Load": load}
+                    yield where | {"Machine": "Total", "Host": ""} | figures(result)
+                    for machine in result["machines"]:
+                        named = Entry(str(machine.get("name")), "(saturated)" * bool(machine.get("saturated")))
+                        line: Columns = (
+                            where | {"Machine": named, "Host": str(machine.get("host") or "")} | figures(machine)
+                        )
+                        offset, doubt = machine.get("clock_offset_ms"), machine.get("clock_uncertainty_ms")
+                        if offset is not None and doubt is not None:
+                            text = f"{'+' * (offset >= 0)}{plain(offset, 3)} ± {plain(doubt, 2)} ms"
+                            line["Clock offset"] = Entry(text, number=True)
+                        yield line
+
+    return table("Machines", lines())
+
+
+def search_table(rows: Sequence[Row]) -> Table:
+    def lines() -> Iterator[Line]:
+        for row, name, whole in _steps(rows, "load"):
+            if any("trials" in result for result in whole.by_repetition.values()):
+                found = {"Highest rate that held": _part(whole, "max_rate", unit="ops_per_s")}
+                yield _axes(row) | {"Load": _named(name, whole)} | found | {"Limited by": _part(whole, "limited_by")}
+
+    return table("Capacity", lines())
+
+
+def audit_table(rows: Sequence[Row]) -> Table:
+    def lines() -> Iterator[Line]:
+        for row, name, whole in _steps(rows, "audit"):
+            line = _axes(row) | {"Audit": _named(name, whole)}
+            if not whole.by_repetition:
+                yield line | {"Acked": Entry(absence(whole.absent), tone="bad")}
+                continue
+            for key in _AUDITED:
+                total = _total(whole, key)
+                tone = "bad" if total and key in ("lost", "duplicated", "reordered") else ""
+                line[heading(key).replace("_", ", ")] = Entry(f"{total:,}", tone=tone, number=True)
+            yield line
+
+    return table(
+        "Audits", lines(), caption="Records, in total over the repetitions." * any(r.repetitions > 1 for r in rows)
+    )
+
+
+def fault_table(results: Results, name: Namer) -> Table:
+    """Each fault, once for every load that it met."""
+
+    def lines() -> Iterator[Line]:
+        for cell in phases(results):
+            seen: dict[tuple[str, str], list[tuple[str, Result]]] = {}
+            for load, result in results_of(cell, "load") if gives_numbers(cell) else ():
+                for effect in result.get("faults") or () if result.get("status") == "ok" else ():
+                    seen.setdefault((effect["kind"], effect["target"]), []).append((load, effect))
+            for fault in cell.faults:
+                at = Entry(duration(fault.at_s), number=True)
+                line: Line = {"Cell": name(cell), "At": at, "Event": fault.kind, "Target": fault.target}
+                met = [
+                    each
+                    for each in seen.get((fault.kind, fault.target), ())
+                    if abs(each[1]["at_s"] - fault.at_s) < 2e-3
+                ]
+                inside = [each for each in met if each[1].get("in_window")]
+                yield from ({**line, **_effect(*each)} for each in inside or met[:1])
+                if not met:
+                    yield line
+
+    return table("Faults", lines(), caption="Times are on the cell's clock.")
+
+
+def _effect(load: str, effect: Result) -> Line:
+    if not effect.get("in_window"):
+        return {"Load": load, "Outage": Entry("outside the measured window", tone="warn")}
+    outage = "no data" if effect.get("outage_s") is None else duration(effect["outage_s"])
+    open_ended = effect.get("recovered") is False
+    return {
+        "Load": load,
+        "Errors": Entry(shown(effect.get("errors") or 0), number=True),
+        "Outage": Entry(outage, "and not over when the window ended" * open_ended, "bad" * open_ended, number=True),
+    }
+
+
+def usage_table(rows: Sequence[Row]) -> Table:
+    def lines() -> Iterator[Line]:
+        for row in rows:
+            for name in dict.fromkeys(name for cell in row.cells if gives_numbers(cell) for name in cell.usage):
+                whole = row.measure(_usage(name))
+                used = {"CPU time": _part(whole, "cpu_s"), "Peak memory": _part(whole, "max_rss_bytes")}
+                yield _axes(row) | {"Service": _named(name, whole)} | used
+
+    return table("Services", lines(), caption="For each cell." * any(row.repetitions > 1 for row in rows))
+
+
+def _usage(name: str) -> Callable[[Cell], Result | None]:
+    return lambda cell: cell.usage.get(name)
+
+
+def warnings_of(results: Results, name: Namer) -> list[str]:
+    """The run's warnings, and then each of the cells' once, with where it arose."""
+    places: dict[str, list[str]] = {}
+    for cell in phases(results):
+        for text in dict.fromkeys(cell.warnings):
+            places.setdefault(text, []).append(name(cell))
+    found = list(results.warnings)
+    for text, cells in places.items():
+        where = cells[0] + f", and {len(cells) - 1:,} more" * (len(cells) > 1)
+        found.append(f"{text} ({where})" if cells[0] else text)
+    more = len(found) - MAX_WARNINGS
+    return found[:MAX_WARNINGS] + [f"results.json has {more:,} more warnings."] * (more > 0)

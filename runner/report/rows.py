@@ -1,0 +1,145 @@
+"""Cells gathered by matrix combination, and the rules for which of their numbers count."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runner.expr import to_text
+from runner.expr.values import is_number
+from runner.results.records import Cell, Results
+
+STATUS_WORDS = {
+    "invalid": "INVALID",
+    "dnf": "DNF",
+    "error": "ERROR",
+    "interrupted": "interrupted",
+    "failed": "failed",
+    "passed": "passed",
+}
+NOT_RUN, NO_VALUE = "not run", "no data"
+
+Key = tuple[tuple[str, str], ...]
+
+
+def key_of(matrix: Mapping[str, Any]) -> Key:
+    return tuple(sorted((axis, label(value)) for axis, value in matrix.items()))
+
+
+def label(value: Any) -> str:
+    return "null" if value is None else to_text(value)
+
+
+def matrix_label(matrix: Mapping[str, Any]) -> str:
+    return ", ".join(f"{axis}={label(value)}" for axis, value in matrix.items())
+
+
+def gives_numbers(cell: Cell) -> bool:
+    return cell.status in ("passed", "failed", "dnf")
+
+
+def withheld(results: Results) -> Results:
+    """The results as every report sees them: of an INVALID cell, only why it is so, and its checks' verdicts."""
+
+    def stripped(cell: Cell) -> Cell:
+        checks = [check if check.gate and check.failed else replace(check, observed={}) for check in cell.checks]
+        history = [replace(ran, started_s=None, ended_s=None) for ran in cell.history]
+        kept = Cell(cell.key, cell.matrix, cell.repetition, cell.status, cell.reason)
+        return replace(kept, checks=checks, history=history, log_tail=cell.log_tail, later_errors=cell.later_errors)
+
+    return replace(results, cells=[stripped(cell) if cell.status == "invalid" else cell for cell in results.cells])
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One value over a row's repetitions. `absent` counts those that gave none, by the word that says why."""
+
+    by_repetition: dict[int, Any]
+    absent: dict[str, int]
+
+    @property
+    def numbers(self) -> dict[int, float]:
+        """Empty unless every value is a number."""
+        return self.by_repetition if all(map(is_number, self.by_repetition.values())) else {}
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(numbers.values()) if (numbers := self.numbers) else None
+
+
+@dataclass
+class Row:
+    """One matrix combination. `repetitions` is how many were planned."""
+
+    matrix: dict[str, Any]
+    repetitions: int = 0
+    cells: list[Cell] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return matrix_label(self.matrix)
+
+    @property
+    def has_dnf(self) -> bool:
+        return any(cell.status == "dnf" for cell in self.cells)
+
+    def measure(self, read: Callable[[Cell], Any]) -> Measure:
+        found: dict[int, Any] = {}
+        absent: Counter[str] = Counter()
+        for cell in self.cells:
+            if gives_numbers(cell) and (value := read(cell)) is not None:
+                found[cell.repetition] = value
+            else:
+                absent[NO_VALUE if cell.status in ("passed", "failed") else STATUS_WORDS[cell.status]] += 1
+        if self.repetitions > len(self.cells):
+            absent[NOT_RUN] = self.repetitions - len(self.cells)
+        return Measure(found, dict(absent))
+
+    def value(self, name: str) -> Measure:
+        """A recorded value. What was read from a DNF step is a lower bound, and so never counts."""
+        return self.measure(lambda cell: None if name in cell.dnf_values else cell.values.get(name))
+
+    @property
+    def medians(self) -> dict[str, Any]:
+        """The median of each number, and each other value on which the repetitions agree."""
+        found: dict[str, Any] = {}
+        for name in value_names(self.cells):
+            measure = self.value(name)
+            values = list(measure.by_repetition.values())
+            if measure.numbers:
+                found[name] = measure.median
+            elif values and all(value == values[0] for value in values):
+                found[name] = values[0]
+        return found
+
+
+def rows_of(results: Results) -> list[Row]:
+    """In the matrix's order, with the combinations that never ran."""
+    rows = {key_of(planned["matrix"]): Row(planned["matrix"], planned["repetitions"]) for planned in results.planned}
+    for cell in results.cells:
+        row = rows.setdefault(key_of(cell.matrix), Row(cell.matrix))
+        row.cells.append(cell)
+        row.repetitions = max(row.repetitions, len(row.cells))
+    return list(rows.values())
+
+
+def value_names(cells: Iterable[Cell]) -> list[str]:
+    return list(dict.fromkeys(name for cell in cells for name in cell.values))
+
+
+def cell_namer(results: Results) -> Callable[[Cell], str]:
+    """How a report names a cell: by what sets it apart from the others, so the only cell has no name."""
+    repeated = any(row.repetitions > 1 for row in rows_of(results))
+
+    def name(cell: Cell) -> str:
+        if cell is results.setup or cell is results.teardown:
+            return cell.key
+        return ", ".join(filter(None, [matrix_label(cell.matrix), f"repetition {cell.repetition}" * repeated]))
+
+    return name
+
+
+def phases(results: Results) -> list[Cell]:
+    """Setup, the cells and teardown, in the order in which they ran."""
+    return [cell for cell in (results.setup, *results.cells, results.teardown) if cell]

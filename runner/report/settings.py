@@ -1,0 +1,125 @@
+"""A scenario's `report` key: checked by `validate`, and evaluated into what the run folder keeps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
+from runner.expr.errors import suggest
+from runner.expr.shapes import ANY, record
+from runner.report.stored import BASELINE, read_stored, require_one_layer
+from runner.report.templates import render_users
+from runner.results.checks import assertions
+from runner.results.folder import RunFolder, to_json
+from runner.spec.names import Names
+from runner.spec.nodes import key_of, listed, position
+from runner.spec.problems import BadInput, Problem
+from runner.spec.schema import conform
+
+Node = Mapping[str, Any]
+
+_BEFORE_SETUP = ("notes", "tables", "compare", "template")
+
+
+def check(node: Node | None, names: Names, axes: Sequence[str] = (), recorded: Sequence[str] = ()) -> None:
+    """`axes` are the matrix's, and `recorded` the names that `record` steps give."""
+    if not node:
+        return
+    names = names.at(node)
+    early = _only(names, "params", "thresholds", "env", "run")
+    for key in _BEFORE_SETUP:
+        early.text(node.get(key))
+    early.conform({key: node[key] for key in _BEFORE_SETUP if key in node}, "report")
+    for source in node.get("conditions", {}).values():
+        names.bare(source)
+
+    def require_recorded(name: Any) -> None:
+        if not has_expression(name) and name not in recorded:
+            names.problem(name, f"no `record` step gives '{name}'{suggest(str(name), recorded)}")
+
+    for table in node.get("tables", ()):
+        for name in () if "from" in table else table.get("columns", {}).values():
+            require_recorded(name)
+    if compare := node.get("compare"):
+        _check_compare(compare, early.at(compare), axes)
+        for name in (*listed(compare.get("values")), *compare.get("better", ())):
+            require_recorded(name)
+    row = record(**dict.fromkeys(recorded, ANY))
+    judging = _only(names, "params", "thresholds").plus(row=row, matrix=record(**dict.fromkeys(axes, ANY)))
+    judging = judging.plus(baseline=row if compare else replace(record(), hint=": it needs `report.compare`"))
+    for assertion in assertions(node.get("assert")):
+        judging.condition(assertion["that"])
+        judging.text([assertion.get("name"), assertion.get("known_gap")])
+    if isinstance(template := early.known(node.get("template")), str) and template:
+        try:
+            render_users(names.folder / template, None)
+        except BadInput as error:
+            names.problems += [Problem(p.where or position(node["template"]), p.message) for p in error.problems]
+
+
+def _only(names: Names, *kept: str) -> Names:
+    return replace(names, shapes={name: shape for name, shape in names.shapes.items() if name in kept})
+
+
+def _check_compare(compare: Node, names: Names, axes: Sequence[str]) -> None:
+    if "run" in compare and "baseline" in compare:
+        names.problem(
+            key_of(dict(compare), "baseline"), "`baseline` goes with `axis`; with `run`, that is the baseline"
+        )
+    if "axis" in compare:
+        if "baseline" not in compare:
+            names.problem(compare, "`compare` needs `baseline`: the value on the axis to compare the others with")
+        if isinstance(axis := names.known(compare["axis"]), str) and axis not in axes:
+            names.problem(compare["axis"], f"the matrix has no axis '{axis}'{suggest(axis, axes)}")
+
+
+def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> dict[str, Any]:
+    """The settings as `Results.report`. The files that they name are copied, so that the run folder is enough."""
+    if not node:
+        return {}
+    try:
+        found: dict[str, Any] = render({key: node[key] for key in _BEFORE_SETUP if key in node}, scope)
+        conform(found, "report")
+    except ExprError as error:
+        raise BadInput([Problem(position(error.where) or getattr(error, "where", None), str(error))]) from None
+    found["notes"] = [to_text(note) for note in listed(found.get("notes")) if note != ""]
+    for table in found.get("tables", ()):
+        table |= {key: to_text(table[key]) for key in ("title", "from") if key in table}
+    if compare := found.get("compare"):
+        compare |= {key: to_text(compare[key]) for key in ("axis", "baseline") if key in compare}
+        compare["values"] = listed(compare.get("values"))
+        if compare.get("run") == "":  # a param that was left empty: there is no baseline yet
+            del found["compare"]
+        elif "run" in compare:
+            _copy_baseline(folder / compare["run"], scope, run)
+    found["assert"] = [_stored_check(each) for each in assertions(node.get("assert"))]
+    if template := found.get("template"):
+        render_users(folder / template, None)
+        found["template"] = run.link(run.write(f"template/{Path(template).name}", (folder / template).read_bytes()))
+    return found
+
+
+def _copy_baseline(path: Path, scope: Scope, run: RunFolder) -> None:
+    if (run.path / BASELINE).is_file() and run.journal.is_file():
+        return  # a resumed run keeps the baseline that it began with
+    earlier = read_stored(path)
+    if run.journal.is_file():
+        require_one_layer(earlier, run.read().results.layer)
+    run.write(BASELINE, to_json(earlier))
+
+
+def _stored_check(assertion: Node) -> dict[str, Any]:
+    where = position(assertion["that"])
+    return {**assertion, "where": f"{where.file.name}:{where.line}" if where else None}
+
+
+def conditions(node: Node | None, scope: Scope) -> dict[str, str]:
+    """One that cannot be evaluated says so in its place: a label is no reason to lose a run."""
+    found = {}
+    for name, source in (node or {}).get("conditions", {}).items():
+        try:
+            found[str(name)] = to_text(bare(source).evaluate(scope))
+        except ExprError as error:
+            found[str(name)] = f"unknown ({error})"
+    return found

@@ -1,0 +1,182 @@
+"""A table as every format draws it, and the tables of recorded values."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from runner.expr.values import is_number
+from runner.report.rows import NO_VALUE, STATUS_WORDS, Measure, Row, gives_numbers, label, phases, value_names
+from runner.report.units import shown
+from runner.results.folder import RunFolder
+from runner.results.records import Cell, Results
+from runner.results.rows import read_rows
+
+MAX_ROWS = 200
+SHORT = 20
+MAX_CHARACTERS = 400
+CELLS_CSV = "results.csv"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table's cell. `detail` follows the text more quietly; `tone` is good, bad, warn or empty."""
+
+    text: str
+    detail: str = ""
+    tone: str = ""
+    code: bool = False
+    number: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    """False when it has no rows. `caption` explains it, and says where the rows beyond the limit are."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[Entry]]
+    caption: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it is set flush right."""
+        return [any(row[n].number for row in self.rows) for n in range(len(self.headings))]
+
+
+Line = Mapping[str, Entry | str]
+
+
+def table(title: str, lines: Iterable[Line], *, caption: str = "", rest: str = "results.json") -> Table:
+    """A table of lines that map headings to entries. A column with nothing in it is left out."""
+    remaining = iter(lines)
+    kept = list(islice(remaining, MAX_ROWS))
+    headings = [name for name in dict.fromkeys(n for line in kept for n in line) if any(x.get(name) for x in kept)]
+    rows = [[_entry(line.get(heading, "")) for heading in headings] for line in kept]
+    return Table(title, headings, rows, _captioned(caption, next(remaining, None) is not None, rest))
+
+
+def _entry(value: Entry | str) -> Entry:
+    return value if isinstance(value, Entry) else Entry(value)
+
+
+def _captioned(caption: str, cut: bool, rest: str) -> str:
+    return f"{caption} Only the first {MAX_ROWS} rows are shown: {rest} has all.".strip() if cut else caption
+
+
+def heading(axis: str) -> str:
+    return axis[:1].upper() + axis[1:]
+
+
+def brief(text: str) -> str:
+    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def absence(absent: Mapping[str, int]) -> str:
+    return next(iter(absent)) if len(absent) == 1 else ", ".join(f"{n:,} {why}" for why, n in absent.items())
+
+
+def summarised(measure: Measure, name: str, *, coverage: bool = True) -> Entry:
+    """The median, with the range and "n of N"; or the word that stands in place of a number."""
+    if not measure.by_repetition:
+        return Entry(absence(measure.absent), tone="" if set(measure.absent) == {NO_VALUE} else "bad")
+    details = []
+    if numbers := measure.numbers.values():
+        text, low, high = (shown(value, name) for value in (measure.median, min(numbers), max(numbers)))
+        if low != high:
+            details.append(f"({low}{' to ' if min(numbers) < 0 else '-'}{high})")
+    else:
+        text = brief(", ".join(dict.fromkeys(shown(value, name) for value in measure.by_repetition.values())))
+    if measure.absent and coverage:
+        details.append(covered(measure))
+    return Entry(text, " ".join(details), number=bool(numbers))
+
+
+def covered(measure: Measure) -> str:
+    given = len(measure.by_repetition)
+    why = "".join(f", {n:,} {word}" for word, n in measure.absent.items() if word != NO_VALUE)
+    return f"{given:,} of {given + sum(measure.absent.values()):,}{why}"
+
+
+def value_tables(results: Results, rows: Sequence[Row], run: RunFolder) -> list[Table]:
+    """The scenario's `report.tables`, or else one table of all values and the short ones of `table` steps."""
+    if not results.cells:
+        return []
+    wanted = results.report.get("tables")
+    if wanted is None:
+        written = (_written({"from": name}, results, run) for name in table_names(results))
+        return [each for each in (_recorded({}, results, rows), *(t for t in written if len(t.rows) <= SHORT)) if each]
+    found = (_written(each, results, run) if "from" in each else _recorded(each, results, rows) for each in wanted)
+    return [each for each in found if each]
+
+
+def _recorded(wanted: Mapping[str, Any], results: Results, rows: Sequence[Row]) -> Table:
+    title, axes = wanted.get("title", "Values"), list(rows[0].matrix)
+    columns = wanted.get("columns") or {name: name for name in value_names(results.cells)}
+    most = max(row.repetitions for row in rows)
+    caption = "Median (min-max) over the repetitions." * (most > 1)
+    if not axes and "columns" not in wanted:  # one long row reads better on its side
+        lines = ({"Name": name, "Value": summarised(rows[0].value(name), name)} for name in columns)
+        return table(title, lines, caption=caption, rest=CELLS_CSV)
+    body = [
+        [Entry(label(row.matrix.get(axis))) for axis in axes]
+        + [summarised(row.value(name), name) for name in columns.values()]
+        for row in rows[: MAX_ROWS if columns else 0]
+    ]
+    return Table(title, [*map(heading, axes), *columns], body, _captioned(caption, len(rows) > MAX_ROWS, CELLS_CSV))
+
+
+def table_names(results: Results) -> list[str]:
+    return list(dict.fromkeys(name for cell in phases(results) for name in cell.tables))
+
+
+def written_rows(cell: Cell, name: str, run: RunFolder) -> Iterator[dict[str, Any]]:
+    """What the cell's `table` steps wrote under `name`."""
+    for file in cell.tables.get(name, ()):
+        yield from stored_rows({"file": file}, run)
+
+
+def stored_rows(stored: Any, run: RunFolder) -> Iterator[Any]:
+    """The rows of a file that results.json names. A folder that was copied without its bulk data has none."""
+    if isinstance(stored, list):
+        yield from stored
+    elif isinstance(stored, Mapping) and "file" in stored and (run.path / stored["file"]).is_file():
+        yield from read_rows(run.path / stored["file"])
+
+
+def _written(wanted: Mapping[str, Any], results: Results, run: RunFolder) -> Table:
+    name, repeated = wanted["from"], any(cell.repetition > 1 for cell in results.cells)
+
+    def found() -> Iterator[tuple[Cell, dict[str, Any] | None]]:
+        for cell in phases(results):
+            if gives_numbers(cell):
+                yield from ((cell, row) for row in written_rows(cell, name, run))
+            if cell.status not in ("passed", "failed") and cell is not results.setup and cell is not results.teardown:
+                yield cell, None
+
+    kept = list(islice(found(), MAX_ROWS + 1))
+    columns = wanted.get("columns") or {key: key for _, row in kept for key in row or ()} or {"Result": ""}
+    axes = list(results.cells[0].matrix)
+    body = []
+    for cell, row in kept[:MAX_ROWS]:
+        entries = [Entry(label(cell.matrix.get(axis, cell.key))) for axis in axes]
+        entries += [Entry(str(cell.repetition), number=True)] * repeated
+        for key in columns.values():
+            if row is None:
+                entries.append(Entry(STATUS_WORDS[cell.status], tone="bad"))
+            else:
+                value = row.get(key)
+                entries.append(Entry("–" if value is None else brief(shown(value, key)), number=is_number(value)))
+        body.append(entries)
+    headings = [*map(heading, axes), *["Repetition"] * repeated, *columns]
+    return Table(wanted.get("title", name), headings, body, _captioned("", len(kept) > MAX_ROWS, f"{name}.csv"))

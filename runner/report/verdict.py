@@ -1,0 +1,187 @@
+"""The top of a report: how the run ended, what failed and what it read, and every check."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from runner.report.rows import NOT_RUN, STATUS_WORDS, Row, gives_numbers, phases
+from runner.report.tables import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
+from runner.report.units import exact, shown
+from runner.results.records import Cell, Check, Results
+
+MAX_FAILURES = 30
+MAX_CASES = 3
+
+RUN_WORDS = {
+    "passed": "PASSED",
+    "failed": "FAILED",
+    "setup_failed": "SETUP FAILED",
+    "interrupted": "INTERRUPTED",
+    "running": "RUNNING",
+}
+# Worst first: a check that ran in several cells is shown by the first of these that it got.
+VERDICT_WORDS = {
+    "fail": "FAIL",
+    "no_data": "NO DATA",
+    "gap_closed": "GAP CLOSED",
+    "known_gap": "known gap",
+    "skipped": "skipped",
+    "pass": "pass",
+}
+_COUNTED_AS = {"fail": "failed", "no_data": "had no data", "gap_closed": "closed a known gap", "pass": "passed"}
+_TONES = {"pass": "good", "known_gap": "warn", "skipped": "warn"}
+
+Namer = Callable[[Cell], str]
+Judged = tuple[str, Check]  # with the name of its cell
+
+
+@dataclass(frozen=True)
+class Case:
+    """One cell's part in a failure."""
+
+    cell: str
+    read: str = ""
+    reason: str = ""
+    log_tail: str = ""
+
+
+@dataclass
+class Failure:
+    """A check or a reason, once, however many cells it struck. `more` counts those beyond `cases`."""
+
+    word: str
+    subject: str
+    that: str = ""
+    where: str = ""
+    cases: list[Case] = field(default_factory=list)
+    more: int = 0
+
+    def add(self, case: Case) -> None:
+        if len(self.cases) < MAX_CASES:
+            self.cases.append(case)
+        else:
+            self.more += 1
+
+
+def checks_of(results: Results, name: Namer) -> list[Judged]:
+    """Those of setup and teardown stand in `results.checks` too, so they are taken from there alone."""
+    return [(name(cell), check) for cell in results.cells for check in cell.checks] + [("", c) for c in results.checks]
+
+
+def read_by(check: Check) -> str:
+    return ", ".join(f"{name} = {exact(value)}" for name, value in check.observed.items())
+
+
+def why(check: Check) -> str:
+    if check.verdict == "gap_closed":
+        return f"it holds now, so remove its known_gap ({check.known_gap})"
+    return check.reason or ""
+
+
+def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> str:
+    """A sentence or two that count the checks and the cells."""
+    verdicts = Counter[str](check.verdict for _, check in checks)
+    parts = [
+        counted(verdicts[verdict], "known gap")
+        if verdict == "known_gap"
+        else f"{verdicts[verdict]:,} {_COUNTED_AS.get(verdict, verdict)}"
+        for verdict in VERDICT_WORDS
+        if verdicts[verdict]
+    ]
+    if any(map(gives_numbers, results.cells)) and set(verdicts) <= {"skipped"}:
+        sentences = ["This run was measured, not checked" + (f": {parts[0]}." if parts else ".")]
+    else:
+        sentences = [f"Checks: {', '.join(parts)}."] if parts else []
+    statuses = Counter(STATUS_WORDS[cell.status] + " (allowed)" * cell.dnf_allowed for cell in results.cells)
+    statuses[NOT_RUN] = sum(row.repetitions - len(row.cells) for row in rows)
+    if not results.cells:
+        sentences.append("No cell has run, so there are no numbers.")
+    elif statuses.total() > 1 or not statuses["passed"] + statuses["failed"]:
+        counts = sorted((+statuses).items(), key=lambda each: each[0] == "passed")
+        sentences.append(f"Cells: {', '.join(f'{n:,} {word}' for word, n in counts)}.")
+    return " ".join(sentences)
+
+
+def troubles(cell: Cell) -> list[str]:
+    """What went wrong in a cell beside its checks, which speak for themselves."""
+    failed = [check.name for check in cell.checks if check.failed]
+    reasons = [cell.reason or STATUS_WORDS[cell.status]] if not cell.ok else []
+    if cell.status == "failed" and any(name in reasons[0] for name in failed):
+        reasons = []
+    return reasons + cell.later_errors
+
+
+def so_far(cell: Cell) -> str:
+    """What was read from the step that did not finish."""
+    return ", ".join(f"{name} = {shown(cell.values.get(name), name)}" for name in cell.dnf_values)
+
+
+def failures(results: Results, checks: Sequence[Judged], name: Namer) -> list[Failure]:
+    found: dict[tuple[str, ...], Failure] = {}
+
+    def add(case: Case, word: str, subject: str, that: str = "", where: str = "") -> None:
+        found.setdefault((word, subject, that), Failure(word, subject, that, where)).add(case)
+
+    for cell in phases(results):
+        if results.status == "running" and cell.status == "interrupted":
+            continue  # still at work
+        for reason in troubles(cell):
+            first = reason not in cell.later_errors
+            case = Case(
+                name(cell), so_far(cell) * first, "so far" * bool(cell.dnf_values and first), cell.log_tail * first
+            )
+            add(case, STATUS_WORDS[cell.status if first else "error"].upper(), reason)
+    for cell_name, check in checks:
+        if check.failed:
+            word = ("GATE " if check.gate else "") + VERDICT_WORDS[check.verdict]
+            add(Case(cell_name, read_by(check), why(check)), word, check.name, check.that, check.where or "")
+    return list(found.values())
+
+
+def _grouped(checks: Sequence[Judged]) -> list[list[Judged]]:
+    """Each check's outcomes, worst first. When a table cannot hold all, the checks that failed come first."""
+    groups: dict[tuple[str, str, str | None], list[Judged]] = {}
+    for each in checks:
+        groups.setdefault((each[1].name, each[1].that, each[1].where), []).append(each)
+    rank = {verdict: n for n, verdict in enumerate(VERDICT_WORDS)}
+    found = [sorted(group, key=lambda each: rank[each[1].verdict]) for group in groups.values()]
+    return sorted(found, key=lambda group: rank[group[0][1].verdict]) if len(found) > MAX_ROWS else found
+
+
+def _check_line(group: Sequence[Judged]) -> dict[str, Entry | str]:
+    cell, check = group[0]
+    verdicts = Counter(each.verdict for _, each in group)
+    read = brief(read_by(check))
+    detail = f"{verdicts[check.verdict]:,} of {len(group):,}" * (len(group) > 1)
+    example = f"({cell})" if cell and read and any(other.observed != check.observed for _, other in group) else ""
+    return {
+        "Verdict": Entry(VERDICT_WORDS[check.verdict], detail, _TONES.get(check.verdict, "bad")),
+        "Check": Entry(check.name, "(gate)" * check.gate, code=check.name.startswith(check.that)),
+        "Values read": Entry(read, example, code=True) if read else brief(check.reason or ""),
+    }
+
+
+def check_table(checks: Sequence[Judged]) -> Table:
+    return table("Checks", map(_check_line, _grouped(checks)), rest="junit.xml")
+
+
+def gap_table(checks: Sequence[Judged]) -> Table:
+    gaps = _grouped([each for each in checks if each[1].verdict in ("known_gap", "gap_closed")])
+    lines = (_check_line(group) | {"Why": group[0][1].known_gap or ""} for group in gaps)
+    return table("Known gaps", lines, caption="These checks are expected to be false, and fail the run once they hold.")
+
+
+def numberless_table(results: Results, rows: Sequence[Row], name: Namer) -> Table:
+    """Every cell that gave no number or not all of them, with the reason."""
+
+    def lines() -> Iterator[Line]:
+        for cell in results.cells:
+            if cell.status not in ("passed", "failed"):
+                word = Entry(STATUS_WORDS[cell.status], "(allowed)" * cell.dnf_allowed, "bad")
+                yield {"Cell": name(cell), "Status": word, "Reason": brief(cell.reason or ""), "So far": so_far(cell)}
+        for row in rows:
+            if results.cells and (left := row.repetitions - len(row.cells)):
+                reason = f"{counted(left, 'repetition')} of {row.repetitions:,} did not start"
+                yield {"Cell": row.label, "Status": Entry(NOT_RUN, tone="warn"), "Reason": reason}
+
+    return table("Cells that gave no number", lines(), rest=CELLS_CSV)

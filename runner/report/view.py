@@ -1,0 +1,114 @@
+"""Everything that a template is given, worked out once for all formats."""
+
+from dataclasses import dataclass
+
+from runner.report import measurements, verdict
+from runner.report.compare import Comparison, Rules
+from runner.report.differences import Differences, differences
+from runner.report.rows import Row, cell_namer, rows_of, withheld
+from runner.report.stored import BASELINE, read_stored
+from runner.report.tables import Entry, Line, Table, brief, table, value_tables
+from runner.report.units import duration, exact, shown
+from runner.report.verdict import Failure
+from runner.results.folder import RunFolder
+from runner.results.records import Results
+
+
+@dataclass(frozen=True)
+class View:
+    """The fields are the templates' variables, which users rely on: add, but never rename."""
+
+    results: Results
+    rows: list[Row]
+    title: str
+    verdict: str
+    tally: str
+    reason: str
+    failures: list[Failure]
+    more_failures: int
+    warnings: list[str]
+    notes: list[str]
+    tables: list[Table]
+    comparison: Differences | None
+    numberless: Table
+    loads: Table
+    errors: Table
+    machines: Table
+    searches: Table
+    faults: Table
+    audits: Table
+    checks: Table
+    gaps: Table
+    thresholds: Table
+    services: Table
+    params: Table
+    conditions: Table
+
+
+def view(results: Results, run: RunFolder) -> View:
+    results = withheld(results)
+    rows, name = rows_of(results), cell_namer(results)
+    checks = verdict.checks_of(results, name)
+    failures = verdict.failures(results, checks, name)
+    reason = results.reason or ""
+    measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
+    return View(
+        results=results,
+        rows=rows,
+        title=f"[{results.layer}] {results.scenario}" if results.layer else results.scenario,
+        verdict=verdict.RUN_WORDS[results.status],
+        tally=verdict.tally(results, rows, checks),
+        reason="" if any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES]) else reason,
+        failures=failures[: verdict.MAX_FAILURES],
+        more_failures=max(0, len(failures) - verdict.MAX_FAILURES),
+        warnings=measurements.warnings_of(results, name),
+        notes=results.report.get("notes", []),
+        tables=value_tables(results, rows, run),
+        comparison=_comparison(results, run),
+        numberless=verdict.numberless_table(results, rows, name),
+        loads=measurements.load_table(measured),
+        errors=measurements.error_table(measured),
+        machines=measurements.machine_table(results, name),
+        searches=measurements.search_table(measured),
+        faults=measurements.fault_table(results, name),
+        audits=measurements.audit_table(measured),
+        checks=verdict.check_table(checks),
+        gaps=verdict.gap_table(checks),
+        thresholds=table("Thresholds", (_threshold(name, **each) for name, each in results.thresholds.items())),
+        services=measurements.usage_table(rows),
+        params=table("Params", map(_param, results.params.items())),
+        conditions=_conditions(results),
+    )
+
+
+def _comparison(results: Results, run: RunFolder) -> Differences | None:
+    if not results.comparisons:
+        return None
+    settings = results.report["compare"]
+    earlier = read_stored(run.path / BASELINE) if "run" in settings else None
+    comparisons = [Comparison(**each) for each in results.comparisons]
+    return differences(comparisons, Rules.of(settings).tolerance, results, earlier)
+
+
+def _threshold(name: str, value: object, basis: str) -> Line:
+    provisional = basis.strip().lower().startswith("provisional")
+    return {
+        "Threshold": name,
+        "Value": Entry(shown(value, name), number=True),
+        "Basis": Entry(basis, tone="warn" * provisional),
+    }
+
+
+def _param(param: tuple[str, object]) -> Line:
+    name, value = param
+    return {
+        "Param": name,
+        "Value": Entry(brief(value if isinstance(value, str) and value else exact(value)), code=True),
+    }
+
+
+def _conditions(results: Results) -> Table:
+    facts = [("Started", results.started_at), *results.conditions.items()]
+    if results.elapsed_s is not None:
+        facts.insert(1, ("Took", duration(results.elapsed_s)))
+    return table("Conditions", ({"Condition": name, "Value": brief(shown(value))} for name, value in facts))
