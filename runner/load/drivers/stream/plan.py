@@ -1,0 +1,170 @@
+"""The runner's half of the `stream` driver: it checks the keys, and creates, validates and deletes streams."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, render, to_text
+from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, list_of, record
+from runner.expr.units import seconds, size
+from runner.load.drivers.base import Cell, Planner
+from runner.load.drivers.stream.address import Address
+from runner.load.drivers.stream.backend import Backend, Missing, StreamError
+from runner.load.drivers.stream.driver import Settings
+from runner.load.drivers.stream.ledger import Appended
+from runner.load.drivers.stream.owned import OwnedStreams
+from runner.load.drivers.stream.store import Store, backend_file
+from runner.load.plan import Lanes, Work
+from runner.results.failures import SetupFailure
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import folder_of, key_of, listed
+
+DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "append": {"streams": 1, "window": 32, "size": "4KiB", "batch": 1, "class": "standard", "keep": False},
+    "read": {"ids": None, "pattern": "seq", "limit": 100, "window": 1},
+    "subscribe": {"ids": None, "from": "start"},
+}
+PACING = ("rate_per_stream", "spread")  # they may stand with the driver's keys, or beside `duration`
+REQUEST_TIMEOUT = "10s"
+MAX_APPEND_BYTES = 256 << 20
+MAX_IN_FLIGHT = 100_000
+LAG = record(**dict.fromkeys(("min", "mean", "p50", "p90", "p99", "p999", "max"), NUMBER))
+
+
+class StreamPlanner(Planner):
+    def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
+        super().__init__(node, load, folder)
+        self._settings: Settings | None = None
+
+    def check(self, names: Names) -> Mapping[str, Shape]:
+        shapes = {"streams": list_of(TEXT), "lag_ms": LAG}
+        if not isinstance(self.node, Mapping):
+            return shapes
+        names.text([self.load[key] for key in PACING if key in self.load])
+        if names.certain and (addr := names.known(self.node["addr"])) is not UNKNOWN:
+            with names.reporting(self.node["addr"]):
+                if (address := Address.parse(addr)).kind == "python" and "${{" not in str(self.node["addr"]):
+                    backend_file(address, folder_of(self.node, self.folder))
+        if (verb := names.known(self.node["verb"])) not in list(DEFAULTS):
+            return shapes | {"lag_ms": ANY}
+        for node, problem in self._misplaced(verb, self.node):
+            names.problem(node, problem)
+        return shapes if verb == "subscribe" else {"streams": shapes["streams"]}
+
+    def describe(self) -> str:
+        if not isinstance(self.node, Mapping):
+            return to_text(self.node)
+        where = ",".join(map(to_text, listed(self.node["addr"])))
+        try:
+            where = where if "${{" in where else str(Address.parse(where))
+        except ExprError:
+            where = "?"
+        return f"{self.node['verb']} {'to' if self.node['verb'] in ('append', 'subscribe') else 'from'} {where}"
+
+    async def prepare(self, value: Any, cell: Cell) -> Work:
+        verb = value["verb"]
+        for node, problem in self._misplaced(verb, value):
+            raise ExprError(problem).at(node)
+        value = {**DEFAULTS[verb], **render({k: self.load[k] for k in PACING if k in self.load}, cell.scope), **value}
+        budget_s = seconds(render(self.load.get("request_timeout", REQUEST_TIMEOUT), cell.scope))
+        try:
+            store = Store.read(value, folder_of(self.node, self.folder), budget_s)
+        except ExprError as error:
+            raise error.at(self.node) from None
+        lanes = self._lanes(value)
+        try:
+            async with store.opened() as backend:
+                if verb == "append":
+                    self._settings = await self._create(store, backend, value, cell)
+                else:
+                    self._settings = await _validate(store, backend, value)
+        except StreamError as error:
+            raise SetupFailure(f"cannot use the stream store at {store.address}: {error}") from None
+        cell.result["streams"] = list(self._settings.streams)
+        return Work(self._settings, (str(store.address),), lanes)
+
+    async def finish(self, summaries: Sequence[Any], cell: Cell) -> None:
+        settings = self._settings
+        assert settings
+        if settings.verb == "append":
+            appended = Appended(settings.store, settings.size, settings.seed, {name: {} for name in settings.streams})
+            for summary in filter(None, summaries):
+                for stream, (producer, written) in summary.items():
+                    appended.streams[stream][producer] = written
+            cell.keep(appended)
+        elif settings.verb == "subscribe" and not cell.result.get("records"):
+            cell.warn(
+                "no record arrived in the measured window: run a writer beside the subscriber, "
+                "or to measure catching up with a backlog use no warmup"
+            )
+
+    def _misplaced(self, verb: str, keys: Mapping[str, Any]) -> list[tuple[object, str]]:
+        allowed = {"addr", "verb", "tls", *DEFAULTS[verb], *(PACING if verb != "subscribe" else ())}
+        found: list[tuple[object, str]] = [
+            (key, f"`{key}` does not go with `verb: {verb}`, which takes {', '.join(DEFAULTS[verb])}")
+            for key in keys
+            if key not in allowed
+        ]
+        if "ids" in allowed and "ids" not in keys:
+            found.append((self.node, f"`verb: {verb}` needs `ids`, such as the `streams` of an append load"))
+        for key in self.load:
+            if verb == "subscribe" and key in ("rate", "search", "count", *PACING):
+                found.append((key, f"a subscriber takes what comes, so it has no `{key}`"))
+            elif key in PACING and key in keys:
+                found.append((key_of(dict(self.load), key), f"`{key}` is given twice: keep one"))
+        return found
+
+    def _lanes(self, value: Mapping[str, Any]) -> Lanes:
+        count = value["streams"] if value["verb"] == "append" else len(stream_ids(value["ids"]))
+        rate, spread, window = value.get("rate_per_stream") or 0, value.get("spread", False), value.get("window", 1)
+        problem = None
+        if not count:
+            problem = "`ids` is empty: give the streams to use"
+        elif not isinstance(rate, int | float) or rate < 0 or not isinstance(spread, bool):
+            problem = "`rate_per_stream` must be a number of 0 or more, and `spread` true or false"
+        elif count * window > MAX_IN_FLIGHT:
+            problem = (
+                f"{count:,} streams with a `window` of {window:,} is over the limit of {MAX_IN_FLIGHT:,} in flight"
+            )
+        elif value["verb"] == "append" and size(value["size"]) * value["batch"] > MAX_APPEND_BYTES:
+            problem = f"`size` times `batch` is over the limit of {MAX_APPEND_BYTES >> 20} MiB for one append"
+        if problem:
+            raise ExprError(problem).at(self.node)
+        return Lanes(int(count), int(window), rate or None, spread, pushed=value["verb"] == "subscribe")
+
+    async def _create(self, store: Store, backend: Backend, value: Mapping[str, Any], cell: Cell) -> Settings:
+        owned = OwnedStreams(store, cell.warn)
+        cell.own(owned.delete)
+        storage_class = to_text(value["class"])
+        if storage_class != "standard" and not backend.has_classes:
+            cell.warn(
+                f"a {store.address.kind} store has no storage classes, so `class: {storage_class}` changes nothing"
+            )
+        streams = await owned.create(backend, int(value["streams"]), storage_class)
+        if value["keep"]:
+            owned.release()
+        settings = Settings(store, "append", streams)
+        return replace(settings, size=size(value["size"]), batch=int(value["batch"]), seed=secrets.randbits(32))
+
+
+def stream_ids(value: Any) -> tuple[str, ...]:
+    return tuple(to_text(item) for item in listed(value))
+
+
+async def _validate(store: Store, backend: Backend, value: Mapping[str, Any]) -> Settings:
+    streams, bounds = stream_ids(value["ids"]), []
+    for stream in streams:
+        try:
+            bounds.append(await store.once(backend.bounds(stream)))
+        except Missing:
+            raise SetupFailure(
+                f"there is no stream '{stream}' at {store.address}: give the id of one that an append has kept"
+            ) from None
+        if value["verb"] == "read" and bounds[-1][0] >= bounds[-1][1]:
+            raise SetupFailure(f"the stream '{stream}' at {store.address} is empty: append to it first")
+    settings = Settings(store, value["verb"], streams, tuple(bounds))
+    if value["verb"] == "read":
+        return replace(settings, random=value["pattern"] == "random", limit=int(value["limit"]))
+    return replace(settings, from_tail=value["from"] == "tail")

@@ -1,0 +1,85 @@
+"""`audit`: read an append load's streams back, and compare them with what was acknowledged."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from functools import partial
+
+from runner.expr import to_text
+from runner.expr.errors import suggest
+from runner.expr.shapes import BOOLEAN, NUMBER, Shape, mapping_of, record
+from runner.load.drivers.stream.backend import Backend, Missing, Record, StreamError
+from runner.load.drivers.stream.ledger import HEADER, Appended, Findings, Payloads, Tally
+from runner.results.failures import Failure
+from runner.spec.names import UNKNOWN, Names
+from runner.steps.base import Context, Progress, Step
+
+PAGE_RECORDS = 1000
+PAGE_BYTES = 4 << 20
+COUNTS = tuple(count.name for count in fields(Findings))
+
+
+class Audit(Step):
+    """It counts and does not judge. What cannot be read is an error, and never a loss."""
+
+    shape = record(
+        **dict.fromkeys(COUNTS, NUMBER), by_stream=mapping_of(record(**dict.fromkeys(COUNTS, NUMBER), missing=BOOLEAN))
+    )
+    reported = True
+
+    def check(self, names: Names) -> Shape:
+        step = names.steps.get(self.value)
+        if step is None:
+            if self.value not in names.shapes:
+                names.problem(self.value, f"there is no earlier step '{self.value}'{suggest(self.value, names.steps)}")
+            return self.shape
+        stream = step.value.get("stream") if step.verb == "load" else None
+        if stream is None or (isinstance(stream, Mapping) and names.known(stream["verb"]) not in ("append", UNKNOWN)):
+            names.problem(self.value, f"'{self.value}' is not a `stream` load with `verb: append`, so it has no acks")
+        return self.shape
+
+    async def run(self, ctx: Context) -> None:
+        appended = ctx.kept(to_text(self.value))
+        if not isinstance(appended, Appended):
+            raise Failure(
+                f"'{self.value}' is not a finished append load: if it runs in the background, `join` it first"
+            )
+        if appended.size < HEADER.size:
+            raise Failure(f"records under {HEADER.size} bytes cannot be told apart: raise the `size` of '{self.value}'")
+        began, by_stream = ctx.now(), {}
+        payloads = Payloads(appended.size, appended.seed)
+        try:
+            async with appended.store.opened(patient=True) as backend:
+                for number, (stream, written) in enumerate(appended.streams.items(), 1):
+                    ctx.progress(Progress(f"stream {number} of {len(appended.streams)}", ctx.now() - began))
+                    tally = Tally(written, payloads)
+                    missing = not await _read_back(appended, backend, stream, tally)
+                    by_stream[stream] = asdict(tally.findings()) | {"missing": missing}
+        except StreamError as error:
+            raise Failure(f"cannot read the streams back from {appended.store.address}: {error}") from None
+        ctx.result.update({count: sum(row[count] for row in by_stream.values()) for count in COUNTS})
+        ctx.result["by_stream"] = by_stream
+        if not ctx.result["acked"]:
+            ctx.warn(f"'{self.value}' had no record acknowledged, so the audit shows nothing")
+        if ctx.result["corrupt"]:
+            ctx.warn(f"{ctx.result['corrupt']:,} records are not as '{self.value}' wrote them, or are another writer's")
+
+
+async def _read_back(appended: Appended, backend: Backend, stream: str, tally: Tally) -> bool:
+    """Whether the store has the stream."""
+    limit = max(1, min(PAGE_RECORDS, PAGE_BYTES // appended.size))
+
+    async def page(position: int) -> list[Record]:
+        if records := await backend.read(stream, position, limit):
+            return list(records)
+        raise StreamError("incomplete", f"stream {stream} ends at position {end}, but has nothing from {position} on")
+
+    try:
+        position, end = await appended.store.patiently(partial(backend.bounds, stream))
+    except Missing:
+        return False
+    while position < end:
+        records = await appended.store.patiently(partial(page, position))
+        for _, _, data in records:
+            tally.add(data)
+        position = records[-1][0] + 1
+    return True
