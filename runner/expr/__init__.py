@@ -4,7 +4,7 @@ from runner.expr.errors import ExprError, NeverRan, NoData
 from runner.expr.expression import Expression, Scope, bare, expression
 from runner.expr.template import expressions_in, has_expression, render, render_text, split
 from runner.expr.units import seconds, size
-from runner.expr.values import Missing, NotRun, Spelled, number, to_text
+from runner.expr.values import Missing, Spelled, number, to_text
 
 __all__ = [
     "ExprError",
@@ -12,7 +12,6 @@ __all__ = [
     "Missing",
     "NeverRan",
     "NoData",
-    "NotRun",
     "Scope",
     "Spelled",
     "bare",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from runner.expr.errors import ExprError, NoData, suggest
-from runner.expr.values import Missing, NotRun, brief, is_list, is_number, kind, present, to_text
+from runner.expr.values import Missing, Partial, brief, is_list, is_number, kind, present, to_text
 
 MAX_ITEMS = 10_000_000
 MAX_POWER_BITS = 4096
@@ -15,14 +15,14 @@ def read(value: Any, key: Any) -> Any:
     """`value.key` and `value[key]` alike. Never an attribute, so `x.items` is the key `items`."""
     if isinstance(value, Missing):
         return value
-    if isinstance(value, NotRun):
-        return value.read(key)
     present(key, "a key")
     if isinstance(value, Mapping):
         if key in value:
             return value[key]
         if to_text(key) in value:  # YAML and JSON keys are text, also when they spell numbers
             return value[to_text(key)]
+        if isinstance(value, Partial) and value.lacking:
+            return value.absent()
         return Missing(f"there is no key {brief(key)}{suggest(str(key), value)}")
     if value is None:
         return Missing(f"{brief(key)} was read from null")
@@ -53,8 +53,8 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool
 def contains(item: Any, container: Any) -> bool:
     present(item)
     present(container)
-    if isinstance(container, NotRun):
-        container.read(None).fail()
+    if isinstance(container, Partial) and container.lacking:
+        container.absent().fail()
     if isinstance(container, Mapping):
         return item in container or to_text(item) in container
     if is_list(container):

@@ -54,15 +54,22 @@ class Missing(StrictUndefined):
         self._fail_with_undefined_error()
 
 
-class NotRun(dict[str, Any]):
-    """The result of a skipped step: it has a status, and every other key is NeverRan."""
+class Partial(dict[str, Any]):
+    """A mapping that may lack keys because a step did not run, or not to its end. `lacking` then says why."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(status="skipped", started_s=None, ended_s=None, elapsed_s=None)
-        self.name = name
+    lacking: str | None = None
 
-    def read(self, key: object) -> Any:
-        return "skipped" if key == "status" else Missing(f"the step '{self.name}' did not run", exc=NeverRan)
+    def absent(self) -> Missing:
+        return Missing(self.lacking, exc=NeverRan)
+
+
+def as_typed(value: Any) -> Any:
+    """`value` for a JSON file: a number that JSON would respell, such as 1.10, becomes its text."""
+    if isinstance(value, Mapping):
+        return {key: as_typed(item) for key, item in value.items()}
+    if is_list(value):
+        return [as_typed(item) for item in value]
+    return value.text if isinstance(value, Spelled) and value.text != repr(float(value)) else value
 
 
 def present(value: Any, what: str = "a value") -> Any:

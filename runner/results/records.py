@@ -70,6 +70,7 @@ class Cell:
     checks: list[Check] = field(default_factory=list)
     dnf_values: list[str] = field(default_factory=list)
     dnf_allowed: bool = False
+    setup_failed: bool = False  # it stopped at a service's first start or a load's first connection
     faults: list[Fault] = field(default_factory=list)
     history: list[Ran] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -36,7 +36,10 @@ class Secrets:
         return self._pattern.sub(MASK, text) if self._pattern else str(text)
 
     def plain(self, value: Any) -> Any:
-        """`value` as JSON data. NaN and infinity become null, and an object may offer `stored()` to stand for it."""
+        """`value` as JSON data. NaN and infinity become null.
+
+        Bulk data offers `stored()`, the name of its file, and a step's result `written()`, the part that is no secret.
+        """
         if isinstance(value, str | Path):
             return self.mask(str(value))
         if value is None or isinstance(value, Missing):
@@ -50,6 +53,7 @@ class Secrets:
         if hasattr(value, "stored"):
             return value.stored()
         if isinstance(value, Mapping):
+            value = value.written() if hasattr(value, "written") else value
             return {self._key(str(key)): self.plain(item) for key, item in value.items()}
         if is_list(value):
             return [self.plain(item) for item in value]

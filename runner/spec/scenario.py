@@ -52,6 +52,7 @@ class Scenario:
     document: Document
     params: dict[str, Any]
     env: dict[str, str]
+    env_file: Path | None = None
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -147,14 +148,17 @@ def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
         node = document.root["env_file"]
         try:
             scope = {"env": scenario.env, "params": resolve(document.params, given, scenario.env, [])}
-            scenario.env = _dotenv(scenario.folder / render_text(node, scope)) | scenario.env
+            scenario.env_file = scenario.folder / render_text(node, scope)
+            scenario.env = environment(scenario.env_file)
         except (ExprError, OSError, UnicodeError) as error:
             scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))
     scenario.params = resolve(document.params, given, scenario.env, scenario.problems)
     return scenario
 
 
-def _dotenv(path: Path) -> dict[str, str]:
+def environment(env_file: Path) -> dict[str, str]:
+    """Ours, with what `env_file` adds to it if it exists."""
     from dotenv import dotenv_values
 
-    return {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value is not None}
+    loaded = dotenv_values(env_file, encoding="utf-8-sig")
+    return {name: value for name, value in loaded.items() if value is not None} | dict(os.environ)

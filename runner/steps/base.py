@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.shapes import Shape, record
@@ -17,6 +18,8 @@ from runner.spec.step import StepSpec
 if TYPE_CHECKING:
     from runner.process.group import Group
     from runner.services.registry import Services
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,9 @@ class Context(Protocol):
 
     def own(self, close: Callable[[], Awaitable[None]]) -> None:
         """Have `close` awaited at the cell's end whatever happens: last first, and before services stop."""
+
+    async def shared(self, key: str, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        """A resource of the whole run: opened by the first step that asks for `key`, and closed at the run's end."""
 
     def keep(self, private: object) -> None:
         """Leave something for a later step, outside the result."""

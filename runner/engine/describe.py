@@ -1,0 +1,50 @@
+"""A step in one line, for the plan, the progress lines and messages."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from runner.engine.step_checks import joined_by, routine_of
+from runner.expr import Expression, ExprError, Scope, split, to_text
+from runner.results.checks import assertions
+from runner.spec.step import StepSpec
+from runner.steps.verbs import VERBS, step_for
+
+_WIDTH = 160
+
+
+def describe(spec: StepSpec, scope: Scope, may_show: Callable[[Expression], bool], mask: Callable[[str], str]) -> str:
+    """What follows the verb, with plain reads filled in. It is masked before it is cut, so no half secret is left."""
+    text = _written(spec)
+    with suppress(ExprError):
+        parts = [part if isinstance(part, str) else _filled(part, scope, may_show) for part in split(text)]
+        text = "".join(parts)
+    text = " ".join(mask(text).split())
+    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"
+
+
+def _written(spec: StepSpec) -> str:
+    value = spec.value
+    if spec.verb in VERBS:
+        return step_for(spec).describe()
+    match spec.verb:
+        case "assert" | "gate":
+            return "; ".join(to_text(each.get("name", each["that"])) for each in assertions(value))
+        case "join":
+            return ", ".join(joined_by(value))
+        case "call":
+            return routine_of(value)
+        case "for_each":
+            return f"{value.get('as', 'item')} in {to_text(value['in'])}"
+        case "defer":
+            return "until `runner cleanup`" if value.get("manual") is True else "until the cell's end"
+    return ", ".join(value)
+
+
+def _filled(expression: Expression, scope: Scope, may_show: Callable[[Expression], bool]) -> str:
+    if expression.path and expression.path[0] != "env" and may_show(expression):
+        with suppress(Exception):  # the step itself reports what cannot be read
+            value = expression.evaluate(scope)
+            value = value["name"] if isinstance(value, Mapping) else value
+            if isinstance(value, str | int | float):
+                return to_text(value)
+    return f"${{{{ {expression.source} }}}}"

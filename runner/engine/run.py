@@ -1,0 +1,262 @@
+"""One scenario from `requires` to its reports."""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from runner.engine import matrix, resume
+from runner.engine.cell import CellRun, trouble_of
+from runner.engine.conditions import machine_conditions
+from runner.engine.interpreter import first_of, run_steps
+from runner.engine.outcome import Trouble
+from runner.engine.plan import Plan
+from runner.engine.publishing import Publisher
+from runner.engine.requires import unmet
+from runner.engine.session import Observer, Session
+from runner.engine.signals import Interrupts
+from runner.expr import ExprError
+from runner.expr.values import as_typed
+from runner.process.reaper import Reaper
+from runner.report import settings as report_settings
+from runner.report.judge import judge
+from runner.results.failures import Failure
+from runner.results.folder import RunFolder
+from runner.results.journal import Journal
+from runner.results.records import FORMAT, SETUP, TEARDOWN, Results, RunStatus
+from runner.results.secrets import MASK, Secrets
+from runner.spec.problems import BadInput
+
+
+def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
+    """Run the scenario, and leave its reports in `folder`. Only BadInput is raised: all else is in the results."""
+    lacking = unmet(plan)
+    run = Run(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
+    run.journal.listeners.append(observer.event)
+    interrupts.on_second = run.abandon
+    try:
+        for each in lacking:
+            if each.warn:
+                run.journal.write("warning", text=each.text)
+        if missing := [each.text for each in lacking if not each.warn]:
+            run.setup_failure = f"requirement not met: {'; '.join(missing)}"
+        elif not interrupts.received:
+            asyncio.run(run.all())
+        run.finish()
+    finally:
+        interrupts.on_second = lambda: None
+        run.journal.close()
+    if run.refusal:
+        raise run.refusal
+    return run.journal.history.results
+
+
+def _begin(plan: Plan, folder: RunFolder) -> Journal:
+    scenario = plan.scenario
+    plan.place(folder.path)
+    secret = {name for name, param in scenario.document.params.items() if param.secret}
+    try:
+        report = report_settings.prepare(plan.root.get("report", {}), plan.scope, scenario.folder, folder)
+    except OSError as error:
+        raise BadInput(f"cannot write to {folder.path}: {error.strerror}; choose another --out") from None
+    return Journal.create(
+        folder,
+        Secrets(scenario.secrets),
+        format=FORMAT,
+        id=plan.scope["run"]["id"],
+        scenario=plan.name,
+        layer=plan.layer,
+        description=plan.description,
+        tags=scenario.document.tags,
+        started_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        params={name: MASK if name in secret else as_typed(value) for name, value in scenario.params.items()},
+        thresholds=plan.thresholds,
+        conditions=machine_conditions(),
+        planned=_planned(plan),
+        report=report,
+        identity=resume.identity(plan) | {"env_file": scenario.env_file and str(scenario.env_file)},
+    )
+
+
+def _reopen(plan: Plan, folder: RunFolder) -> Journal:
+    journal = Journal.reopen(folder, Secrets(plan.scenario.secrets))
+    plan.place(folder.path, journal.history.results.id)
+    done = len(journal.history.finished - {SETUP, TEARDOWN})
+    when = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    note = f"The run was broken off after {done} finished cell{'s' * (done != 1)}, and resumed at {when}."
+    conditions = journal.history.results.conditions
+    if changed := [name for name, value in machine_conditions().items() if conditions.get(name) != value]:
+        note += f" These conditions had changed by then: {', '.join(changed)}."
+    journal.write("resumed", note=note)
+    return journal
+
+
+def _planned(plan: Plan) -> list[dict[str, Any]]:
+    return [{"matrix": row.labels, "repetitions": row.repetitions} for row in plan.rows]
+
+
+class Run:
+    def __init__(self, plan: Plan, journal: Journal, observer: Observer, interrupts: Interrupts) -> None:
+        self.plan, self.journal, self.observer, self.interrupts = plan, journal, observer, interrupts
+        self.publisher = Publisher(journal)
+        self.started = time.monotonic() - (journal.history.results.elapsed_s or 0)
+        self.setting_up = True
+        self.setup_failure: str | None = None
+        self.failure: str | None = None
+        self.refusal: BadInput | None = None
+
+    async def all(self) -> None:
+        scenario, loop = self.plan.scenario, asyncio.get_running_loop()
+        secret_params = {name: param.env for name, param in scenario.document.params.items() if param.secret}
+        try:
+            async with Reaper() as reaper:
+                session = Session(
+                    self.journal, self.observer, reaper, self.plan.root, scenario.folder, scenario.env,
+                    self.plan.options.cluster, secret_params,
+                )  # fmt: skip
+                async with session.resources:
+                    outer = CellRun(session, SETUP, self.plan.scope)
+                    self.interrupts.on_first = lambda: loop.call_soon_threadsafe(self._interrupt, outer)
+                    if self.interrupts.received:
+                        self._interrupt(outer)
+                    await self._phases(outer)
+        except Exception as error:
+            self.failure = trouble_of(error).reason
+        finally:
+            self.interrupts.on_first = lambda: None
+
+    def _interrupt(self, outer: CellRun) -> None:
+        assert self.interrupts.received
+        outer.session.interrupted.set()
+        name = self.interrupts.received.name
+        self.journal.write("note", text=f"{name}: ending the steps and tearing down; a second one kills at once")
+        if outer.inner or self.setting_up:
+            outer.end(Trouble("interrupted", f"interrupted by {name}"))
+
+    async def _phases(self, outer: CellRun) -> None:
+        root = self.plan.root
+        passed = False
+        try:
+            outer.begin(SETUP, {})
+            await run_steps(outer, outer.frame, root.get("setup", []))
+            if outer.outcome.status == "passed":
+                await self._prepare(outer)
+            passed = outer.conclude(closed=False)
+            self.setting_up = False
+            if passed:
+                await self._cells(outer)
+            else:
+                setup = self.journal.history.cells[SETUP]
+                self.setup_failure = f"setup failed: {setup.reason}"
+        finally:
+            outer.inner = None
+            outer.begin(TEARDOWN, {})
+            await run_steps(outer, outer.frame, root.get("teardown", []), regardless=True)
+            await outer.close()
+            if outer.conclude() and passed and all(cell.ok for cell in self.journal.history.results.cells):
+                outer.remove_scratch()
+
+    async def _prepare(self, outer: CellRun) -> None:
+        """Builds, corpus and the report's conditions, all of which may read what setup made."""
+        try:
+            if self.plan.has_sources:
+                task = asyncio.ensure_future(self._sources(outer))
+                await first_of(task, outer.ended.wait())
+                task.cancel()
+                with suppress(asyncio.CancelledError):
+                    await task
+            if outer.outcome.status == "passed":
+                conditions = report_settings.conditions(self.plan.root.get("report", {}), outer.frame.scope)
+                self.journal.write("conditions", conditions=conditions)
+        except BadInput as error:
+            self.refusal = error
+            outer.end(Trouble("error", str(error)))
+        except (Failure, ExprError, OSError) as error:
+            outer.end(trouble_of(error))
+
+    async def _sources(self, outer: CellRun) -> None:
+        from runner.builds.prepare import prepare
+
+        prepared = await prepare(
+            self.plan.root,
+            outer.frame.scope,
+            self.plan.scenario.folder,
+            env=outer.session.env,
+            processes=outer.processes,
+            logs=self.journal.folder.cell(SETUP),
+            say=lambda text: self.journal.write("note", text=text),
+        )
+        identity = resume.digest(prepared.identity)
+        if self.journal.history.identity.get("sources", identity) != identity:
+            raise BadInput(f"cannot resume {self.journal.folder.path}: its builds or corpus have changed; start a new run")
+        outer.frame.scope.maps[1].update(prepared.values)
+        self.plan.expand(prepared.values)
+        self.journal.write("planned", planned=_planned(self.plan), identity={"sources": identity})
+        self.journal.write("conditions", conditions=prepared.conditions)
+
+    async def _cells(self, outer: CellRun) -> None:
+        for slot in matrix.schedule(self.plan.rows):
+            if self.interrupts.received or self.journal.error or outer.ended.is_set():
+                return
+            if slot.key in self.journal.history.finished:
+                continue
+            outer.inner = cell = CellRun(outer.session, slot.key, {"matrix": slot.row.values}, slot.repetition, outer)
+            cell.begin(slot.key, slot.row.labels, slot.repetition)
+            try:
+                await run_steps(cell, cell.frame, self.plan.root["steps"])
+            finally:
+                await cell.close()
+            outer.inner = None
+            if cell.conclude():
+                cell.remove_scratch()
+            self.publisher.now_and_then()
+
+    def finish(self) -> None:
+        results = self.journal.history.results
+        if results.cells and not self.setup_failure and not self._cut_short():
+            try:
+                checks, comparisons = judge(results, self.journal.folder)
+                self.journal.write("judged", checks=[vars(check) for check in checks], comparisons=comparisons)
+            except Exception as error:
+                self.failure = self.failure or trouble_of(error, "report").reason
+        self._end(*self._verdict(results))
+        if problem := self.publisher.everything():
+            status = "failed" if results.status == "passed" else results.status
+            self._end(status, problem if results.reason is None else f"{results.reason}; {problem}")
+            self.publisher.results_only()
+
+    def abandon(self) -> None:
+        """After a second signal: say so, and leave what there is."""
+        if self.journal.history.results.status == "running":
+            self._end("interrupted", "ended at once by a second signal")
+        self.publisher.everything(plots=False)
+
+    def _end(self, status: RunStatus, reason: str | None) -> None:
+        self.journal.write("run_ended", status=status, reason=reason, elapsed_s=round(time.monotonic() - self.started, 3))
+
+    def _cut_short(self) -> bool:
+        planned = sum(row.repetitions for row in self.plan.rows)
+        return len(self.journal.history.finished - {SETUP, TEARDOWN}) < planned
+
+    def _verdict(self, results: Results) -> tuple[RunStatus, str | None]:
+        if self.interrupts.received:
+            return "interrupted", f"interrupted by {self.interrupts.received.name}"
+        if self.journal.error:
+            return "failed", f"cannot write to {self.journal.folder.path}: {self.journal.error.strerror}"
+        if self.refusal:
+            return "interrupted", str(self.refusal)
+        if self.setup_failure:
+            return "setup_failed", self.setup_failure
+        if results.cells and all(cell.setup_failed for cell in results.cells):
+            return "setup_failed", results.cells[0].reason
+        if bad := [cell for cell in results.cells if not cell.ok]:
+            count = f"{len(bad)} of {len(results.cells)} cells did not pass, the first because " * (len(results.cells) > 1)
+            return "failed", f"{count}{bad[0].reason}"
+        if results.teardown and not results.teardown.ok:
+            return "failed", f"teardown failed: {results.teardown.reason}"
+        if failed := [check for check in results.checks if check.failed]:
+            return "failed", f"the check `{failed[0].name}` did not pass"
+        if self.failure or self._cut_short():
+            return "failed", self.failure or "not every cell was run"
+        return "passed", None

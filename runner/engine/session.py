@@ -1,0 +1,50 @@
+"""What all cells of a run share."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from runner.process.reaper import Reaper
+from runner.results.history import Event
+from runner.results.journal import Journal
+from runner.steps.base import Progress
+
+T = TypeVar("T")
+
+
+class Observer:
+    """Follows a run as it happens. This one shows nothing."""
+
+    def event(self, event: Event) -> None:
+        """An event, as it was journalled."""
+
+    def progress(self, step: str, progress: Progress) -> None:
+        """How the step of that name is doing."""
+
+
+@dataclass
+class Session:
+    """`root` is the scenario's mapping, and `secret_params` has the variable, if any, that gives each of them."""
+
+    journal: Journal
+    observer: Observer
+    reaper: Reaper
+    root: Mapping[str, Any]
+    folder: Path
+    env: Mapping[str, str]
+    cluster: str | None = None
+    secret_params: Mapping[str, str | None] = field(default_factory=dict)
+    interrupted: asyncio.Event = field(default_factory=asyncio.Event)
+    resources: AsyncExitStack = field(default_factory=AsyncExitStack)
+    _shared: dict[str, Any] = field(default_factory=dict)
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def shared(self, key: str, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        async with self._opening:
+            if key not in self._shared:
+                self._shared[key] = await self.resources.enter_async_context(open())
+        value: T = self._shared[key]
+        return value

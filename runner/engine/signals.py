@@ -1,0 +1,60 @@
+"""The first signal ends the steps in good order. The second ends everything at once."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Interrupts:
+    """Spans a whole command, so that no signal falls between two scenarios or into the writing of a report."""
+
+    def __init__(self) -> None:
+        self.received: signal.Signals | None = None
+        self.on_first: Callable[[], object] = lambda: None
+        self.on_second: Callable[[], object] = lambda: None
+
+    @contextmanager
+    def handled(self) -> Iterator[None]:
+        """Only the main thread can handle signals, and one that is ignored, as under nohup, stays so."""
+        main = threading.current_thread() is threading.main_thread()
+        wanted = [each for each in _SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+        before = {each: signal.signal(each, self._handle) for each in wanted if main}
+        try:
+            yield
+        finally:
+            for each, handler in before.items():
+                signal.signal(each, handler)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        if self.received is None:
+            self.received = signal.Signals(number)
+            self.on_first()
+            return
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        try:
+            _kill_descendants()
+            self.on_second()
+        finally:
+            os._exit(128 + self.received)
+
+
+def _kill_descendants() -> None:
+    """The reaper would do it once we are gone, but by then our caller may already be looking."""
+    import psutil
+
+    for _ in range(100):
+        processes = psutil.Process().children(recursive=True)
+        leaves = []
+        for process in processes:
+            with suppress(psutil.Error):
+                if process.status() != psutil.STATUS_ZOMBIE and not _has_live_child(process):
+                    leaves.append(process)
+                    process.kill()
+        if not leaves:
+            return
