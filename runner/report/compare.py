@@ -63,13 +63,14 @@ class Comparison:
     repetitions_needed: int | None = None
 
 
-def pairs_along(rows: Sequence[Row], axis: str, baseline: str) -> list[Pair]:
-    """Each row with the one that differs from it only in having `baseline` on `axis`."""
+def pairs_along(rows: Sequence[Row], axis: str, baseline: str | None) -> list[Pair]:
+    """Each row with the one that differs from it only in having `baseline`, or else the first value, on `axis`."""
     by_key = {key_of(row.matrix): row for row in rows}
+    wanted = label(rows[0].matrix.get(axis)) if baseline is None else baseline
     pairs = []
     for row in rows:
-        if label(row.matrix.get(axis)) != baseline:
-            matrix = row.matrix | {axis: baseline}
+        if label(row.matrix.get(axis)) != wanted:
+            matrix = row.matrix | {axis: wanted}
             pairs.append(Pair(row, by_key.get(key_of(matrix)) or Row(matrix), paired=True))
     return pairs
 

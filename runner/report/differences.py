@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.report.compare import Comparison
-from runner.report.rows import matrix_label
+from runner.report.rows import label, matrix_label
 from runner.report.tables import MAX_ROWS, Entry, Line, Table, brief, table
 from runner.report.units import plain, shown
 from runner.results.records import Results
@@ -38,8 +38,8 @@ def differences(
     if earlier:
         against = f"the run of {earlier.started_at}"
     else:
-        settings = results.report["compare"]
-        against = f"{settings['axis']}={settings['baseline']}"
+        axis = results.report["compare"]["axis"]
+        against = f"{axis}={label(comparisons[0].baseline_matrix[axis])}"
     if len(comparisons) > MAX_ROWS:
         comparisons = sorted(comparisons, key=lambda each: order.index(each.verdict))
     tested = sum(1 for each in comparisons if each.interval or each.difference_interval)

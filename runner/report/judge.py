@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from runner.expr import bare
 from runner.report.compare import Pair, Rules, compare, obstacle, pairs_across, pairs_along
 from runner.report.rows import Row, rows_of
 from runner.report.stored import BASELINE, read_stored, require_one_layer
@@ -18,7 +19,7 @@ def judge(results: Results, run: RunFolder) -> tuple[list[Check], list[dict[str,
     if not settings and not assertions:
         return [], []
     rows = rows_of(results)
-    if not settings:
+    if not settings or settings.get("run") == "":
         return [_check(each, results, row, None) for row in rows for each in assertions], []
     try:
         pairs = _pairs(results, rows, settings, run)
@@ -32,7 +33,7 @@ def judge(results: Results, run: RunFolder) -> tuple[list[Check], list[dict[str,
 
 def _pairs(results: Results, rows: Sequence[Row], settings: Mapping[str, Any], run: RunFolder) -> list[Pair]:
     if "axis" in settings:
-        return pairs_along(rows, settings["axis"], settings["baseline"])
+        return pairs_along(rows, settings["axis"], settings.get("baseline"))
     earlier = read_stored(run.path / BASELINE)
     require_one_layer(earlier, results.layer)
     return pairs_across(rows, earlier)
@@ -44,13 +45,16 @@ def _check(assertion: Mapping[str, Any], results: Results, row: Row, baseline: R
     if baseline:
         scope["baseline"] = baseline.medians
     # Decided here and not by the expression, which `or` and `default` could carry past a missing number.
-    if why := obstacle(row):
+    if not baseline and any(path[0] == "baseline" for path in bare(assertion["that"]).paths):
+        check = checks.unjudged(assertion, scope)
+        check.reason = "there is no baseline: `report.compare.run` is empty"
+    elif why := obstacle(row):
         check = _without_data(assertion, scope, f"the row {why}")
     elif baseline and (why := obstacle(baseline)):
         check = _without_data(assertion, scope, f"the baseline {why}")
     else:
         check, _ = checks.judge(assertion, scope)
-        check.where = assertion.get("where")
+    check.where = assertion.get("where")
     if row.label:
         check.name = f"{check.name} [{row.label}]"
     return check

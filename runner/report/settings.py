@@ -1,6 +1,6 @@
 """A scenario's `report` key: checked by `validate`, and evaluated into what the run folder keeps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, record
+from runner.report.rows import label
 from runner.report.stored import BASELINE, read_stored, require_one_layer
 from runner.report.templates import render_users
 from runner.results.checks import assertions
@@ -22,8 +23,8 @@ Node = Mapping[str, Any]
 _BEFORE_SETUP = ("notes", "tables", "compare", "template")
 
 
-def check(node: Node | None, names: Names, axes: Sequence[str] = (), recorded: Sequence[str] = ()) -> None:
-    """`axes` are the matrix's, and `recorded` the names that `record` steps give."""
+def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded: Sequence[str] = ()) -> None:
+    """`axes` is the scenario's `matrix`, and `recorded` the names that `record` steps give."""
     if not node:
         return
     names = names.at(node)
@@ -62,16 +63,25 @@ def _only(names: Names, *kept: str) -> Names:
     return replace(names, shapes={name: shape for name, shape in names.shapes.items() if name in kept})
 
 
-def _check_compare(compare: Node, names: Names, axes: Sequence[str]) -> None:
+def _check_compare(compare: Node, names: Names, axes: Collection[str]) -> None:
     if "run" in compare and "baseline" in compare:
-        names.problem(
-            key_of(dict(compare), "baseline"), "`baseline` goes with `axis`; with `run`, that is the baseline"
-        )
-    if "axis" in compare:
-        if "baseline" not in compare:
-            names.problem(compare, "`compare` needs `baseline`: the value on the axis to compare the others with")
-        if isinstance(axis := names.known(compare["axis"]), str) and axis not in axes:
-            names.problem(compare["axis"], f"the matrix has no axis '{axis}'{suggest(axis, axes)}")
+        message = "`baseline` goes with `axis`; with `run`, that run is the baseline"
+        names.problem(key_of(dict(compare), "baseline"), message)
+    if not isinstance(axis := names.known(compare.get("axis")), str):
+        return
+    if axis not in axes:
+        names.problem(compare["axis"], f"the matrix has no axis '{axis}'{suggest(axis, axes)}")
+        return
+    # A baseline that a param leaves out of an axis is a shorter run, and no mistake.
+    values = axes[axis] if isinstance(axes, Mapping) else None
+    if "baseline" in compare and isinstance(values, list):
+        written = [value.get("name") if isinstance(value, Mapping) else value for value in values]
+        baseline = names.known(compare["baseline"])
+        if isinstance(baseline, str | int | float) and not any(map(has_expression, written)):
+            labels, wanted = list(map(label, written)), label(baseline)
+            if wanted not in labels:
+                message = f"the axis '{axis}' has no value '{wanted}'{suggest(wanted, labels)}"
+                names.problem(key_of(dict(compare), "baseline"), message)
 
 
 def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> dict[str, Any]:
@@ -89,9 +99,7 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
     if compare := found.get("compare"):
         compare |= {key: to_text(compare[key]) for key in ("axis", "baseline") if key in compare}
         compare["values"] = listed(compare.get("values"))
-        if compare.get("run") == "":  # a param that was left empty: there is no baseline yet
-            del found["compare"]
-        elif "run" in compare:
+        if compare.get("run"):  # a param that was left empty means that there is no baseline yet
             _copy_baseline(folder / compare["run"], scope, run)
     found["assert"] = [_stored_check(each) for each in assertions(node.get("assert"))]
     if template := found.get("template"):

@@ -21,3 +21,7 @@ def write(results: Results, run: RunFolder, template: Path | None = None, *, plo
     stored = results.report.get("template")
     if template := template or (run.path / stored if stored else None):
         run.write(target_of(template), render_users(template, data))
+
+
+def step_summary(results: Results, run: RunFolder) -> str:
+    return render(MARKDOWN, vars(view(results, run)) | {"files": [], "plots": []})

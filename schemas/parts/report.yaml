@@ -46,7 +46,7 @@ report_compare:
   one_of: [axis, run]
   properties:
     axis: {doc: The matrix axis whose values are compared. Their repetitions are paired., is: text}
-    baseline: {doc: The value on `axis` that the others are compared with., is: text}
+    baseline: {doc: The value on `axis` that the others are compared with. The default is the first., is: text}
     run: {doc: "An earlier run's folder or results.json, with the same layer. Empty text means no comparison.", type: string}
     values:
       doc: The recorded values to compare. The default is every number; fewer give narrower intervals.
