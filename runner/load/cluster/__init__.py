@@ -1,0 +1,1 @@
+"""Load from many machines: the generators of a local load, started on Dask workers."""

@@ -1,0 +1,145 @@
+"""The runner's connection to a Dask scheduler. No other module of the runner's side speaks to Dask."""
+
+import asyncio
+import importlib
+import itertools
+import logging
+import secrets
+import time
+import warnings
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from runner.load.cluster.pool import Door
+from runner.load.cluster.wire import PULSE_S, TOPIC, Event
+from runner.results.failures import SetupFailure
+
+CONNECT_S = 10.0
+CLOSE_S = 2.0
+
+
+class Link:
+    def __init__(self, client: Any, address: str) -> None:
+        self.address = address
+        self.run = secrets.token_hex(8)
+        self.listeners: dict[str, Callable[[Event], None]] = {}  # by session; each of them gets the pulse
+        self.answered_at = time.monotonic()
+        self._client = client
+        self._subscribed = asyncio.Event()
+
+    async def workers(self) -> list[str]:
+        """The addresses of the workers that the scheduler has now."""
+        try:
+            async with asyncio.timeout(CONNECT_S):
+                return list(await self._client.nthreads())
+        except Exception as error:
+            raise SetupFailure(f"the Dask scheduler at {self.address} no longer answers: {cause(error)}") from None
+
+    async def call(self, worker: str, timeout_s: float, function: Callable[..., Any], *arguments: object) -> Any:
+        """What `function` returns on a worker. It raises whatever the network, Dask or the function does."""
+        async with asyncio.timeout(timeout_s):
+            return (await self._client.run(function, *arguments, workers=[worker]))[worker]
+
+    async def tell(
+        self, workers: Sequence[str], timeout_s: float, function: Callable[..., Any], *arguments: object
+    ) -> dict[str, str]:
+        """Call `function` on all `workers` at once, and give the errors of those that are known to have failed."""
+        try:
+            async with asyncio.timeout(timeout_s):
+                answers = await self._client.run(function, *arguments, workers=list(workers), on_error="return")
+        except TimeoutError:
+            return {}
+        except Exception as error:
+            return dict.fromkeys(workers, cause(error))
+        return {worker: cause(answer) for worker, answer in answers.items() if isinstance(answer, Exception)}
+
+    async def subscribe(self) -> None:
+        """Dask does not confirm a subscription, so wait for an event of our own to come back."""
+        for topic in ("print", "warn"):  # other people's tasks would write to our stdout
+            self._client.subscribe_topic(topic, lambda _: None)
+        self._client.subscribe_topic(TOPIC, self._route)
+        while not self._subscribed.is_set():
+            await self._client.log_event(TOPIC, [self.run])
+            await asyncio.sleep(0.02)
+
+    async def pulse(self) -> None:
+        for beat in itertools.count():
+            if self.listeners:
+                with suppress(Exception):  # workers and sessions each notice a scheduler that is gone
+                    async with asyncio.timeout(CONNECT_S):
+                        await self._client.set_metadata([TOPIC, self.run], dict.fromkeys(self.listeners, beat))
+                    self.answered_at = time.monotonic()
+            await asyncio.sleep(PULSE_S)
+
+    def _route(self, stamped: tuple[float, Any]) -> None:
+        match stamped[1]:
+            case [self.run]:
+                self._subscribed.set()
+            case [str(session), *_] as fields if session in self.listeners:
+                self.listeners[session](Event(*fields))
+
+
+async def _import_dask() -> None:
+    """It takes a second, during which the run's other steps must go on."""
+    await asyncio.to_thread(importlib.import_module, "distributed")
+    for name in ("distributed", "tornado"):  # its tracebacks for a lost connection are not for users
+        logging.getLogger(name).handlers = [logging.NullHandler()]
+        logging.getLogger(name).propagate = False
+    logging.getLogger("tornado.application").handlers = []
+    logging.getLogger("tornado.application").propagate = True
+    warnings.filterwarnings("ignore", module=r"distributed(\..*)?")
+
+
+@asynccontextmanager
+async def connect(door: Door) -> AsyncIterator[Link]:
+    await _import_dask()
+    from distributed import Client
+
+    client: Any = None
+    try:
+        try:
+            options = {"asynchronous": True, "set_as_default": False, "name": "runner", "timeout": CONNECT_S}
+            client = Client(door.address, security=_security(door), **options)  # type: ignore[no-untyped-call]
+            link = Link(client, door.address)
+            async with asyncio.timeout(2 * CONNECT_S):
+                await client
+                await link.subscribe()
+        except Exception as error:
+            raise SetupFailure(
+                f"cannot connect to a Dask scheduler at {door.address}: {cause(error)}. {_advice(door)}"
+            ) from None
+        pulse = asyncio.create_task(link.pulse())
+        try:
+            yield link
+        finally:
+            pulse.cancel()
+    finally:
+        with suppress(Exception):
+            await client.close(timeout=CLOSE_S)
+
+
+def cause(error: BaseException) -> str:
+    """Dask wraps a refused connection or certificate in "timed out trying to connect"."""
+    if isinstance(error, TimeoutError) and not str(error):
+        return "no answer in time"
+    while error.__cause__ and str(error.__cause__):
+        error = error.__cause__
+    return str(error).rpartition(">: ")[2] or type(error).__name__
+
+
+def _security(door: Door) -> Any:
+    from distributed import Security
+
+    tls = door.address.startswith("tls://")
+    files = {"tls_ca_file": door.ca, "tls_client_cert": door.cert, "tls_client_key": door.key} if door.ca else {}
+    security: Any = Security(require_encryption=tls or None, **files)  # type: ignore[no-untyped-call]
+    if tls and not (security.tls_ca_file and security.tls_client_cert):
+        raise ValueError("no certificate was given")
+    return security
+
+
+def _advice(door: Door) -> str:
+    if door.address.startswith("tls://"):
+        return "It must be running and accept the certificate in tls://HOST:PORT?ca=FILE&cert=FILE&key=FILE"
+    return "It must be running, and if it uses TLS the address is tls://HOST:PORT?ca=FILE&cert=FILE&key=FILE"
