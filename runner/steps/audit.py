@@ -35,13 +35,15 @@ class Audit(Step):
         stream = step.value.get("stream") if step.verb == "load" else None
         if stream is None or (isinstance(stream, Mapping) and names.known(stream["verb"]) not in ("append", UNKNOWN)):
             names.problem(self.value, f"'{self.value}' is not a `stream` load with `verb: append`, so it has no acks")
+        elif isinstance(stream, Mapping) and names.known(stream.get("discard")) is True:
+            names.problem(self.value, f"'{self.value}' has `discard`, so its streams are gone before the audit")
         return self.shape
 
     async def run(self, ctx: Context) -> None:
         appended = ctx.kept(to_text(self.value))
         if not isinstance(appended, Appended):
             raise Failure(
-                f"'{self.value}' is not a finished append load: if it runs in the background, `join` it first"
+                f"'{self.value}' is not a finished append load with its streams: `join` it first, and drop `discard`"
             )
         if appended.size < HEADER.size:
             raise Failure(f"records under {HEADER.size} bytes cannot be told apart: raise the `size` of '{self.value}'")

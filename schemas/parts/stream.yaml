@@ -50,6 +50,9 @@ load_stream:
       minLength: 1
       default: standard
     keep: {doc: "`append`: leave the streams. Otherwise they are deleted at the cell's end.", type: boolean}
+    discard:
+      doc: "`append`: delete the streams as soon as the load ends, so that they do not burden later loads."
+      type: boolean
     ids: {doc: "`read` and `subscribe`: the streams, such as the `streams` of an append load.", is: texts}
     pattern:
       doc: "`read`: from the start to the end and over again, or each time from a random position."

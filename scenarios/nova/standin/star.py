@@ -18,13 +18,14 @@ import grpc
 import uvloop
 from log import Deleted, Log, Storage
 from messages import MESSAGES, PACKAGE
-from prometheus_client import Counter, start_http_server
+from prometheus_client import Counter, Gauge, start_http_server
 
 REDIRECTS = Counter("star_redirects", "Calls sent on to a stream's owner.")
 COPIED = Counter("star_fanout_received_bytes", "Bytes of express segments received from other stars.")
 UNCOPIED = Counter("star_fanout_failures", "Express segments that another star did not take.")
 READS = Counter("star_reads", "Read calls answered.")
 READ_RECORDS = Counter("star_read_records", "Records returned by read calls.")
+STREAMS = Gauge("star_streams", "Streams that this star owns.")
 
 CLASSES = ("standard", "express")
 OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.so_reuseport", 0), ("grpc.enable_http_proxy", 0)]
@@ -40,6 +41,7 @@ class Star:
         self._memory: float = args.memory_mib * 2**20
         self._peers = [grpc.aio.insecure_channel(star, OPTIONS + RECONNECT) for star in self._stars if star != self._me]
         self._logs: dict[str, Log] = {}
+        STREAMS.set_function(lambda: len(self._logs))
         bucket = None
         if args.s3:
             from bucket import Bucket  # boto3 takes longer to import than all the rest

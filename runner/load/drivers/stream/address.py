@@ -52,11 +52,6 @@ class Address:
             _check_option(kind, name, given)
         return cls(kind, tuple(seeds), options)
 
-    @property
-    def targets(self) -> list[str]:
-        """Each `host:port`."""
-        return [] if self.kind == "python" else [seed.rpartition("@")[2].partition("/")[0] for seed in self.seeds]
-
     def __str__(self) -> str:
         """Without passwords and options."""
         if self.kind == "python":

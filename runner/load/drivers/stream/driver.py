@@ -147,7 +147,7 @@ class Subscriber(StreamDriver):
             await asyncio.sleep(RESUBSCRIBE_S)
 
     def _count(self, timestamps_ns: list[int], size: int) -> None:
-        now = time.time_ns()
+        now = time.time_ns() - round(self.generator.wall_offset_s * 1e9)  # every machine on the runner's clock
         lags = [(now - timestamp) / 1e9 for timestamp in timestamps_ns]
         if (least := min(lags)) < 0:
             lags = [max(lag, 0.0) for lag in lags]

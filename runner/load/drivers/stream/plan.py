@@ -22,7 +22,15 @@ from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of, listed
 
 DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "append": {"streams": 1, "window": 32, "size": "4KiB", "batch": 1, "class": "standard", "keep": False},
+    "append": {
+        "streams": 1,
+        "window": 32,
+        "size": "4KiB",
+        "batch": 1,
+        "class": "standard",
+        "keep": False,
+        "discard": False,
+    },
     "read": {"ids": None, "pattern": "seq", "limit": 100, "window": 1},
     "subscribe": {"ids": None, "from": "start"},
 }
@@ -37,6 +45,7 @@ class StreamPlanner(Planner):
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         super().__init__(node, load, folder)
         self._settings: Settings | None = None
+        self._discard: OwnedStreams | None = None
 
     def check(self, names: Names) -> Mapping[str, Shape]:
         shapes = {"streams": list_of(TEXT), "lag_ms": LAG}
@@ -88,7 +97,9 @@ class StreamPlanner(Planner):
     async def finish(self, summaries: Sequence[Any], cell: Cell) -> None:
         settings = self._settings
         assert settings
-        if settings.verb == "append":
+        if self._discard:
+            await self._discard.delete()
+        elif settings.verb == "append":
             appended = Appended(settings.store, settings.size, settings.seed, {name: {} for name in settings.streams})
             for summary in filter(None, summaries):
                 for stream, (producer, written) in summary.items():
@@ -109,6 +120,8 @@ class StreamPlanner(Planner):
         ]
         if "ids" in allowed and "ids" not in keys:
             found.append((self.node, f"`verb: {verb}` needs `ids`, such as the `streams` of an append load"))
+        if keys.get("keep") is True and keys.get("discard") is True:
+            found.append((self.node, "`keep` and `discard` contradict each other: drop one"))
         for key in self.load:
             if verb == "subscribe" and key in ("rate", "search", "count", *PACING):
                 found.append((key, f"a subscriber takes what comes, so it has no `{key}`"))
@@ -145,6 +158,8 @@ class StreamPlanner(Planner):
         streams = await owned.create(backend, int(value["streams"]), storage_class)
         if value["keep"]:
             owned.release()
+        elif value["discard"]:
+            self._discard = owned
         settings = Settings(store, "append", streams)
         return replace(settings, size=size(value["size"]), batch=int(value["batch"]), seed=secrets.randbits(32))
 

@@ -41,11 +41,7 @@ class Store:
         if address.kind == "python":
             path = backend_file(address, folder_of(value["addr"], folder))
             return cls(address, tls, budget_s, path.read_bytes(), str(path))
-        if importlib.util.find_spec(address.kind) is None:
-            raise SetupFailure(
-                f"a {address.kind}:// address needs the extra `{address.kind}`: pip install 'runner[{address.kind}]' "
-                f"from where you installed runner, or pip install {'nats-py' if address.kind == 'nats' else 'redis'}"
-            )
+        _require_extra(address.kind)
         return cls(address, tls, budget_s)
 
     @property
@@ -55,6 +51,7 @@ class Store:
 
     def backend(self) -> Backend:
         """Not yet open. Each kind imports its own client library."""
+        _require_extra(self.address.kind)  # again, since this may be another machine
         module = importlib.import_module(f"runner.load.drivers.stream.{self.address.kind}_backend")
         backend: Backend = getattr(module, f"{self.address.kind.capitalize()}Backend")(self)
         return backend
@@ -95,6 +92,13 @@ class Store:
                 if isinstance(error, Broken) or asyncio.get_running_loop().time() > deadline:
                     raise
             await asyncio.sleep(RETRY_S)
+
+
+def _require_extra(kind: str) -> None:
+    if kind in ("redis", "nats") and importlib.util.find_spec(kind) is None:
+        raise SetupFailure(
+            f"a {kind}:// address needs runner's `{kind}` extra: in its checkout, pip install '.[{kind}]'"
+        )
 
 
 def backend_file(address: Address, folder: Path) -> Path:
