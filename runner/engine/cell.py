@@ -29,7 +29,9 @@ def trouble_of(error: BaseException, subject: str = "") -> Trouble:
     if isinstance(error, ExprError):
         return Trouble("error", f"{error.where}: {error}" if error.where else f"{prefix}{error}")
     if isinstance(error, OSError):
-        return Trouble("error", prefix + ": ".join(str(part) for part in (error.strerror or error, error.filename) if part))
+        return Trouble(
+            "error", prefix + ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
+        )
     return Trouble("error", f"{prefix}the runner itself failed, which is a bug to report: {error!r}")
 
 

@@ -22,7 +22,13 @@ from runner.steps.table import items_of
 
 class RunSteps(Protocol):
     async def __call__(
-        self, cell: CellRun, frame: Frame, nodes: list[Any], parent: StepContext | None = None, *, regardless: bool = False
+        self,
+        cell: CellRun,
+        frame: Frame,
+        nodes: list[Any],
+        parent: StepContext | None = None,
+        *,
+        regardless: bool = False,
     ) -> str: ...
 
 
@@ -107,9 +113,9 @@ async def _join(ctx: StepContext, run_steps: RunSteps) -> None:
     if _flag(ctx, "stop"):
         for step in steps:
             step.stopping.set()
-    elif endless := [step.name for step in steps if step.endless and not step.finished.done()]:
-        if not any("timeout" in each.spec.node for each in (ctx, *steps)):
-            raise Failure(f"'{endless[0]}' runs until it is stopped: write `join: {{id: {endless[0]}, stop: true}}`")
+    elif not any("timeout" in each.spec.node for each in (ctx, *steps)):
+        for name in (step.name for step in steps if step.endless and not step.finished.done()):
+            raise Failure(f"'{name}' runs until it is stopped: write `join: {{id: {name}, stop: true}}`")
     try:
         await asyncio.wait([step.finished for step in steps])
     finally:
@@ -142,7 +148,9 @@ def _inner(ctx: StepContext, given: Mapping[str, Any], source: Any, prefix: str)
 
 def _results(frame: Frame) -> dict[str, Any]:
     """What a pass or a routine defined. A variable that is secret or from a DNF step stays inside."""
-    return {name: value for name, value in frame.names.items() if isinstance(value, Result) or not frame.marks.get(name)}
+    return {
+        name: value for name, value in frame.names.items() if isinstance(value, Result) or not frame.marks.get(name)
+    }
 
 
 async def _for_each(ctx: StepContext, run_steps: RunSteps) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from runner.engine.context import StepContext
 from runner.engine.step_checks import nested, routine_of
-from runner.expr import Expression, ExprError, Scope, bare, expressions_in
+from runner.expr import ExprError, Expression, Scope, bare, expressions_in
 from runner.expr.values import as_typed
 from runner.results.failures import Failure
 from runner.results.secrets import MASK, Secrets
@@ -31,7 +31,9 @@ def journal(ctx: StepContext, steps: list[Any], *, manual: bool) -> str:
     for name in needs:
         values["params"].pop(name, None)
     entry = {"steps": as_typed(steps), "routines": as_typed(routines), "values": values}
-    hidden = "secret" in ctx.frame.marks_of(expressions) or session.journal.secrets.plain(entry) != Secrets().plain(entry)
+    hidden = "secret" in ctx.frame.marks_of(expressions) or session.journal.secrets.plain(entry) != Secrets().plain(
+        entry
+    )
     if hidden:
         entry["values"] = MASK
     entry_id = str(uuid.uuid4())

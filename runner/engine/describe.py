@@ -4,22 +4,28 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from runner.engine.step_checks import joined_by, routine_of
-from runner.expr import Expression, ExprError, Scope, split, to_text
+from runner.expr import ExprError, Expression, Scope, split, to_text
 from runner.results.checks import assertions
 from runner.spec.step import StepSpec
 from runner.steps.verbs import VERBS, step_for
 
-_WIDTH = 160
+WIDTH = 160
 
 
-def describe(spec: StepSpec, scope: Scope, may_show: Callable[[Expression], bool], mask: Callable[[str], str]) -> str:
+def describe(
+    spec: StepSpec,
+    scope: Scope,
+    may_show: Callable[[Expression], bool],
+    mask: Callable[[str], str],
+    width: int | None = WIDTH,
+) -> str:
     """What follows the verb, with plain reads filled in. It is masked before it is cut, so no half secret is left."""
     text = _written(spec)
     with suppress(ExprError):
         parts = [part if isinstance(part, str) else _filled(part, scope, may_show) for part in split(text)]
         text = "".join(parts)
     text = " ".join(mask(text).split())
-    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 1]}…"
+    return text if width is None or len(text) <= width else f"{text[: width - 1]}…"
 
 
 def _written(spec: StepSpec) -> str:

@@ -36,7 +36,9 @@ async def run_steps(
     for node in nodes:
         stopped = status != "ok" or cut.is_set()
         late = regardless or stopped or bool(parent and parent.late)
-        ctx = StepContext(cell, frame, StepSpec.of(node, parent.spec.folder if parent else cell.session.folder), parent, late)
+        ctx = StepContext(
+            cell, frame, StepSpec.of(node, parent.spec.folder if parent else cell.session.folder), parent, late
+        )
         ctx.always = regardless
         await _step(ctx, cut, skip=stopped or bool(parent and parent.stopping.is_set()))
         if status == "ok" and not ctx.background and ctx.result["status"] in ("error", "dnf"):
@@ -188,7 +190,9 @@ class Execution:
             self.ctx.warn(f"{self.ctx.subject}: its meter could not be read: {error}")
         return status
 
-    async def _attempt(self, body: Callable[[], Awaitable[None]], cut: asyncio.Event | None, limit: float | None) -> str:
+    async def _attempt(
+        self, body: Callable[[], Awaitable[None]], cut: asyncio.Event | None, limit: float | None
+    ) -> str:
         ctx = self.ctx
         task = asyncio.ensure_future(body())
         stops = [ctx.aborted.wait(), *([cut.wait()] if cut else [] if self.explicit else [self._grace()])]
@@ -229,7 +233,9 @@ class Execution:
             return "skipped"
         trouble = trouble_of(error, ctx.subject)
         if "secret" in ctx.marks:
-            reason = f"{ctx.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
+            reason = (
+                f"{ctx.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
+            )
             trouble = replace(trouble, reason=reason, log_tail="")
         ctx.cell.end(trouble)
         return "error"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.expr import ExprError, Scope, render, to_text
-from runner.expr.errors import suggest
+from runner.expr.errors import BeyondLimit, suggest
 from runner.expr.values import as_typed
 from runner.spec.problems import BadInput
 from runner.spec.schema import conform
@@ -84,7 +84,7 @@ def expand(root: Mapping[str, Any], scope: Scope, only: Mapping[str, Sequence[st
 
 def _within_limit(cells: int, root: Mapping[str, Any]) -> None:
     if cells > MAX_CELLS:
-        raise ExprError(f"{cells:,} cells are beyond the limit of {MAX_CELLS:,}").at(root.get("matrix", root))
+        raise BeyondLimit(f"{cells:,} cells are beyond the limit of {MAX_CELLS:,}").at(root.get("matrix", root))
 
 
 def schedule(rows: list[Row]) -> list[Slot]:

@@ -3,13 +3,15 @@
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from runner.engine import matrix
 from runner.engine.validation import problems_in
 from runner.expr import ExprError, render, render_text
+from runner.expr.errors import BeyondLimit, suggest
+from runner.results.secrets import Secrets
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.scenario import Document, Scenario, bind
 
@@ -64,11 +66,45 @@ def validate(document: Document, given: Mapping[str, Any]) -> None:
         try:
             _settle(scenario, Options(given))
         except ExprError as error:
-            if "beyond the limit" in str(error):  # all else here has been checked, or depends on the environment
-                raise _bad(error, document) from None
+            if isinstance(error, BeyondLimit):  # all else here has been checked, or depends on the environment
+                raise _bad(error, scenario) from None
 
 
-def make_plan(document: Document, options: Options) -> Plan:
+def require_known(given: Mapping[str, Any], documents: Sequence[Document]) -> None:
+    known = [name for document in documents for name in document.section("params")]
+    hints = {
+        name: suggest(name, dict.fromkeys(known)) or ": the scenario has none" for name in given if name not in known
+    }
+    if hints:
+        problems = [Problem(None, f"there is no param '{name}'{hint}") for name, hint in hints.items()]
+        raise BadInput([*problems, *(problem for document in documents for problem in document.problems)])
+
+
+def make_plans(documents: Sequence[Document], options: Options, others: Sequence[Document] = ()) -> list[Plan]:
+    """A param or an axis applies to the scenarios that have it, and at least one of these or the `others` must."""
+    require_known(options.params, [*documents, *others])
+    if options.cluster:
+        from runner.load.cluster.url import parse
+
+        parse(options.cluster)
+    axes = {axis for document in documents for axis in document.section("matrix")}
+    plans, problems = [], []
+    for document in documents:
+        only = {
+            axis: names
+            for axis, names in options.only.items()
+            if axis in document.section("matrix") or axis not in axes
+        }
+        try:
+            plans.append(_make_plan(document, replace(options, only=only)))
+        except BadInput as error:
+            problems += error.problems
+    if problems:
+        raise BadInput(problems)
+    return plans
+
+
+def _make_plan(document: Document, options: Options) -> Plan:
     scenario = bind(document, options.params)
     problems = problems_in(scenario)
     for name, param in document.params.items():
@@ -81,11 +117,12 @@ def make_plan(document: Document, options: Options) -> Plan:
     try:
         return _settle(scenario, options)
     except ExprError as error:
-        raise _bad(error, document) from None
+        raise _bad(error, scenario) from None
 
 
-def _bad(error: ExprError, document: Document) -> BadInput:
-    return BadInput([Problem(error.where if isinstance(error.where, Position) else Position(document.path), str(error))])
+def _bad(error: ExprError, scenario: Scenario) -> BadInput:
+    where = error.where if isinstance(error.where, Position) else Position(scenario.document.path)
+    return BadInput([Problem(where, Secrets(scenario.secrets).mask(str(error)))])
 
 
 def _settle(scenario: Scenario, options: Options) -> Plan:

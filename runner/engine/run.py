@@ -17,7 +17,6 @@ from runner.engine.requires import unmet
 from runner.engine.session import Observer, Session
 from runner.engine.signals import Interrupts
 from runner.expr import ExprError
-from runner.expr.values import as_typed
 from runner.process.reaper import Reaper
 from runner.report import settings as report_settings
 from runner.report.judge import judge
@@ -25,7 +24,7 @@ from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
 from runner.results.records import FORMAT, SETUP, TEARDOWN, Results, RunStatus
-from runner.results.secrets import MASK, Secrets
+from runner.results.secrets import Secrets
 from runner.spec.problems import BadInput
 
 
@@ -33,6 +32,7 @@ def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Inte
     """Run the scenario, and leave its reports in `folder`. Only BadInput is raised: all else is in the results."""
     lacking = unmet(plan)
     run = Run(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
+    observer.begin(run.journal.history)
     run.journal.listeners.append(observer.event)
     interrupts.on_second = run.abandon
     try:
@@ -55,7 +55,6 @@ def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Inte
 def _begin(plan: Plan, folder: RunFolder) -> Journal:
     scenario = plan.scenario
     plan.place(folder.path)
-    secret = {name for name, param in scenario.document.params.items() if param.secret}
     try:
         report = report_settings.prepare(plan.root.get("report", {}), plan.scope, scenario.folder, folder)
     except OSError as error:
@@ -70,7 +69,7 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
         description=plan.description,
         tags=scenario.document.tags,
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        params={name: MASK if name in secret else as_typed(value) for name, value in scenario.params.items()},
+        params=scenario.shown_params,
         thresholds=plan.thresholds,
         conditions=machine_conditions(),
         planned=_planned(plan),
@@ -111,6 +110,7 @@ class Run:
         secret_params = {name: param.env for name, param in scenario.document.params.items() if param.secret}
         try:
             async with Reaper() as reaper:
+                self.interrupts.kill = reaper.end_now
                 session = Session(
                     self.journal, self.observer, reaper, self.plan.root, scenario.folder, scenario.env,
                     self.plan.options.cluster, secret_params,
@@ -189,7 +189,9 @@ class Run:
         )
         identity = resume.digest(prepared.identity)
         if self.journal.history.identity.get("sources", identity) != identity:
-            raise BadInput(f"cannot resume {self.journal.folder.path}: its builds or corpus have changed; start a new run")
+            raise BadInput(
+                f"cannot resume {self.journal.folder.path}: its builds or corpus have changed; start a new run"
+            )
         outer.frame.scope.maps[1].update(prepared.values)
         self.plan.expand(prepared.values)
         self.journal.write("planned", planned=_planned(self.plan), identity={"sources": identity})
@@ -233,7 +235,9 @@ class Run:
         self.publisher.everything(plots=False)
 
     def _end(self, status: RunStatus, reason: str | None) -> None:
-        self.journal.write("run_ended", status=status, reason=reason, elapsed_s=round(time.monotonic() - self.started, 3))
+        self.journal.write(
+            "run_ended", status=status, reason=reason, elapsed_s=round(time.monotonic() - self.started, 3)
+        )
 
     def _cut_short(self) -> bool:
         planned = sum(row.repetitions for row in self.plan.rows)
@@ -251,7 +255,9 @@ class Run:
         if results.cells and all(cell.setup_failed for cell in results.cells):
             return "setup_failed", results.cells[0].reason
         if bad := [cell for cell in results.cells if not cell.ok]:
-            count = f"{len(bad)} of {len(results.cells)} cells did not pass, the first because " * (len(results.cells) > 1)
+            count = f"{len(bad)} of {len(results.cells)} cells did not pass, the first because " * (
+                len(results.cells) > 1
+            )
             return "failed", f"{count}{bad[0].reason}"
         if results.teardown and not results.teardown.ok:
             return "failed", f"teardown failed: {results.teardown.reason}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from runner.process.reaper import Reaper
-from runner.results.history import Event
+from runner.results.history import Event, History
 from runner.results.journal import Journal
 from runner.steps.base import Progress
 
@@ -17,6 +17,9 @@ T = TypeVar("T")
 
 class Observer:
     """Follows a run as it happens. This one shows nothing."""
+
+    def begin(self, history: History) -> None:
+        """The run so far, which is kept up to date from here on."""
 
     def event(self, event: Event) -> None:
         """An event, as it was journalled."""

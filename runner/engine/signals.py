@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import FrameType
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -16,6 +16,7 @@ class Interrupts:
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
         self.on_first: Callable[[], object] = lambda: None
+        self.kill: Callable[[], object] = lambda: None
         self.on_second: Callable[[], object] = lambda: None
 
     @contextmanager
@@ -38,23 +39,7 @@ class Interrupts:
         for each in _SIGNALS:
             signal.signal(each, signal.SIG_IGN)
         try:
-            _kill_descendants()
+            self.kill()
             self.on_second()
         finally:
             os._exit(128 + self.received)
-
-
-def _kill_descendants() -> None:
-    """The reaper would do it once we are gone, but by then our caller may already be looking."""
-    import psutil
-
-    for _ in range(100):
-        processes = psutil.Process().children(recursive=True)
-        leaves = []
-        for process in processes:
-            with suppress(psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE and not _has_live_child(process):
-                    leaves.append(process)
-                    process.kill()
-        if not leaves:
-            return

@@ -162,7 +162,9 @@ class StepChecker:
     def _call(self, value: Any, names: Names) -> Shape:
         name, routines = routine_of(value), self.document.section("routines")
         given = value.get("with", {}) if isinstance(value, Mapping) else {}
-        args = record(**{k: names.text(v) for k, v in given.items()}) if isinstance(given, Mapping) else names.text(given)
+        args = (
+            record(**{k: names.text(v) for k, v in given.items()}) if isinstance(given, Mapping) else names.text(given)
+        )
         if name not in routines:
             names.problem(name, f"there is no routine '{name}'{suggest(name, routines)}")
         elif name in self.stack:

@@ -57,7 +57,7 @@ def problems_in(scenario: Scenario) -> list[Problem]:
             checker.stack = [name]
             checker.steps(steps, anywhere.plus(), {})
     if "report" in root:
-        axes = [str(axis) for axis in document.section("matrix")]
+        axes = document.section("matrix")
         report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
     return problems
 

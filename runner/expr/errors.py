@@ -14,6 +14,10 @@ class ExprError(Exception):
         return self
 
 
+class BeyondLimit(ExprError):
+    """A value is sound, but larger than the runner takes."""
+
+
 class NoData(ExprError):
     """The expression is sound, but what it computes with is absent, null or NaN."""
 

@@ -50,6 +50,12 @@ class Reaper:
         """Have everything killed at once. Nothing can be spawned afterwards."""
         self._control.close()
 
+    def end_now(self) -> None:
+        """Kill everything, and return once it is gone. For a signal handler, which cannot await."""
+        self.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(KILL_WAIT_S)
+
     async def spawn(self, command: Command) -> Process:
         request = _request(command)
         try:

@@ -20,6 +20,11 @@ def to_json(results: Results) -> str:
 class RunFolder:
     path: Path
 
+    @classmethod
+    def at(cls, path: Path) -> "RunFolder":
+        """The folder that a user names, by itself or by one of its files."""
+        return cls(Path(os.path.abspath(path.parent if os.path.isfile(path) else path)))
+
     @property
     def journal(self) -> Path:
         return self.path / "events.jsonl"

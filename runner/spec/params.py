@@ -1,6 +1,7 @@
 """A scenario's params: their declarations, and their values from the command line, environment and defaults."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,8 @@ from runner.expr.values import brief, is_number
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 
-_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on", "t"), True) | dict.fromkeys(
-    ("false", "0", "no", "off", "f"), False
-)
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:")  # the second form is git over ssh
+BOOLEANS = dict.fromkeys(("true", "1", "yes", "on", "t"), True) | dict.fromkeys(("false", "0", "no", "off", "f"), False)
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,12 @@ def _convert(param: Param, value: Any, folder: Path) -> Any:
             raise ExprError(f"expected a number, not {brief(text)}; a param that takes text needs `type: text`")
         return found
     if param.kind == "boolean":
-        if text.strip().lower() not in _BOOLEANS:
+        if text.strip().lower() not in BOOLEANS:
             raise ExprError(f"expected true or false, not {brief(text)}")
-        return _BOOLEANS[text.strip().lower()]
-    return os.path.abspath(folder / os.path.expanduser(text)) if param.kind == "path" and text else text
+        return BOOLEANS[text.strip().lower()]
+    if param.kind == "path" and text and not _URL.match(text):
+        return os.path.abspath(folder / os.path.expanduser(text))
+    return text
 
 
 def _item(text: str, defaults: list[Any]) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError, render_text, to_text
+from runner.expr.values import as_typed
 from runner.spec import schema, source
 from runner.spec.nodes import Map, key_of, listed, position
 from runner.spec.params import Param, declared, resolve
@@ -58,6 +59,11 @@ class Scenario:
     @property
     def folder(self) -> Path:
         return self.document.path.parent
+
+    @property
+    def shown_params(self) -> dict[str, Any]:
+        declared = self.document.params
+        return {name: "***" if declared[name].secret else as_typed(value) for name, value in self.params.items()}
 
     @property
     def secrets(self) -> list[str]:
@@ -143,7 +149,7 @@ def _required_name(entry: Any) -> Any:
 
 
 def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
-    scenario = Scenario(document, {}, dict(os.environ))
+    scenario = Scenario(document, {}, environment(None))
     if "env_file" in document.root:
         node = document.root["env_file"]
         try:
@@ -156,9 +162,12 @@ def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
     return scenario
 
 
-def environment(env_file: Path) -> dict[str, str]:
-    """Ours, with what `env_file` adds to it if it exists."""
+def environment(env_file: Path | None) -> dict[str, str]:
+    """Ours, with what `env_file` adds to it if it exists. PWD is where the user stands, also when no shell set it."""
+    ours = os.environ | {"PWD": os.getcwd()}
+    if env_file is None:
+        return ours
     from dotenv import dotenv_values
 
     loaded = dotenv_values(env_file, encoding="utf-8-sig")
-    return {name: value for name, value in loaded.items() if value is not None} | dict(os.environ)
+    return {name: value for name, value in loaded.items() if value is not None} | ours

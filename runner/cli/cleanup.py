@@ -1,0 +1,60 @@
+"""`runner cleanup`."""
+
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runner.cli import arguments
+from runner.cli.exits import exit_code
+from runner.cli.output import say, tell
+from runner.report.escaping import printable
+from runner.results.folder import RunFolder
+from runner.results.records import Cell
+from runner.spec.problems import BadInput
+
+if TYPE_CHECKING:
+    from runner.engine.cleanup import Chore
+
+
+@click.command("cleanup")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+@click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Give a secret param that the steps read.")
+def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
+    """Run the deferred steps that a run left undone.
+
+    These are the `manual` ones, and those that failed or that a crash kept from running. What succeeds is noted in
+    the run folder, so the command can be repeated. The exit code is 1 if something is still left.
+    """
+    from runner.engine.cleanup import chores, clean
+    from runner.engine.signals import Interrupts
+
+    run = RunFolder.at(folder)
+    history = run.read()
+    if history.results.status == "running":
+        raise BadInput(f"a runner is still at work in {run.path}: wait for it to end")
+    todo = chores(history, dict(arguments.pairs("--set", sets)))
+    if not todo:
+        return say("Nothing is left to clean up.")
+    for chore in todo:
+        lines = [f"From {chore.cell}:", *chore.lines(), *[f"This cannot run: {chore.obstacle}"] * bool(chore.obstacle)]
+        say(printable("\n  ".join(lines)))
+    if dry_run:
+        return say("Nothing was changed.")
+    done = []
+
+    def note(chore: "Chore", outcome: Cell) -> None:
+        if outcome.status == "passed":
+            done.append(chore)
+        else:
+            tell(f"From {chore.cell}: {outcome.reason}\n{textwrap.indent(outcome.log_tail, '  | ')}".rstrip())
+
+    interrupts = Interrupts()
+    with interrupts.handled():
+        clean(run, [chore for chore in todo if not chore.obstacle], interrupts, note)
+    say(f"{len(done)} of {len(todo)} done." + " Run this again for the rest." * (len(done) < len(todo)))
+    sys.exit(exit_code(["passed" if len(done) == len(todo) else "failed"], interrupts.received))

@@ -1,0 +1,55 @@
+"""`runner init`."""
+
+import os
+import shutil
+from pathlib import Path
+
+import click
+
+from runner.cli.arguments import complete_scenario
+from runner.cli.output import say
+from runner.expr.errors import suggest
+from runner.spec.bundled import bundled
+from runner.spec.finding import SUFFIXES, bundled_names, find_bundled
+from runner.spec.problems import BadInput
+
+
+@click.command("init")
+@click.argument("target", metavar="[PATH]", type=click.Path(path_type=Path), default=".")
+@click.option("--from", "name", metavar="NAME", shell_complete=complete_scenario, help="Copy a bundled scenario.")
+def command(target: Path, name: str | None) -> None:
+    """Write a starter scenario, or copy a bundled one out to edit.
+
+    PATH is a folder, or for the starter also a .yaml file. No scenario is ever overwritten.
+    """
+    copies, scenario = _bundled(name, target) if name else _starter(target)
+    if taken := [str(path) for path in copies if os.path.lexists(path)]:
+        raise BadInput(f"{taken[0]} exists, so nothing was written: give another PATH")
+    if not name:  # the editor's schema line names it, and one that is there may be another version's
+        copies[scenario.with_name("runner.schema.json")] = bundled("schemas") / "scenario.schema.json"
+    try:
+        for path, source in copies.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, path)
+    except OSError as error:
+        raise BadInput(f"cannot write {error.filename}: {error.strerror}") from None
+    written = sorted({path.relative_to(target).parts[0] if name else path.name for path in copies})
+    say(f"Wrote {' and '.join(written)}. Next: runner run {scenario}")
+
+
+def _starter(target: Path) -> tuple[dict[Path, Path], Path]:
+    path = target if target.suffix in SUFFIXES else target / "scenario.yaml"
+    return {path: bundled("templates") / "starter.yaml"}, path
+
+
+def _bundled(name: str, target: Path) -> tuple[dict[Path, Path], Path]:
+    """A scenario comes with its whole family, since they share includes and stand-ins."""
+    root, found = bundled("scenarios"), find_bundled(name)
+    if not found:
+        raise BadInput(f"there is no bundled scenario '{name}'{suggest(name, bundled_names())}")
+    if target.suffix in SUFFIXES:
+        raise BadInput(f"--from copies several files, so give a folder in place of {target}")
+    family = root / found[0].relative_to(root).parts[0].removesuffix(".yaml")
+    files = [path for path in (Path(f"{family}.yaml"), *family.rglob("*")) if path.is_file()]
+    copies = {target / path.relative_to(root): path for path in files if "__pycache__" not in path.parts}
+    return copies, target / (found[0] if len(found) == 1 else found[0].parent).relative_to(root)

@@ -1,0 +1,35 @@
+"""A dry run's plan, for the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from runner.cli.progress import cell_label
+from runner.engine.preview import Preview
+from runner.expr import to_text
+
+MAX_CELLS_SHOWN = 40
+
+
+def plan_text(plan: Preview) -> Iterator[str]:
+    count = len(plan.cells)
+    yield f"[{plan.layer}] " * bool(plan.layer) + f"{plan.scenario}: {count:,} cell{'s' * (count != 1)}"
+    yield from _block("Params", (f"{name} = {'' if v is None else to_text(v)}" for name, v in plan.params.items()))
+    thresholds = plan.thresholds.items()
+    yield from _block(
+        "Thresholds", (f"{name} = {to_text(t['value'])} ({t['basis'].strip()})" for name, t in thresholds)
+    )
+    yield from _block("Services", (f"{name}: {command}" for name, command in plan.services.items()))
+    yield from _block("Setup", plan.setup)
+    if count > 1 or plan.cells[0]["matrix"]:
+        shown = [cell_label(cell["matrix"], cell["repetition"], True) for cell in plan.cells[:MAX_CELLS_SHOWN]]
+        yield from _block("Cells, in order", shown + [f"… and {count - len(shown):,} more"] * (count > len(shown)))
+    yield from _block("Steps", plan.steps)
+    yield from _block("Teardown", plan.teardown)
+    yield from _block("Warnings", plan.warnings)
+    yield from _block("Requirements not met", plan.unmet)
+    yield "Nothing was started."
+
+
+def _block(title: str, lines: Iterable[str]) -> Iterator[str]:
+    if indented := [f"  {line}" for line in lines]:
+        yield f"{title}:"
+        yield from indented

@@ -1,0 +1,122 @@
+"""Progress as plain lines on stderr. Each starts with the layer."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from runner.cli.output import tell
+from runner.engine.session import Observer
+from runner.expr import to_text
+from runner.report.escaping import one_line
+from runner.results.history import Event, History
+from runner.results.records import SETUP, TEARDOWN, Results
+from runner.steps.base import Progress
+
+LINE_EVERY_S = 5
+
+
+@contextmanager
+def display() -> Iterator[Observer]:
+    """The live display on a terminal, and plain lines elsewhere."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield Lines()
+        return
+    from runner.cli.live import LiveDisplay
+
+    live = LiveDisplay()
+    try:
+        yield live if live.console.is_interactive else Lines()
+    finally:
+        live.stop()
+
+
+def cell_label(matrix: Mapping[str, Any], repetition: int, repeated: bool) -> str:
+    return " ".join(
+        [*(f"{axis}={to_text(value)}" for axis, value in matrix.items()), *[f"rep {repetition}"] * repeated]
+    )
+
+
+def figures(progress: Progress) -> str:
+    parts = [
+        progress.ops_per_s is not None and f"{progress.ops_per_s:,.0f}/s",
+        progress.p99_ms is not None and f"p99 {progress.p99_ms:,.{2 if progress.p99_ms < 100 else 0}f} ms",
+        progress.errors is not None and f"{progress.errors:,} error{'s' * (progress.errors != 1)}",
+    ]
+    return ", ".join(part for part in parts if part)
+
+
+class Lines(Observer):
+    def __init__(self) -> None:
+        self.results = Results()
+        self.place = ""  # the cell that runs now
+        self.done = self.total = 0
+        self._repeated = False
+        self._due: dict[str, float] = {}
+
+    def begin(self, history: History) -> None:
+        self.results = history.results
+        self.done = len(history.finished - {SETUP, TEARDOWN})
+        self._count()
+        self.line(f"{self.results.scenario}: {'resumed' if self.done else 'started'}")
+
+    def line(self, text: str, style: str = "") -> None:
+        tell(self.headed(text))
+
+    def headed(self, text: str) -> str:
+        layer = self.results.layer
+        return one_line(f"[{layer}] " * bool(layer) + f"{self.place}: " * bool(self.place) + text)
+
+    def step_started(self, name: str, text: str) -> None:
+        self._due[name] = time.monotonic() + LINE_EVERY_S
+        self.line(text)
+
+    def step_ended(self, name: str) -> None:
+        self._due.pop(name, None)
+
+    def progress(self, step: str, progress: Progress) -> None:
+        if time.monotonic() >= self._due.get(step, 0):
+            self._due[step] = time.monotonic() + max(LINE_EVERY_S, min(progress.elapsed_s / 10, 60))
+            of = f" of {progress.total_s:.0f}" if progress.total_s else ""
+            self.line(f"{step}: {progress.phase} {progress.elapsed_s:.0f}{of} s, {figures(progress)}".rstrip(", "))
+
+    def event(self, event: Event) -> None:
+        match event["event"]:
+            case "planned":
+                self._count()
+            case "cell_started":
+                self.place = self._place_of(event)
+            case "step_started":
+                self.step_started(event["name"], f"{event['verb']} {event['description']}")
+            case "step":
+                self.step_ended(event["name"])
+            case "check" if event["verdict"] != "skipped":
+                good = event["verdict"] in ("pass", "known_gap")
+                verdict = event["verdict"].replace("_", " ")
+                self.line(f"{verdict if good else verdict.upper()}: {event['name']}", "" if good else "red")
+            case "note":
+                self.line(event["text"])
+            case "warning":
+                self.line(f"warning: {event['text']}", "yellow")
+            case "cell_ended":
+                self._cell_ended(event)
+
+    def _count(self) -> None:
+        self.total = sum(row["repetitions"] for row in self.results.planned)
+        self._repeated = self.total > len(self.results.planned)
+
+    def _place_of(self, event: Event) -> str:
+        if event["cell"] in (SETUP, TEARDOWN):
+            return str(event["cell"])
+        label = cell_label(event["matrix"], event["repetition"], self._repeated)
+        return f"{self.done + 1}/{self.total} {label}".strip() if label or self.total > 1 else ""
+
+    def _cell_ended(self, event: Event) -> None:
+        is_cell = event["cell"] not in (SETUP, TEARDOWN)
+        if event["status"] != "passed":
+            self.line(f"{event['status'].upper()}: {event['reason']}", "bold red")
+        elif is_cell:
+            self.line(f"passed in {event['elapsed_s']:.1f} s", "green")
+        self.done += is_cell
+        self.place = ""

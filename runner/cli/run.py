@@ -1,0 +1,102 @@
+"""`runner run`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from runner.cli import arguments
+from runner.cli.exits import exit_code
+from runner.cli.output import say
+from runner.engine.plan import Options, Plan, make_plans
+from runner.expr.errors import suggest
+from runner.report.escaping import printable
+from runner.spec.problems import BadInput
+from runner.spec.scenario import Document
+
+_FOLDER = click.Path(path_type=Path)
+
+
+@click.command("run", cls=arguments.WithFlags)
+@arguments.scenarios_argument
+@arguments.set_option
+@click.option("--out", type=_FOLDER, metavar="DIR", help="The run folder.  [default: results/NAME/TIME]")
+@click.option("--reps", type=click.IntRange(1), metavar="N", help="Repetitions, in place of the scenario's.")
+@click.option("--only", multiple=True, metavar="AXIS=A,B", help="Run only these values of a matrix axis.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with one of these tags.")
+@click.option("--skip-tag", "skipped", multiple=True, metavar="TAG", help="Leave out scenarios with this tag.")
+@click.option("--dry-run", is_flag=True, help="Check `requires` and print the plan. Start nothing.")
+@click.option("--resume", type=_FOLDER, metavar="DIR", help="Finish the run in this folder.")
+@click.option("--cluster", metavar="URL", help="Where loads with `machines` run: local, tcp://, tls:// or k8s://.")
+@click.option("--json", "as_json", is_flag=True, help="Print results.json in place of the summary.")
+def command(
+    scenarios: Sequence[str],
+    sets: Sequence[str],
+    out: Path | None,
+    reps: int | None,
+    only: Sequence[str],
+    tags: Sequence[str],
+    skipped: Sequence[str],
+    dry_run: bool,
+    resume: Path | None,
+    cluster: str | None,
+    as_json: bool,
+) -> None:
+    """Run scenarios and write their reports.
+
+    A SCENARIO is a file, a folder of them, or a bundled name (see `runner list`). After `--`, its params are
+    flags, as in `-- -rate 500`; `-- --help` lists them.
+
+    \b
+    Exit codes:
+      0  every cell passed
+      1  a check failed, or a cell did not finish or was invalid
+      2  bad command line or scenario; nothing was started
+      3  setup failed, so there are no numbers
+      130, 143  interrupted
+    """
+    found = arguments.documents(scenarios)
+    params, flags = arguments.declared(found), arguments.flags()
+    if {"--help", "-help", "-h", "-?"} & {flag for flag in flags if flag.lstrip("-") not in params}:
+        return say(printable("\n\n".join("\n".join(arguments.params_help(document)) for document in found)))
+    given = dict(arguments.pairs("--set", sets))
+    given |= (flagged := arguments.from_flags(flags, params))
+    if "out" in flagged and "out" not in params:
+        out = Path(given.pop("out"))
+    if out and resume and out.resolve() != resume.resolve():
+        raise BadInput("--resume goes on in the folder that it names: leave out --out")
+    wanted: dict[str, list[str]] = {}
+    for axis, values in arguments.pairs("--only", only):
+        wanted.setdefault(axis, []).extend(value.strip() for value in values.split(","))
+    plans = make_plans(_tagged(found, tags, skipped), Options(given, wanted, reps, cluster), others=found)
+    several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them
+    if dry_run:
+        sys.exit(_dry_run(plans, several, as_json))
+    from runner.cli.running import run_all
+
+    sys.exit(run_all(plans, resume or out, several=several, resuming=resume is not None, as_json=as_json))
+
+
+def _tagged(found: list[Document], tags: Sequence[str], skipped: Sequence[str]) -> list[Document]:
+    wanted, unwanted = ({tag.strip() for text in texts for tag in text.split(",")} for texts in (tags, skipped))
+    known = sorted({tag for document in found for tag in document.tags})
+    for tag in sorted(wanted.difference(known)):
+        raise BadInput(f"--tag: no scenario here has the tag '{tag}'{suggest(tag, known)}")
+    kept = [each for each in found if (not wanted or wanted & set(each.tags)) and not unwanted & set(each.tags)]
+    if not kept:
+        raise BadInput("--skip-tag leaves no scenario to run")
+    return kept
+
+
+def _dry_run(plans: list[Plan], several: bool, as_json: bool) -> int:
+    from runner.cli.plan_text import plan_text
+    from runner.engine.preview import preview
+
+    previews = [preview(plan) for plan in plans]
+    if as_json:
+        say(json.dumps({"plans": previews} if several else previews[0], default=vars, indent=2))
+    else:
+        say(printable("\n\n".join("\n".join(plan_text(each)) for each in previews)))
+    return exit_code(["setup_failed" if any(each.unmet for each in previews) else "passed"])

@@ -1,0 +1,93 @@
+"""Planned scenarios, run one after another, and what is printed of them."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.cli.exits import exit_code
+from runner.cli.output import say, tell
+from runner.cli.progress import display
+from runner.engine import resume
+from runner.engine.placement import folders_for
+from runner.engine.plan import Plan
+from runner.engine.run import run_plan
+from runner.engine.signals import Interrupts
+from runner.report.escaping import one_line
+from runner.report.summary import summary
+from runner.report.write import step_summary
+from runner.results.folder import RunFolder, to_json
+from runner.results.records import FORMAT, Results
+from runner.spec.problems import BadInput
+
+
+def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming: bool, as_json: bool) -> int:
+    """Every scenario runs even if one fails. Gives the exit code."""
+    if resuming and out:
+        if len(plans) > 1:
+            raise BadInput("--resume takes one scenario and its own run folder")
+        folders = [RunFolder.at(out)]
+        resume.require_same(plans[0], folders[0])
+    else:
+        folders = folders_for(plans, out, several=several)
+    interrupts = Interrupts()
+    runs: list[tuple[Results, RunFolder]] = []
+    with interrupts.handled():
+        for plan, folder in zip(plans, folders, strict=True):
+            if interrupts.received and runs:
+                break
+            try:
+                with display() as observer:
+                    results = run_plan(plan, folder, observer, interrupts, resuming=resuming)
+            except BadInput as error:
+                if not several:
+                    raise
+                tell(str(error))
+                results = Results(scenario=plan.name, layer=plan.layer, status="setup_failed", reason=str(error))
+            runs.append((results, folder))
+            if results.id:
+                _step_summary(results, folder)
+                if not as_json:
+                    say(summary(results, folder) + "\n" * several, kept=f"the results are in {folder.path}")
+        statuses = [results.status for results, _ in runs]
+        code = exit_code(statuses, interrupts.received)
+        if as_json:
+            text = _together(runs, code) if several else to_json(runs[0][0])
+            say(text, kept=f"the results are in {', '.join(str(folder.path) for _, folder in runs)}")
+        elif several:
+            say(_verdicts(plans, [results for results, _ in runs]))
+    return code
+
+
+def _together(runs: Sequence[tuple[Results, RunFolder]], code: int) -> str:
+    status = {0: "passed", 1: "failed", 3: "setup_failed"}.get(code, "interrupted")
+    whole = {"format": FORMAT, "status": status, "runs": [results for results, _ in runs]}
+    return json.dumps(whole | {"folders": [str(folder.path) for _, folder in runs]}, default=vars, indent=2)
+
+
+def _verdicts(plans: Sequence[Plan], runs: Sequence[Results]) -> str:
+    rows = [[each.layer or "", each.scenario, _verdict(each), f"{each.elapsed_s or 0:.1f} s"] for each in runs]
+    rows += [[plan.layer or "", plan.name, "NOT RUN", ""] for plan in plans[len(runs) :]]
+    rows = [list(map(one_line, row)) for row in rows]
+    layer, name, verdict, time = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [f"{a:<{layer}}  " * bool(layer) + f"{b:<{name}}  {c:<{verdict}}  {d:>{time}}" for a, b, c, d in rows]
+    passed, total_s = sum(each.status == "passed" for each in runs), sum(each.elapsed_s or 0 for each in runs)
+    return "\n  ".join([f"{passed} of {len(plans)} scenarios passed, in {total_s:.1f} s", *map(str.rstrip, lines)])
+
+
+def _verdict(results: Results) -> str:
+    word = results.status.replace("_", " ").upper()
+    verdicts = [check.verdict for check in (*results.checks, *(c for cell in results.cells for c in cell.checks))]
+    if results.status == "passed" and set(verdicts) <= {"skipped"}:
+        return "MEASURED, NOT CHECKED"
+    gaps = verdicts.count("known_gap")
+    return word + f", {gaps} known gap{'s' * (gaps != 1)}" * bool(gaps)
+
+
+def _step_summary(results: Results, folder: RunFolder) -> None:
+    if target := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(target, "a", encoding="utf-8") as file:
+                file.write(f"{step_summary(results, folder)}\n")
+        except (OSError, BadInput) as error:
+            tell(f"runner: nothing was added to $GITHUB_STEP_SUMMARY: {error}")
