@@ -30,10 +30,11 @@ class Mirrors:
     folder: Path
     say: Callable[[str], None]
 
-    async def get(self, repo: Repo, *, refresh: bool) -> Mirror:
-        link = self.folder / f"url-{cache.digest(repo.url)}"
+    async def get(self, repo: Repo, *, refresh: bool, made_now: bool) -> Mirror:
+        """The path of a repository that this run made says nothing about its history, so only its refs find it."""
+        link = self.folder / ("made-by-a-run" if made_now else f"url-{cache.digest(repo.url)}")
         async with cache.locked(link, lambda: self.say(f"waiting for another run that is mirroring {repo.name}")):
-            earlier = link.resolve() if link.is_dir() else None
+            earlier = link.resolve() if link.is_dir() and not made_now else None
             if earlier and not refresh:
                 self.say(f"corpus {repo.name}: from the cache, without fetching")
                 return await self._measure(earlier)

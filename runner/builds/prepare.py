@@ -21,7 +21,9 @@ from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema import conform
 
 BUILD = record(name=TEXT, ref=TEXT, sha=TEXT, dirty=BOOLEAN, src=TEXT, dir=TEXT)
-REPO = record(name=TEXT, url=TEXT, path=TEXT, commits=NUMBER, objects=NUMBER, bytes=NUMBER, repetitions=NUMBER)
+REPO = record(
+    name=TEXT, url=TEXT, path=TEXT, commits=NUMBER, objects=NUMBER, bytes=NUMBER, shallow=BOOLEAN, repetitions=NUMBER
+)
 _BEFORE_SETUP = frozenset({"params", "thresholds", "env"})
 
 
@@ -128,7 +130,7 @@ async def prepare(
         if "builds" in root:
             node = root["builds"]
             builds = cache.section(_cache(node, scope, folder), "builds")
-            url = selection.location(render_text(node.get("source", "."), scope), folder)
+            url = selection.location(render_text(node.get("source", "."), scope) or str(Path.cwd()), folder)
             source = await Source.open(git, url, cache.section(builds, "sources"), say)
             await _builds(Builder(node, scope, source, builds, env, processes, logs, say), prepared)
         if "corpus" in root:
@@ -165,10 +167,7 @@ async def _corpus(node: Mapping[str, Any], scope: Scope, folder: Path, mirrors: 
     conform(refresh, "corpus", "refresh")
     prepared.values["corpus"], prepared.identity["corpus"] = [], {}
     for repo in selection.repos(node, scope, folder):
-        # What lies in the run folder was made by this run: an earlier mirror of that path is of something else.
-        made_now = Path(repo.url).is_relative_to(scope["run"]["dir"])
-        mirror = await mirrors.get(repo, refresh=refresh or made_now)
-        sizes = {"commits": mirror.commits, "objects": mirror.objects, "bytes": mirror.bytes}
-        prepared.values["corpus"].append(_repo_value(repo) | {"path": str(mirror.path)} | sizes)
+        mirror = await mirrors.get(repo, refresh=refresh, made_now=Path(repo.url).is_relative_to(scope["run"]["dir"]))
+        prepared.values["corpus"].append(_repo_value(repo) | vars(mirror) | {"path": str(mirror.path)})
         prepared.identity["corpus"][repo.name] = mirror.path.stem
         prepared.conditions[f"Corpus {repo.name}"] = str(mirror)

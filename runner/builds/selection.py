@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,8 +58,9 @@ def refs(node: Mapping[str, Any], scope: Scope) -> list[Ref]:
 def repos(node: Mapping[str, Any], scope: Scope, folder: Path) -> list[Repo]:
     """Only the selected entries are evaluated, so the others may read steps that setup skipped."""
     known = node.get("repos", {})
+    optional = {name for name, entry in known.items() if isinstance(entry, Mapping) and entry.get("optional")}
     found = []
-    for name, url in _select(node, scope, known, "repos", "name=url-or-path").items():
+    for name, url in _select(node, scope, known, "repos", "name=url-or-path", optional).items():
         if url is None:
             found.append(_repo(name, known[name], scope, folder))
         elif url:
@@ -81,19 +82,22 @@ def _repo(name: str, node: Any, scope: Scope, folder: Path) -> Repo:
     return Repo(str(name), location(url, folder), int(entry["repetitions"]) if "repetitions" in entry else None)
 
 
-def _select(node: Mapping[str, Any], scope: Scope, known: Iterable[str], key: str, form: str) -> dict[str, str | None]:
+def _select(
+    node: Mapping[str, Any], scope: Scope, known: Iterable[str], key: str, form: str, optional: Container[str] = ()
+) -> dict[str, str | None]:
     """Each chosen name, with what followed its `=`, or None for a name from `known`."""
     names = [str(name) for name in known]
+    every = [(name, None) for name in names if name not in optional]
     chosen: list[tuple[str, str | None]] = []
     try:
         if "select" not in node and not names:
             raise ExprError(f"`{key}` is empty: name at least one, there or in `select`")
         select = render(node.get("select"), scope)
-        for name, value in [(name, None) for name in names] if select is None else _entries(select):
+        for name, value in every if select is None else _entries(select):
             if value is not None or name in names:
                 chosen.append((name, value))
             elif name == "all":
-                chosen += [(each, None) for each in names]
+                chosen += every
             else:
                 raise ExprError(f"'{name}' is not among the {key}{suggest(name, names)} (to add one, write {form})")
         if not chosen:

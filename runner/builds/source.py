@@ -12,6 +12,7 @@ from runner.builds.git import Git
 from runner.builds.selection import Ref, shown
 from runner.expr.errors import suggest
 from runner.results.failures import SetupFailure
+from runner.results.folder import RunFolder
 
 # With these fixed, the same uncommitted changes always make the same commit, and so hit the cache.
 _SNAPSHOT_AUTHOR = {
@@ -154,6 +155,8 @@ class Source:
 def _no_source(top: Path, name: str) -> bool:
     """Whether an untracked path is another repository, or part of a run folder, which differs in every run."""
     folders = [top / parent for parent in Path(name).parents[:-1]]
-    return name.endswith("/") or any(
-        (folder / "events.jsonl").exists() and (folder / "results.json").exists() for folder in folders
-    )
+    return name.endswith("/") or any(_holds_a_run(folder) for folder in folders)
+
+
+def _holds_a_run(folder: Path) -> bool:
+    return RunFolder(folder).journal.is_file() and ((folder / "cells").is_dir() or (folder / "results.json").is_file())

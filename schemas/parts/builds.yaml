@@ -11,14 +11,18 @@ scenario:
     corpus:
       doc: >
         Git repositories, each mirrored once, after `setup`. Read as `corpus`, a list for a matrix axis, whose items
-        have `name`, `url`, `path` (the mirror), `commits`, `objects`, `bytes` and any `repetitions` of their own.
+        have `name`, `url`, `path` (the mirror), `commits`, `objects`, `bytes`, `shallow` and any `repetitions` of
+        their own.
       is: corpus
       literal: true
 
 builds:
   doc: Which commits to build, and how.
   properties:
-    source: {doc: "A git checkout, a folder in one, or a URL. It is only read.", is: text, default: .}
+    source:
+      doc: A git checkout, a folder in one, or a URL. It is only read. Empty text is the current folder.
+      is: text
+      default: .
     refs:
       doc: >
         Names and their refs, where `""` is the checkout as it stands, with its uncommitted changes. Or a list, whose
@@ -62,3 +66,8 @@ corpus_repo:
   properties:
     url: {doc: Its URL or path., is: text}
     repetitions: {doc: "How often its cells run, in place of the scenario's `repetitions`.", is: repetitions}
+    optional:
+      doc: Use it only when `select` names it. `all` and the default leave it out.
+      type: boolean
+      default: false
+      literal: true

@@ -1,6 +1,5 @@
 # Object storage: a probe, a verb and a load driver.
 probe:
-  one_of: [s3]
   properties:
     s3:
       doc: List a bucket, page by page. The value has `keys` and `bytes`, the totals.
@@ -35,3 +34,23 @@ step:
           doc: >
             Prefixes, none of them empty. A prefix is plain text, so `run-1` also covers `run-10/`: end it with `/`.
           is: texts
+
+load:
+  one_of: [s3]
+  properties:
+    s3:
+      doc: >
+        S3 calls through boto3, each sent once. `records` counts objects, or for `list` the keys listed, and S3's
+        error codes are the `error_kinds`.
+      required: [bucket, verb]
+      properties:
+        endpoint: *endpoint
+        bucket: *bucket
+        region: *region
+        access_key: *access_key
+        secret_key: *secret_key
+        verb:
+          doc: "`put` an object, `get` one to its last byte, or `list` one page of up to 1,000 keys."
+          enum: [put, get, list]
+        key: {doc: "The object's key, or for `list` the prefix. It may read `op`.", is: text}
+        size: {doc: "The size of each object for `put`, in incompressible bytes.", is: size, default: 1KiB}
