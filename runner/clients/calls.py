@@ -3,13 +3,16 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.clients.channels import host_and_port, is_unix
 from runner.expr import ExprError, to_text
 from runner.expr.values import brief, is_list
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import listed
+
+if TYPE_CHECKING:
+    from runner.clients.descriptors import Method
 
 _DESCRIPTION_KEYS = ("proto", "protoset", "import_paths")
 _KEY = re.compile(r"[0-9a-z_.-]+")
@@ -19,13 +22,22 @@ _RESERVED = frozenset(
 )
 
 
-def targets_of(value: Any) -> list[str]:
+def targets_of(value: Any, folder: Path) -> list[str]:
     """An evaluated `target` as a list of addresses. Raises ExprError."""
-    targets = [to_text(one).strip() for one in (value if is_list(value) else [value])]
-    for target in targets:
-        if not is_unix(target):
-            host_and_port(target)
-    return targets
+    return [_target(to_text(one).strip(), folder) for one in (value if is_list(value) else [value])]
+
+
+def _target(target: str, folder: Path) -> str:
+    if not is_unix(target):
+        host_and_port(target)
+    elif target.startswith("unix:") and not target.startswith("unix:/"):
+        return f"unix:{folder.absolute() / target.removeprefix('unix:')}"
+    return target
+
+
+def accepted_in(call: Mapping[str, Any]) -> frozenset[str]:
+    """The names of the statuses that are a success."""
+    return frozenset(listed(call.get("ok", "OK")))
 
 
 def description_in(call: Mapping[str, Any], folder: Path) -> bytes | None:
@@ -75,50 +87,55 @@ def requests_of(message: Any, *, client_streams: bool) -> list[Any]:
     return list(message)
 
 
-def check_call(node: Mapping[str, Any], names: Names) -> None:
-    """Report what is wrong in a call as written. Expressions are the caller's to check, with `names.text`."""
+def check_call(node: Mapping[str, Any], names: Names) -> "Method | None":
+    """Report what is wrong in a call as written, and give its method if that can be known.
+
+    Expressions are the caller's to check, with `names.text`.
+    """
     if "proto" in node and "protoset" in node:
         names.problem(node["protoset"], "a call takes `proto` or `protoset`, not both")
-        return
+        return None
     if "import_paths" in node and "proto" not in node:
         names.problem(node["import_paths"], "`import_paths` is for `proto`, which is missing")
     if not names.certain:
-        return
+        return None
     for target in listed(node.get("target")):
         if (known := names.known(target)) is not UNKNOWN:
             with names.reporting(target):
-                targets_of(known)
+                targets_of(known, names.folder)
     if isinstance(node.get("metadata"), Mapping):
         for name, value in node["metadata"].items():
             with names.reporting(name):
                 key = metadata_key(name)
                 if (known := names.known(value)) is not UNKNOWN:
                     metadata_value(key, known)
-    _check_method(node, names)
+    return _check_method(node, names)
 
 
-def _check_method(node: Mapping[str, Any], names: Names) -> None:
+def _check_method(node: Mapping[str, Any], names: Names) -> "Method | None":
     call = names.known(node.get("call"))
     files = names.known({key: node[key] for key in _DESCRIPTION_KEYS if key in node})
     if not isinstance(call, str):
-        return
+        return None
     from runner.clients import descriptors, messages
 
     count = len(names.problems)
     with names.reporting(node["call"]):
         descriptors.split_call(call)
     if files is UNKNOWN or count < len(names.problems) or _made_later(files, names):
-        return
+        return None
     description = None
     with names.reporting(node.get("proto") or node.get("protoset")):
         description = description_in(files, names.folder)
     if description is None:
-        return
+        return None
     with names.reporting(node["call"]):
         method = descriptors.Api(description).method(call)
         with names.reporting(node.get("message")):
             for message in requests_of(node.get("message"), client_streams=method.client_streams):
                 messages.check(method.request, message)
+        return method
+    return None
 
 
 def _made_later(files: Mapping[str, Any], names: Names) -> bool:

@@ -44,14 +44,17 @@ def host_and_port(target: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-async def open_channel(target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1) -> Any:
+async def open_channel(target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False) -> Any:
     """A `grpc.aio.Channel`, which connects at its first call. The caller closes it.
 
     With `verify: false` the server is contacted at once, and OSError says that it could not be reached.
+    With `move`, a call that the server turns away unprocessed (GOAWAY, REFUSED_STREAM) is made once more.
     """
     import grpc
 
     options: dict[str, int | str] = {**_OPTIONS, "grpc.max_receive_message_length": max_reply_bytes}
+    if move:  # with no retry policy, grpcio repeats nothing else
+        options |= {"grpc.enable_retries": 1, "grpc.per_rpc_retry_buffer_size": 2**31 - 1}
     address = target if is_unix(target) else f"dns:///{target}"  # or a host called `ipv4` would be a scheme
     if tls is None:
         return grpc.aio.insecure_channel(address, list(options.items()))

@@ -1,6 +1,6 @@
 """A description fetched from the server itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import grpc
@@ -8,9 +8,8 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 
 from runner.clients.descriptors import description_of, no_service, well_known_files
+from runner.clients.exchange import Metadata
 from runner.expr import ExprError
-
-Metadata = Sequence[tuple[str, str | bytes]]
 
 _VERSIONS = ("v1", "v1alpha")  # their messages are the same on the wire
 
@@ -29,13 +28,16 @@ class Reflection:
     def description(self) -> bytes:
         return description_of(self._files.values())
 
-    async def add_service(self, service: str) -> None:
+    async def add_service(self, service: str, types: Iterable[str] = ()) -> None:
+        """`types` are those that a request packs in an Any, whose files the service need not import."""
         if not await self.add_symbol(service):
             listed = (await self._ask(list_services="*")).list_services_response.service
             names = [one.name for one in listed if not one.name.startswith("grpc.reflection.")]
             if service in names:
                 raise ExprError(f"the server lists {service} but cannot describe it: give `proto` or `protoset`")
             raise ExprError(no_service(service, names))
+        for name in types:
+            await self.add_symbol(name)
 
     async def add_symbol(self, symbol: str) -> bool:
         """Whether the server knows the service or message."""

@@ -1,0 +1,56 @@
+"""One call through grpcio, of any shape, on serialised messages."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import grpc
+
+Metadata = Sequence[tuple[str, str | bytes]]
+
+HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+
+
+class NoReply(Exception):
+    """The status was OK, and the one reply that the method promises did not come. grpcio lets that pass."""
+
+
+class Exchange:
+    """A method on a channel."""
+
+    def __init__(self, channel: Any, path: str, *, client_streams: bool = False, server_streams: bool = False) -> None:
+        self._client_streams, self._server_streams = client_streams, server_streams
+        shape = "_".join("stream" if streams else "unary" for streams in (client_streams, server_streams))
+        self._start = getattr(channel, shape)(path)
+
+    async def __call__(
+        self, requests: Sequence[bytes], take: Callable[[bytes], None], metadata: Metadata, timeout_s: float | None
+    ) -> Any:
+        """Give each reply to `take`, and return the finished call. Raises `grpc.RpcError` or NoReply."""
+        if self._client_streams:
+            call = self._start(metadata=metadata, timeout=timeout_s)
+            writing = asyncio.create_task(_write(call, requests))
+        else:
+            call, writing = self._start(requests[0], metadata=metadata, timeout=timeout_s), None
+        try:
+            if self._server_streams:
+                while (reply := await call.read()) is not grpc.aio.EOF:
+                    take(reply)
+            elif (reply := await call) is not None:
+                take(reply)
+            else:
+                raise NoReply("the status was OK, but there was no reply message")
+        finally:
+            call.cancel()
+            if writing:
+                writing.cancel()
+        return call
+
+
+async def _write(call: Any, requests: Sequence[bytes]) -> None:
+    """A server may end the call before it has read everything: its status is the outcome, not the failed write."""
+    with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
+        for request in requests:
+            await call.write(request)
+        await call.done_writing()

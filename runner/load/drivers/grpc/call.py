@@ -1,0 +1,104 @@
+"""One unary call of the fast engine, and the status that its reply amounts to."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from runner.load.drivers.grpc import frames
+from runner.load.drivers.grpc.headers import Field, Fields
+from runner.load.op import Op
+
+if TYPE_CHECKING:
+    from runner.load.drivers.grpc.connection import Connection
+
+PREFIX = struct.Struct(">BI")  # of a message: whether it is compressed, and its length
+
+Outcome = tuple[str, str, int]  # status, detail, bytes of the reply message
+
+_NAMES = (
+    "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
+    "RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS "
+    "UNAUTHENTICATED"
+)
+_STATUSES = {str(code): name for code, name in enumerate(_NAMES.split())}
+# These two tables are gRPC's own: doc/http-grpc-status-mapping.md and doc/PROTOCOL-HTTP2.md.
+_OF_HTTP = {"400": "INTERNAL", "401": "UNAUTHENTICATED", "403": "PERMISSION_DENIED", "404": "UNIMPLEMENTED"}
+_OF_HTTP |= dict.fromkeys(("429", "502", "503", "504"), "UNAVAILABLE")
+_OF_RESET = {
+    frames.REFUSED_STREAM: "UNAVAILABLE",
+    frames.CANCEL: "CANCELLED",
+    frames.ENHANCE_YOUR_CALM: "RESOURCE_EXHAUSTED",
+    frames.INADEQUATE_SECURITY: "PERMISSION_DENIED",
+}
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+_INFLATE_BYTES = 1 << 20
+
+
+class Call:
+    """There is one for each worker, used again for each of its operations.
+
+    A reply is counted and not stored: `kept` has only its start, unless it is compressed.
+    """
+
+    __slots__ = (
+        "body", "connection", "head", "kept", "metadata", "moved", "op", "owed",
+        "received", "stream", "unsent", "window",
+    )  # fmt: skip
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.body = b""  # the request, with its prefix
+        self.metadata: Sequence[Field] = ()  # what varies of it
+        self.moved = -1  # the `seq` of the last operation that was moved after a refusal
+        self.connection: Connection | None = None
+        self.stream = 0
+        self.unsent: memoryview | None = None
+        self.window = 0  # for sending; kept only while something is unsent
+        self.head: Fields | None = None
+        self.kept: bytes | bytearray = b""
+        self.received = 0
+        self.owed = 0  # received bytes for which the server has no new window yet
+
+    def keep(self, data: bytes) -> None:
+        """Take DATA after the first."""
+        if len(self.kept) < PREFIX.size or self.kept[0]:
+            if isinstance(self.kept, bytes):
+                self.kept = bytearray(self.kept)
+            self.kept += data
+
+    def outcome(self, trailers: Fields | None) -> Outcome:
+        """Of a stream that the server has ended. Without `head`, the trailers are the whole reply."""
+        head = self.head or trailers
+        http_status = head.http_status if head else None
+        if trailers is None or trailers.status is None or (http_status != "200" and self.head):
+            if head and head.status not in (None, "0") and http_status != "200":
+                return _STATUSES.get(head.status or "", "UNKNOWN"), head.message, 0
+            if http_status != "200":
+                return _OF_HTTP.get(http_status or "", "UNKNOWN"), f"the HTTP status was {http_status or 'absent'}", 0
+            return "UNKNOWN", "the reply ended with no grpc-status", 0
+        if trailers.status != "0":
+            return _STATUSES.get(trailers.status, "UNKNOWN"), trailers.message, 0
+        if not self.received or not head:
+            return "INTERNAL", "the status was OK, but there was no reply message", 0
+        size = self.received - PREFIX.size
+        compressed, length = PREFIX.unpack_from(self.kept) if size >= 0 else (0, 0)
+        if length != size or compressed > 1:
+            return "INTERNAL", "the reply is cut short" if length > size else "the reply is not one message", 0
+        return _inflated(self.kept[PREFIX.size :], head.encoding) if compressed else ("OK", "", size)
+
+
+def status_of_reset(code: int) -> str:
+    return _OF_RESET.get(code, "INTERNAL")
+
+
+def _inflated(data: bytes | bytearray, encoding: str | None) -> Outcome:
+    if encoding not in _WINDOW_BITS:
+        return "INTERNAL", f"the reply is compressed, and its grpc-encoding is {encoding or 'absent'}", 0
+    inflater, size = zlib.decompressobj(_WINDOW_BITS[encoding]), 0
+    try:
+        while not inflater.eof and (piece := inflater.decompress(data, _INFLATE_BYTES)):
+            size, data = size + len(piece), inflater.unconsumed_tail
+    except zlib.error as error:
+        return "INTERNAL", f"the reply cannot be decompressed: {error}", 0
+    return ("OK", "", size) if inflater.eof else ("INTERNAL", "the compressed reply is cut short", 0)

@@ -1,0 +1,115 @@
+"""The grpcio engine: every call shape, and Unix sockets."""
+
+import asyncio
+from typing import Any
+
+import grpc
+
+from runner.clients.channels import open_channel, status_name
+from runner.clients.descriptors import Api
+from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply
+from runner.load.drivers.base import Generator
+from runner.load.drivers.grpc.plan import Settings
+from runner.load.drivers.grpc.requests import requests_maker, split_metadata
+from runner.load.drivers.grpc.rules import Roster, kind_and_detail
+from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
+from runner.load.op import Op
+from runner.load.targets import RETRY_S
+
+State = grpc.ChannelConnectivity
+
+
+class GrpcioDriver(CoroutineDriver):
+    def __init__(self, settings: Settings, generator: Generator) -> None:
+        super().__init__(settings, generator)
+        self._settings, self._timeout_s = settings, generator.plan.request_timeout_s
+        self._method = Api(settings.description).method(settings.call)
+        self._requests = requests_maker(self._method, settings.message)
+        self._metadata, self._more_metadata = split_metadata(settings.metadata)
+        self._roster = Roster(settings.targets, generator)
+        self._channels: dict[int, Any] = {}
+        self._exchanges: dict[int, Exchange] = {}
+        self._watchers: list[asyncio.Task[None]] = []
+
+    async def open(self) -> None:
+        self._watchers = [asyncio.create_task(self._watch(target)) for target in range(len(self._settings.targets))]
+        await self._roster.first_attempts()
+
+    def send(self, op: Op) -> None:
+        op.target = self._roster.pick()
+        super().send(op)
+
+    async def perform(self, op: Op) -> Moved:
+        target, sent, requests = op.target, op.sent, self._requests(op)
+        metadata = self._metadata + self._more_metadata(op) if self._more_metadata else self._metadata
+        if target not in self._exchanges:
+            raise OpFailed("UNAVAILABLE", self._roster.reason(target) or "", unreachable=True)
+        size, replies = sum(map(len, requests)), 0
+
+        def take(reply: bytes) -> None:
+            nonlocal size, replies
+            size += len(reply)
+            replies += 1
+
+        status, detail, unreachable = "OK", "", False
+        try:
+            await self._exchanges[target](requests, take, metadata, self._timeout_s)
+        except grpc.RpcError as error:
+            status, detail = status_name(error), error.details() or ""
+            unreachable = status == "UNAVAILABLE" and self._channels[target].get_state() != State.READY
+        except NoReply as error:
+            status, detail = "INTERNAL", str(error)
+        if status != "OK":
+            status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
+        if unreachable or status not in self._settings.accepted:
+            raise OpFailed(status, detail, unreachable=unreachable)
+        return size, replies if self._method.server_streams else len(requests)
+
+    async def close(self) -> None:
+        for watcher in self._watchers:
+            watcher.cancel()
+        await asyncio.gather(*(channel.close() for channel in self._channels.values()))
+
+    async def _watch(self, target: int) -> None:
+        """Keep a target's channel connecting, and the roster informed."""
+        channel = await self._open(target)
+        slow: asyncio.TimerHandle | None = None
+        while True:
+            state = channel.get_state(try_to_connect=True)
+            if state == State.READY:
+                if slow:
+                    slow.cancel()
+                slow = None
+                self._roster.connected(target)
+            elif state == State.TRANSIENT_FAILURE:
+                self._roster.down(target)
+                self._roster.unreachable(target, await _why_not(channel))
+            elif slow is None:  # a prompt new connection, as after GOAWAY, is no outage
+                slow = asyncio.get_running_loop().call_later(RETRY_S, self._roster.down, target)
+            await channel.wait_for_state_change(state)
+
+    async def _open(self, target: int) -> Any:
+        method = self._method
+        self._roster.down(target)
+        while target not in self._channels:
+            try:
+                self._channels[target] = await open_channel(
+                    self._settings.targets[target], self._settings.tls, move=True
+                )
+            except OSError as error:
+                self._roster.unreachable(target, str(error) or "no answer")
+                await asyncio.sleep(RETRY_S)
+        channel = self._channels[target]
+        self._exchanges[target] = Exchange(
+            channel, method.path, client_streams=method.client_streams, server_streams=method.server_streams
+        )
+        return channel
+
+
+async def _why_not(channel: Any) -> str:
+    """Only a call learns why a channel has no connection. This one is harmless, should it get through after all."""
+    try:
+        await channel.unary_unary(HEALTH_CHECK)(b"", timeout=1)
+    except grpc.RpcError as error:
+        return str(error.details()).rpartition("last error: ")[2] or status_name(error)
+    return "the connection failed"

@@ -1,0 +1,97 @@
+"""The runner's half of the `grpc` driver: find the method, and choose the engine."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runner.clients.calls import accepted_in, check_call, description_in, metadata_of, requests_of, targets_of
+from runner.clients.channels import CONNECT_TIMEOUT_S, explain, is_unix, open_channel
+from runner.clients.tls import Tls
+from runner.expr import ExprError, to_text
+from runner.expr.shapes import TEXT, Shape
+from runner.load.drivers.base import Cell, Planner
+from runner.load.plan import Work
+from runner.load.template import Varying, unbound, varies
+from runner.results.failures import SetupFailure
+from runner.spec.names import Names
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`message` and `metadata` are bound documents."""
+
+    engine: str
+    targets: tuple[str, ...]
+    tls: Tls | None
+    description: bytes
+    call: str
+    message: Any
+    metadata: Mapping[str, Any]
+    accepted: frozenset[str]
+
+
+class GrpcPlanner(Planner):
+    def check(self, names: Names) -> Mapping[str, Shape]:
+        if isinstance(self.node, Mapping):
+            method = check_call(self.node, names)
+            if method and names.known(self.node.get("engine")) == "fast":
+                with names.reporting(self.node["engine"]):
+                    _engine("fast", method.client_streams or method.server_streams, ())
+        return {"engine": TEXT}
+
+    def describe(self) -> str:
+        return f"gRPC {to_text(self.node['call'] if isinstance(self.node, Mapping) else self.node)}"
+
+    def per_operation(self) -> Sequence[str]:
+        return ("message", "metadata")
+
+    async def prepare(self, value: Any, cell: Cell) -> Work:
+        from runner.clients import descriptors, messages
+
+        targets, tls = tuple(targets_of(value["target"], self.folder)), Tls.read(value.get("tls"), self.folder)
+        message, metadata = value.get("message"), value.get("metadata") or {}
+        if isinstance(metadata, Varying):
+            raise ExprError("`metadata` must be a mapping as written: only its values may read `op`").at(self.node)
+        description = await asyncio.to_thread(description_in, value, self.folder) or await _reflect(targets, tls, value)
+        method = descriptors.Api(description).method(value["call"])
+        for one in requests_of(message, client_streams=method.client_streams):
+            if varies(one):
+                messages.check(method.request, unbound(one))
+            else:
+                messages.serialise(method.request, one)
+        engine = _engine(value.get("engine", "auto"), method.client_streams or method.server_streams, targets)
+        cell.result["engine"] = engine
+        return Work(
+            Settings(engine, targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets
+        )
+
+
+def _engine(wanted: str, streams: bool, targets: Sequence[str]) -> str:
+    obstacle = "this method streams" if streams else "a target is a Unix socket" if any(map(is_unix, targets)) else ""
+    if obstacle and wanted == "fast":
+        raise ExprError(f"the fast engine makes unary calls over TCP, and {obstacle}: leave `engine` out")
+    return "grpcio" if obstacle or wanted == "grpcio" else "fast"
+
+
+async def _reflect(targets: Sequence[str], tls: Tls | None, call: Mapping[str, Any]) -> bytes:
+    """The description from the first target that can be reached."""
+    import grpc
+
+    from runner.clients.descriptors import split_call
+    from runner.clients.messages import packed_types
+    from runner.clients.reflection import Reflection
+
+    metadata = metadata_of({key: value for key, value in (call.get("metadata") or {}).items() if not varies(value)})
+    reasons = []
+    for target in dict.fromkeys(targets):
+        try:
+            async with await open_channel(target, tls, move=True) as channel:
+                reflection = Reflection(channel, metadata, CONNECT_TIMEOUT_S)
+                await reflection.add_service(split_call(call["call"])[0], packed_types(call.get("message")))
+                return reflection.description
+        except grpc.RpcError as error:
+            reasons.append(f"{target}: {explain(error)}")
+        except OSError as error:
+            reasons.append(f"{target}: {str(error) or 'no answer'}")
+    raise SetupFailure(f"cannot ask for the description of {call['call']}: {'; '.join(reasons)}")
