@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from runner.expr.values import is_number
 from runner.report import intervals
 from runner.report.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
 from runner.report.rows import Row, key_of, label, rows_of, value_names
@@ -17,7 +18,7 @@ ALPHA = 0.05
 TOLERANCE = 0.02
 
 Outcome = Literal["better", "worse", "no_difference", "inconclusive"]
-Cause = Literal["no_numbers", "no_baseline", "too_few", "noisy", "no_direction"]
+Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ class Comparison:
     difference_interval: list[float] | None = None
     repetitions_needed: int | None = None
 
+    @property
+    def made(self) -> bool:
+        """Whether both sides had numbers."""
+        return bool(self.samples and self.baseline_samples)
+
 
 def pairs_along(rows: Sequence[Row], axis: str, baseline: str | None) -> list[Pair]:
     """Each row with the one that differs from it only in having `baseline`, or else the first value, on `axis`."""
@@ -87,7 +93,7 @@ def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
     found = []
     for pair in pairs:
         for name in rules.values or value_names(pair.row.cells + pair.baseline.cells):
-            if rules.values or pair.row.value(name).numbers or pair.baseline.value(name).numbers:
+            if rules.values or any(is_number(c.values.get(name)) for c in pair.row.cells + pair.baseline.cells):
                 found.append(_sampled(pair, name, rules.better.get(name) or direction(name)))
     testable = [each for each in found if not each.cause]
     for comparison in testable:
@@ -108,22 +114,23 @@ def obstacle(row: Row, name: str | None = None) -> str | None:
 
 
 def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
-    after, before = pair.row.value(name).numbers, pair.baseline.value(name).numbers
-    if pair.paired and (shared := [n for n in after if n in before]):
+    lacking, lacking_before = obstacle(pair.row, name), obstacle(pair.baseline, name)
+    after = {} if lacking else pair.row.value(name).numbers
+    before = {} if lacking_before else pair.baseline.value(name).numbers
+    paired = pair.paired and len(shared := [n for n in after if n in before]) > 0
+    if paired:
         after, before = {n: after[n] for n in shared}, {n: before[n] for n in shared}
-    paired = pair.paired and after.keys() == before.keys()
     samples = list(after.values()), list(before.values())
     found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, *samples)
-    if why := obstacle(pair.row, name):
-        found.cause, found.reason = "no_numbers", f"no comparison: it {why}"
-    elif why := obstacle(pair.baseline, name):
-        found.cause, found.reason = "no_baseline", f"no comparison: the baseline {why}"
+    if lacking_before:
+        found.cause, found.reason = "no_baseline", f"the baseline {lacking_before}"
+    elif lacking:
+        found.cause, found.reason = "no_numbers" if pair.row.repetitions else "not_run", f"it {lacking}"
     else:
         _estimate(found)
         if (have := min(len(after), len(before))) < MIN_REPETITIONS:
-            needed = MIN_REPETITIONS
-            found.cause, found.repetitions_needed = "too_few", needed
-            found.reason = f"too few repetitions ({have}): it takes at least {needed}"
+            found.cause, found.repetitions_needed = "too_few", MIN_REPETITIONS
+            found.reason = f"too few repetitions ({have}): it takes at least {MIN_REPETITIONS}"
     return found
 
 

@@ -3,44 +3,65 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from runner.report.escaping import spreadsheet
 from runner.report.rows import gives_numbers, phases, value_names
-from runner.report.tables import CELLS_CSV, table_names, written_rows
+from runner.report.steps import finished_loads, stored_rows
+from runner.report.tables import CELLS_CSV, MACHINES_CSV, table_names, written_rows
 from runner.results.folder import RunFolder
 from runner.results.records import Results
+
+_WHERE = ("layer", "scenario", "cell")
+_OF_A_MACHINE = ("name", "host", "ops", "ok", "errors", "ops_per_s", "cpu_s", "saturated", "clock_offset_ms")
+_LATENCIES = ("p50", "p90", "p99", "p999", "max")
+
+Lines = Iterator[Sequence[Any]]
 
 
 def write_csvs(results: Results, run: RunFolder) -> list[str]:
     """The names of the files that were written."""
-    files = {}
-    if results.cells:
-        files[CELLS_CSV] = _cells(results)
-    for name in table_names(results):
-        files[f"{name}.csv"] = _table(results, name, run)
+    tables = {f"{name}.csv": _table(results, name, run) for name in table_names(results)}
+    own = {CELLS_CSV: _cells(results)} if results.cells else {}
+    if any(result.get("machines") for _, _, result in finished_loads(results)):
+        own[MACHINES_CSV] = _machines(results, run)
+    files = {f"runner.{file}" if file in tables else file: lines for file, lines in own.items()} | tables
     for file, lines in files.items():
         run.write(file, _text(lines))
     return list(files)
 
 
-def _cells(results: Results) -> Iterator[Sequence[Any]]:
+def _apart(names: Iterable[str], taken: Collection[str], prefix: str) -> list[str]:
+    """A user's name for a column must not hide another column from a reader that goes by name."""
+    return [f"{prefix}.{name}" if name in taken else name for name in names]
+
+
+def _cells(results: Results) -> Lines:
     axes, names = list(results.cells[0].matrix), value_names(results.cells)
-    yield ["layer", "scenario", "cell", *axes, "repetition", "status", *names, "reason"]
+    own = (*_WHERE, "repetition", "status", "reason")
+    yield [*_WHERE, *_apart(axes, own, "matrix"), *own[3:5], *_apart(names, (*own, *axes), "values"), "reason"]
     for cell in results.cells:
         values = [cell.values.get(n) if gives_numbers(cell) and n not in cell.dnf_values else None for n in names]
         where = [results.layer, results.scenario, cell.key, *map(cell.matrix.get, axes), cell.repetition]
         yield [*where, cell.status, *values, cell.reason]
 
 
-def _table(results: Results, name: str, run: RunFolder) -> Iterator[Sequence[Any]]:
+def _table(results: Results, name: str, run: RunFolder) -> Lines:
     cells = phases(results)
     headings = list(dict.fromkeys(key for cell in cells for row in written_rows(cell, name, run) for key in row))
-    yield ["layer", "scenario", "cell", *headings]
+    yield [*_WHERE, *_apart(headings, _WHERE, "columns")]
     for cell in cells:
         for row in written_rows(cell, name, run):
             yield [results.layer, results.scenario, cell.key, *map(row.get, headings)]
+
+
+def _machines(results: Results, run: RunFolder) -> Lines:
+    yield [*_WHERE, "load", *_OF_A_MACHINE, *(f"{key}_ms" for key in _LATENCIES)]
+    for cell, load, result in finished_loads(results):
+        for machine in stored_rows(result.get("machines"), run):
+            figures = [*map(machine.get, _OF_A_MACHINE), *map(machine["latency_ms"].get, _LATENCIES)]
+            yield [results.layer, results.scenario, cell.key, load, *figures]
 
 
 def _text(lines: Iterable[Sequence[Any]]) -> str:

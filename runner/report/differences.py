@@ -2,13 +2,13 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from runner.report.compare import Comparison
-from runner.report.rows import label, matrix_label
-from runner.report.tables import MAX_ROWS, Entry, Line, Table, brief, table
+from runner.report.rows import label
+from runner.report.tables import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
 from runner.report.units import plain, shown
 from runner.results.records import Results
 
@@ -16,16 +16,18 @@ DRIFT = (
     "These are separate runs, so whatever drifted between them (the machine, the network, other work) is part of "
     "every difference, and no interval allows for it. Builds interleaved in one run are free of that."
 )
-_TONES = {"better": "good", "worse": "bad", "inconclusive": "warn"}
+_ORDER = ("worse", "better", "no_difference", "inconclusive")
+_TONES = {"better": "good", "worse": "bad"}
 
 
 @dataclass(frozen=True)
 class Differences:
-    """`drift` and `changed`, the conditions and params that differ, are there only for two separate runs."""
+    """Only two separate runs have `drift`, and `changes` of conditions and params, which `changed` shows."""
 
     sentence: str
     table: Table
     drift: str
+    changes: dict[str, list[Any]]
     changed: Table
 
 
@@ -33,40 +35,44 @@ def differences(
     comparisons: Sequence[Comparison], tolerance: float, results: Results, earlier: Results | None
 ) -> Differences:
     verdicts = Counter[str](each.verdict for each in comparisons)
-    order = ("worse", "better", "no_difference", "inconclusive")
-    counts = ", ".join(f"{verdicts[each]:,} {each.replace('_', ' ')}" for each in order if verdicts[each])
+    counts = ", ".join(f"{verdicts[each]:,} {each.replace('_', ' ')}" for each in _ORDER if verdicts[each])
     if earlier:
         against = f"the run of {earlier.started_at}"
     else:
         axis = results.report["compare"]["axis"]
         against = f"{axis}={label(comparisons[0].baseline_matrix[axis])}"
-    if len(comparisons) > MAX_ROWS:
-        comparisons = sorted(comparisons, key=lambda each: order.index(each.verdict))
     tested = sum(1 for each in comparisons if each.interval or each.difference_interval)
     caption = "Baseline and result are medians; the ratio is that of the geometric means."
     caption += f" The {tested:,} intervals hold together with 95% confidence." * (tested > 1)
     caption += f" A change within {plain(100 * tolerance)}% counts as no difference."
+    changes = _changes(earlier, results) if earlier else {}
     return Differences(
         f"Against {against}: {counts or 'nothing to compare'}.",
-        table(f"Comparison with {against}", map(_line, comparisons), caption=caption),
+        table(f"Comparison with {against}", map(_line, worst_first(comparisons, MAX_ROWS)), caption=caption),
         DRIFT if earlier else "",
-        table("What differs between the runs", _changed(earlier, results) if earlier else ()),
+        changes,
+        table("What differs between the runs", (_changed(*each) for each in changes.items())),
     )
+
+
+def worst_first(comparisons: Sequence[Comparison], room: int) -> Sequence[Comparison]:
+    """In the matrix's order if there is room for all."""
+    return comparisons if len(comparisons) <= room else sorted(comparisons, key=lambda c: _ORDER.index(c.verdict))
 
 
 def _line(comparison: Comparison) -> Line:
     def median(samples: Sequence[float]) -> Entry:
-        refused = comparison.cause in ("no_numbers", "no_baseline")
-        return Entry("–" if refused else shown(statistics.median(samples), comparison.value), number=True)
+        return Entry(shown(statistics.median(samples), comparison.value) if samples else "–", number=True)
 
-    verdict = comparison.verdict
-    return {
-        "Row": matrix_label(comparison.matrix),
+    verdict = comparison.verdict.replace("_", " ") if comparison.made else "no comparison"
+    counts = dict.fromkeys(f"{len(side):,}" for side in (comparison.baseline_samples, comparison.samples))
+    return axis_columns(comparison.matrix) | {
         "Value": comparison.value,
         "Baseline": median(comparison.baseline_samples),
         "Result": median(comparison.samples),
+        "n": Entry(", ".join(counts) if comparison.made else "–", number=True),
         "Ratio (95% interval)": change(comparison),
-        "Verdict": Entry(verdict.replace("_", " "), tone=_TONES.get(verdict, "")),
+        "Verdict": Entry(verdict, tone=_TONES.get(comparison.verdict, "")),
         "Note": comparison.reason or "",
     }
 
@@ -84,13 +90,17 @@ def change(comparison: Comparison) -> Entry:
     return Entry("–", number=True)
 
 
-def _changed(earlier: Results, results: Results) -> Iterator[Line]:
+def _changes(earlier: Results, results: Results) -> dict[str, list[Any]]:
     def facts(run: Results) -> Mapping[str, Any]:
         params = {f"params.{name}": value for name, value in run.params.items()}
         return {"Scenario": run.scenario} | run.conditions | params
 
     before, after = facts(earlier), facts(results)
-    for name in dict.fromkeys([*before, *after]):
-        if before.get(name) != after.get(name):
-            first, second = (brief(shown(side.get(name, "–"))) for side in (before, after))
-            yield {"Condition": name, "Baseline": first, "This run": second}
+    return {
+        name: [before.get(name), after.get(name)] for name in {**before, **after} if before.get(name) != after.get(name)
+    }
+
+
+def _changed(name: str, values: Sequence[Any]) -> Line:
+    before, after = ("–" if value in (None, "") else brief(shown(value)) for value in values)
+    return {"Condition": name, "Baseline": before, "This run": after}

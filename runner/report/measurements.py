@@ -1,51 +1,33 @@
 """The tables of what steps measured: loads, searches, faults, audits, and what the services used."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
-from runner.report.rows import Measure, Row, gives_numbers, label, phases
-from runner.report.tables import Entry, Line, Table, absence, brief, covered, heading, summarised, table
+from runner.report.rows import Measure, Row, gives_numbers, phases
+from runner.report.steps import Result, dig, finished_loads, results_of, steps_by_row, stored_rows
+from runner.report.tables import (
+    MACHINES_CSV,
+    Entry,
+    Line,
+    Table,
+    absence,
+    axis_columns,
+    brief,
+    covered,
+    heading,
+    summarised,
+    table,
+)
 from runner.report.units import duration, plain, share, shown
 from runner.report.verdict import Namer
+from runner.results.folder import RunFolder
 from runner.results.records import Cell, Results
 
 MAX_WARNINGS = 30
 PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "Max": "max"}
 _AUDITED = ("acked", "lost", "duplicated", "reordered", "unacked_present")
 
-Result = Mapping[str, Any]
 Columns = dict[str, Entry | str]
-
-
-def results_of(cell: Cell, verb: str) -> Iterator[tuple[str, Result]]:
-    """The name and result of each step with this verb that left one."""
-    for name in dict.fromkeys(ran.name for ran in cell.history if ran.verb == verb):
-        if name in cell.steps:
-            yield name, cell.steps[name]
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
-
-
-def _axes(row: Row) -> Columns:
-    # The space keeps an axis called `load` or `errors` from taking the place of a table's own column.
-    return {f"{heading(axis)} ": label(value) for axis, value in row.matrix.items()}
-
-
-def _steps(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Measure]]:
-    """For each row and step, its whole result by repetition. A step that did not finish gives none."""
-    for row in rows:
-        ran = (each for cell in row.cells for each in cell.history)
-        for name in dict.fromkeys(each.name for each in ran if each.verb == verb and each.status != "skipped"):
-            yield row, name, row.measure(_finished(name))
-
-
-def _finished(name: str) -> Callable[[Cell], Result | None]:
-    return lambda cell: cell.steps[name] if dig(cell.steps, name, "status") == "ok" else None
 
 
 def _part(whole: Measure, *keys: str, unit: str = "") -> Entry:
@@ -68,8 +50,8 @@ def _errors(errors: int, ops: int) -> Entry:
 
 def load_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in _steps(rows, "load"):
-            line = _axes(row) | {"Load": _named(name, whole)}
+        for row, name, whole in steps_by_row(rows, "load"):
+            line = axis_columns(row.matrix) | {"Load": _named(name, whole)}
             if not whole.by_repetition:
                 yield line | {"Operations": Entry(absence(whole.absent), tone="bad")}
             elif any("ops" in result for result in whole.by_repetition.values()):
@@ -89,14 +71,14 @@ def load_table(rows: Sequence[Row]) -> Table:
 
 def error_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in _steps(rows, "load"):
+        for row, name, whole in steps_by_row(rows, "load"):
             kinds: Counter[str] = Counter()
             examples: dict[str, str] = {}
             for result in whole.by_repetition.values():
                 kinds.update(result.get("error_kinds") or {})
                 examples |= result.get("error_examples") or {}
             for kind, count in (+kinds).most_common():
-                line: Columns = _axes(row) | {
+                line: Columns = axis_columns(row.matrix) | {
                     "Load": name,
                     "Kind": kind,
                     "Errors": _errors(count, _total(whole, "ops")),
@@ -106,49 +88,67 @@ def error_table(rows: Sequence[Row]) -> Table:
     return table("Errors", lines())
 
 
-def machine_table(results: Results, name: Namer) -> Table:
+def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
     """The total is the load's own result, from merged histograms."""
 
-    def figures(part: Result) -> Columns:
-        whole = Measure({1: part}, {})
-        counts = {"Operations": _part(whole, "ops"), "Errors": _errors(_total(whole, "errors"), _total(whole, "ops"))}
-        latency = {title: _part(whole, "latency_ms", PERCENTILES[title]) for title in ("p50", "p99", "Max")}
-        return {**counts, "Successes": _part(whole, "ops_per_s"), **latency}
-
     def lines() -> Iterator[Line]:
-        for cell in filter(gives_numbers, phases(results)):
-            for load, result in results_of(cell, "load"):
-                if result.get("machines") and result.get("status") == "ok":
-                    where: Columns = {"Cell": name(cell), "Load": load}
-                    yield where | {"Machine": "Total", "Host": ""} | figures(result)
-                    for machine in result["machines"]:
-                        named = Entry(str(machine.get("name")), "(saturated)" * bool(machine.get("saturated")))
-                        line: Columns = (
-                            where | {"Machine": named, "Host": str(machine.get("host") or "")} | figures(machine)
-                        )
-                        offset, doubt = machine.get("clock_offset_ms"), machine.get("clock_uncertainty_ms")
-                        if offset is not None and doubt is not None:
-                            text = f"{'+' * (offset >= 0)}{plain(offset, 3)} ± {plain(doubt, 2)} ms"
-                            line["Clock offset"] = Entry(text, number=True)
-                        yield line
+        for cell, load, result in finished_loads(results):
+            if result.get("machines"):
+                where: Columns = {"Cell": name(cell), "Load": load}
+                yield where | {"Machine": "Total", "Host": ""} | _figures(result)
+                for machine in stored_rows(result["machines"], run):
+                    yield where | _machine(machine)
 
-    return table("Machines", lines())
+    return table("Machines", lines(), rest=MACHINES_CSV)
+
+
+def _machine(machine: Result) -> Columns:
+    busy = Entry(f"{machine['cpu_share']:.0%}", "(saturated)" * machine["saturated"], number=True)
+    line: Columns = {"Machine": str(machine["name"]), "Host": str(machine.get("host") or ""), **_figures(machine)}
+    line["CPU"] = busy
+    offset, doubt = machine.get("clock_offset_ms"), machine.get("clock_uncertainty_ms")
+    if offset is not None and doubt is not None:
+        line["Clock offset"] = Entry(f"{'+' * (offset >= 0)}{plain(offset, 3)} ± {plain(doubt, 2)} ms", number=True)
+    return line
+
+
+def _figures(part: Result) -> Columns:
+    whole = Measure({1: part}, {})
+    counts = {"Operations": _part(whole, "ops"), "Errors": _errors(part["errors"], part["ops"])}
+    latency = {title: _part(whole, "latency_ms", PERCENTILES[title]) for title in ("p50", "p99", "Max")}
+    return {**counts, "Successes": _part(whole, "ops_per_s"), **latency}
+
+
+def trial_table(results: Results, name: Namer, run: RunFolder) -> Table:
+    def lines() -> Iterator[Line]:
+        for cell, load, result in finished_loads(results):
+            for trial in stored_rows(result.get("trials"), run):
+                held = Entry("yes", tone="good") if trial["held"] else Entry("no", f"({trial['reason']})", "warn")
+                offered = Entry(shown(trial["rate"], "ops_per_s"), number=True)
+                yield {"Cell": name(cell), "Load": load, "Offered": offered, **_figures(trial), "Held": held}
+
+    return table("Trials", lines(), caption="In the order in which they ran.")
 
 
 def search_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in _steps(rows, "load"):
+        for row, name, whole in steps_by_row(rows, "load"):
             if any("trials" in result for result in whole.by_repetition.values()):
                 found = {"Highest rate that held": _part(whole, "max_rate", unit="ops_per_s")}
-                yield _axes(row) | {"Load": _named(name, whole)} | found | {"Limited by": _part(whole, "limited_by")}
+                yield (
+                    axis_columns(row.matrix)
+                    | {"Load": _named(name, whole)}
+                    | found
+                    | {"Limited by": _part(whole, "limited_by")}
+                )
 
     return table("Capacity", lines())
 
 
 def audit_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in _steps(rows, "audit"):
-            line = _axes(row) | {"Audit": _named(name, whole)}
+        for row, name, whole in steps_by_row(rows, "audit"):
+            line = axis_columns(row.matrix) | {"Audit": _named(name, whole)}
             if not whole.by_repetition:
                 yield line | {"Acked": Entry(absence(whole.absent), tone="bad")}
                 continue
@@ -163,14 +163,14 @@ def audit_table(rows: Sequence[Row]) -> Table:
     )
 
 
-def fault_table(results: Results, name: Namer) -> Table:
+def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
     """Each fault, once for every load that it met."""
 
     def lines() -> Iterator[Line]:
         for cell in phases(results):
             seen: dict[tuple[str, str], list[tuple[str, Result]]] = {}
             for load, result in results_of(cell, "load") if gives_numbers(cell) else ():
-                for effect in result.get("faults") or () if result.get("status") == "ok" else ():
+                for effect in stored_rows(result.get("faults"), run) if result.get("status") == "ok" else ():
                     seen.setdefault((effect["kind"], effect["target"]), []).append((load, effect))
             for fault in cell.faults:
                 at = Entry(duration(fault.at_s), number=True)
@@ -206,7 +206,7 @@ def usage_table(rows: Sequence[Row]) -> Table:
             for name in dict.fromkeys(name for cell in row.cells if gives_numbers(cell) for name in cell.usage):
                 whole = row.measure(_usage(name))
                 used = {"CPU time": _part(whole, "cpu_s"), "Peak memory": _part(whole, "max_rss_bytes")}
-                yield _axes(row) | {"Service": _named(name, whole)} | used
+                yield axis_columns(row.matrix) | {"Service": _named(name, whole)} | used
 
     return table("Services", lines(), caption="For each cell." * any(row.repetitions > 1 for row in rows))
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from runner.report.differences import Differences
 from runner.report.escaping import one_line, printable
+from runner.report.regression import Review
 from runner.report.tables import Table
 from runner.report.templates import MARKDOWN
-from runner.report.verdict import Failure
+from runner.report.verdict import Failure, title
 from runner.report.view import view
 from runner.results.folder import RunFolder
 from runner.results.records import Results
@@ -40,15 +41,27 @@ def summary(results: Results, run: RunFolder) -> str:
 def _failure(failure: Failure) -> Iterator[str]:
     subject = printable(failure.subject).replace("\n", "\n  ")
     yield f"{failure.word}: {subject}" + f" ({one_line(failure.where)})" * bool(failure.where)
-    if failure.that and not failure.subject.startswith(failure.that):
+    if failure.that and not failure.unnamed:
         yield f"  {one_line(failure.that)}"
-    for n, case in enumerate(failure.cases):
-        if parts := [one_line(part) for part in (case.cell, case.reason, case.read) if part]:
+    for case in failure.cases:
+        if parts := [one_line(part) for part in (case.lead, case.read) if part]:
             yield f"  {': '.join(parts)}"
-        if case.log_tail and n == 0:
-            yield textwrap.indent(printable(case.log_tail), "  | ", lambda _: True)
     if failure.more:
         yield f"  … and {failure.more:,} more"
+    if failure.log_tail and not failure.that:  # a check's values say more than the log does
+        yield textwrap.indent(printable(failure.log_tail), "  | ", lambda _: True)
+
+
+def review_text(results: Results, review: Review, gate: str) -> str:
+    """What `runner compare` prints. `gate` is the verdict of --fail-on-regression, if it was given."""
+    blocks = [
+        f"{one_line(title(results))}: {review.differences.sentence}",
+        comparison_text(review.differences, None),
+        "\n".join(f"Warning: {warning}" for warning in review.warnings),
+        "\n".join(f"Note: {one_line(note)}" for note in results.report.get("notes", ())),
+        gate and "\n  ".join([f"Regression gate: {gate}", *map(one_line, review.objections)]),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def comparison_text(found: Differences, limit: int | None = MAX_LINES) -> str:
@@ -67,6 +80,6 @@ def text_table(table: Table, limit: int | None = MAX_LINES) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     forms = [f"{'>' if numeric else '<'}{width}" for numeric, width in zip(table.numeric, widths, strict=True)]
     body = ["  ".join(map(format, line, forms)).rstrip() for line in lines]
-    if len(table.rows) >= len(lines):
-        body.append("… the report has more rows")
+    if len(table.rows) >= len(lines) or table.cut:
+        body.append("… more rows are not shown")
     return "\n  ".join([one_line(table.title), *body])

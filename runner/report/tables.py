@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from runner.expr.values import is_number
 from runner.report.rows import NO_VALUE, STATUS_WORDS, Measure, Row, gives_numbers, label, phases, value_names
+from runner.report.steps import stored_rows
 from runner.report.units import shown
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Results
-from runner.results.rows import read_rows
 
 MAX_ROWS = 200
 SHORT = 20
 MAX_CHARACTERS = 400
-CELLS_CSV = "results.csv"
+CELLS_CSV, MACHINES_CSV = "results.csv", "machines.csv"
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ class Table:
     headings: list[str]
     rows: list[list[Entry]]
     caption: str = ""
+    cut: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.rows)
 
-    @property
+    @cached_property
     def numeric(self) -> list[bool]:
         """For each column, whether it is set flush right."""
         return [any(row[n].number for row in self.rows) for n in range(len(self.headings))]
@@ -59,19 +61,26 @@ def table(title: str, lines: Iterable[Line], *, caption: str = "", rest: str = "
     kept = list(islice(remaining, MAX_ROWS))
     headings = [name for name in dict.fromkeys(n for line in kept for n in line) if any(x.get(name) for x in kept)]
     rows = [[_entry(line.get(heading, "")) for heading in headings] for line in kept]
-    return Table(title, headings, rows, _captioned(caption, next(remaining, None) is not None, rest))
+    return _table(title, [heading.rstrip() for heading in headings], rows, caption, rest if any(remaining) else "")
 
 
 def _entry(value: Entry | str) -> Entry:
     return value if isinstance(value, Entry) else Entry(value)
 
 
-def _captioned(caption: str, cut: bool, rest: str) -> str:
-    return f"{caption} Only the first {MAX_ROWS} rows are shown: {rest} has all.".strip() if cut else caption
+def _table(title: str, headings: list[str], rows: list[list[Entry]], caption: str, rest: str) -> Table:
+    """`rest` names the file that has the rows beyond the limit, if there are any."""
+    caption += f" Only the first {MAX_ROWS} rows are shown: {rest} has all." * bool(rest)
+    return Table(title, headings, rows, caption.strip(), bool(rest))
 
 
 def heading(axis: str) -> str:
     return axis[:1].upper() + axis[1:]
+
+
+def axis_columns(matrix: Mapping[str, Any]) -> dict[str, Entry | str]:
+    # The space keeps an axis called `load` or `errors` from taking the place of a table's own column.
+    return {f"{heading(axis)} ": label(value) for axis, value in matrix.items()}
 
 
 def brief(text: str) -> str:
@@ -133,7 +142,7 @@ def _recorded(wanted: Mapping[str, Any], results: Results, rows: Sequence[Row]) 
         + [summarised(row.value(name), name) for name in columns.values()]
         for row in rows[: MAX_ROWS if columns else 0]
     ]
-    return Table(title, [*map(heading, axes), *columns], body, _captioned(caption, len(rows) > MAX_ROWS, CELLS_CSV))
+    return _table(title, [*map(heading, axes), *columns], body, caption, CELLS_CSV * (len(rows) > MAX_ROWS))
 
 
 def table_names(results: Results) -> list[str]:
@@ -144,14 +153,6 @@ def written_rows(cell: Cell, name: str, run: RunFolder) -> Iterator[dict[str, An
     """What the cell's `table` steps wrote under `name`."""
     for file in cell.tables.get(name, ()):
         yield from stored_rows({"file": file}, run)
-
-
-def stored_rows(stored: Any, run: RunFolder) -> Iterator[Any]:
-    """The rows of a file that results.json names. A folder that was copied without its bulk data has none."""
-    if isinstance(stored, list):
-        yield from stored
-    elif isinstance(stored, Mapping) and "file" in stored and (run.path / stored["file"]).is_file():
-        yield from read_rows(run.path / stored["file"])
 
 
 def _written(wanted: Mapping[str, Any], results: Results, run: RunFolder) -> Table:
@@ -179,4 +180,4 @@ def _written(wanted: Mapping[str, Any], results: Results, run: RunFolder) -> Tab
                 entries.append(Entry("–" if value is None else brief(shown(value, key)), number=is_number(value)))
         body.append(entries)
     headings = [*map(heading, axes), *["Repetition"] * repeated, *columns]
-    return Table(wanted.get("title", name), headings, body, _captioned("", len(kept) > MAX_ROWS, f"{name}.csv"))
+    return _table(wanted.get("title", name), headings, body, "", f"{name}.csv" * (len(kept) > MAX_ROWS))

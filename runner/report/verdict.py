@@ -42,7 +42,11 @@ class Case:
     cell: str
     read: str = ""
     reason: str = ""
-    log_tail: str = ""
+
+    @property
+    def lead(self) -> str:
+        """What stands before the values read."""
+        return ": ".join(filter(None, [self.cell, self.reason]))
 
 
 @dataclass
@@ -55,12 +59,22 @@ class Failure:
     where: str = ""
     cases: list[Case] = field(default_factory=list)
     more: int = 0
+    log_tail: str = ""
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether it is a check that goes by its expression."""
+        return bool(self.that) and self.subject.startswith(self.that)
 
     def add(self, case: Case) -> None:
         if len(self.cases) < MAX_CASES:
             self.cases.append(case)
         else:
             self.more += 1
+
+
+def title(results: Results) -> str:
+    return f"[{results.layer}] {results.scenario}" if results.layer else results.scenario
 
 
 def checks_of(results: Results, name: Namer) -> list[Judged]:
@@ -104,9 +118,8 @@ def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> st
 
 def troubles(cell: Cell) -> list[str]:
     """What went wrong in a cell beside its checks, which speak for themselves."""
-    failed = [check.name for check in cell.checks if check.failed]
     reasons = [cell.reason or STATUS_WORDS[cell.status]] if not cell.ok else []
-    if cell.status == "failed" and any(name in reasons[0] for name in failed):
+    if cell.status in ("failed", "invalid") and any(c.failed and f"`{c.name}`" in reasons[0] for c in cell.checks):
         reasons = []
     return reasons + cell.later_errors
 
@@ -116,25 +129,33 @@ def so_far(cell: Cell) -> str:
     return ", ".join(f"{name} = {shown(cell.values.get(name), name)}" for name in cell.dnf_values)
 
 
-def failures(results: Results, checks: Sequence[Judged], name: Namer) -> list[Failure]:
+def failures(results: Results, name: Namer) -> list[Failure]:
+    """What ended cells, and then the checks. A log is shown once: with the first failure that its cell led."""
     found: dict[tuple[str, ...], Failure] = {}
+    logged: set[str] = set()
 
-    def add(case: Case, word: str, subject: str, that: str = "", where: str = "") -> None:
-        found.setdefault((word, subject, that), Failure(word, subject, that, where)).add(case)
+    def add(cell: Cell | None, case: Case, word: str, subject: str, that: str = "", where: str = "") -> None:
+        failure = found.setdefault((word, subject, that), Failure(word, subject, that, where))
+        if cell and not failure.cases and cell.key not in logged:
+            failure.log_tail = cell.log_tail
+            logged.add(cell.key)
+        failure.add(case)
 
     for cell in phases(results):
         if results.status == "running" and cell.status == "interrupted":
             continue  # still at work
         for reason in troubles(cell):
-            first = reason not in cell.later_errors
-            case = Case(
-                name(cell), so_far(cell) * first, "so far" * bool(cell.dnf_values and first), cell.log_tail * first
-            )
-            add(case, STATUS_WORDS[cell.status if first else "error"].upper(), reason)
-    for cell_name, check in checks:
+            if reason in cell.later_errors:
+                add(cell, Case(name(cell)), "ERROR", reason)
+            else:
+                case = Case(name(cell), so_far(cell), "so far" * bool(cell.dnf_values))
+                add(cell, case, STATUS_WORDS[cell.status].upper(), reason)
+    owned = [(cell, check) for cell in results.cells for check in cell.checks]
+    for owner, check in [*owned, *((None, check) for check in results.checks)]:
         if check.failed:
-            word = ("GATE " if check.gate else "") + VERDICT_WORDS[check.verdict]
-            add(Case(cell_name, read_by(check), why(check)), word, check.name, check.that, check.where or "")
+            word = "INVALID" if check.gate else VERDICT_WORDS[check.verdict]
+            case = Case(name(owner) if owner else "", read_by(check), why(check))
+            add(owner, case, word, check.name, check.that, check.where or "")
     return list(found.values())
 
 

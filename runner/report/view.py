@@ -35,6 +35,7 @@ class View:
     errors: Table
     machines: Table
     searches: Table
+    trials: Table
     faults: Table
     audits: Table
     checks: Table
@@ -49,13 +50,13 @@ def view(results: Results, run: RunFolder) -> View:
     results = withheld(results)
     rows, name = rows_of(results), cell_namer(results)
     checks = verdict.checks_of(results, name)
-    failures = verdict.failures(results, checks, name)
+    failures = verdict.failures(results, name)
     reason = results.reason or ""
     measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
     return View(
         results=results,
         rows=rows,
-        title=f"[{results.layer}] {results.scenario}" if results.layer else results.scenario,
+        title=verdict.title(results),
         verdict=verdict.RUN_WORDS[results.status],
         tally=verdict.tally(results, rows, checks),
         reason="" if any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES]) else reason,
@@ -68,9 +69,10 @@ def view(results: Results, run: RunFolder) -> View:
         numberless=verdict.numberless_table(results, rows, name),
         loads=measurements.load_table(measured),
         errors=measurements.error_table(measured),
-        machines=measurements.machine_table(results, name),
+        machines=measurements.machine_table(results, name, run),
         searches=measurements.search_table(measured),
-        faults=measurements.fault_table(results, name),
+        trials=measurements.trial_table(results, name, run),
+        faults=measurements.fault_table(results, name, run),
         audits=measurements.audit_table(measured),
         checks=verdict.check_table(checks),
         gaps=verdict.gap_table(checks),

@@ -2,12 +2,17 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from runner.report.csvs import write_csvs
-from runner.report.templates import MARKDOWN, render, render_users, target_of
-from runner.report.view import view
+from runner.report.junit import test_cases
+from runner.report.plots.gallery import galleries
+from runner.report.templates import HTML, JUNIT, MARKDOWN, render, render_users, target_of
+from runner.report.view import View, view
 from runner.results.folder import RunFolder
 from runner.results.records import Results
+
+MAX_STEP_SUMMARY_BYTES = 900_000  # GitHub drops a step's summary of more than 1 MiB
 
 
 def write(results: Results, run: RunFolder, template: Path | None = None, *, plots: bool = True) -> None:
@@ -16,12 +21,35 @@ def write(results: Results, run: RunFolder, template: Path | None = None, *, plo
     The bundled reports are written first, so that they are there when a user's template raises BadInput.
     """
     seen = view(results, run)
-    data = vars(seen) | {"files": write_csvs(seen.results, run), "plots": []}
-    run.write(MARKDOWN, re.sub(r"\n{3,}", "\n\n", render(MARKDOWN, data)))
-    stored = results.report.get("template")
-    if template := template or (run.path / stored if stored else None):
-        run.write(target_of(template), render_users(template, data))
+    drawn = galleries(seen, run) if plots else []
+    data = _data(seen) | {"files": write_csvs(seen.results, run), "galleries": drawn}
+    for gallery in drawn:
+        for plot in gallery.plots:
+            run.write(plot.file, plot.svg)
+    for report in (MARKDOWN, JUNIT, HTML):
+        run.write(report, _tidy(render(report, data), report))
+    if template := template or _own_template(results, run):
+        run.write(target_of(template), _tidy(render_users(template, data), target_of(template)))
 
 
 def step_summary(results: Results, run: RunFolder) -> str:
-    return render(MARKDOWN, vars(view(results, run)) | {"files": [], "plots": []})
+    """results.md without its links into the run folder, which lead nowhere on a CI job's page."""
+    data, own = _data(view(results, run)), _own_template(results, run)
+    text = _tidy(render_users(own, data) if own and target_of(own) == MARKDOWN else render(MARKDOWN, data), MARKDOWN)
+    if len(encoded := text.encode()) > MAX_STEP_SUMMARY_BYTES:
+        return encoded[:MAX_STEP_SUMMARY_BYTES].rpartition(b"\n")[0].decode() + f"\n\nThe rest is in {MARKDOWN}.\n"
+    return text
+
+
+def _data(seen: View) -> dict[str, Any]:
+    return vars(seen) | {"cases": test_cases(seen.results), "files": [], "galleries": []}
+
+
+def _own_template(results: Results, run: RunFolder) -> Path | None:
+    stored = results.report.get("template")
+    return run.path / stored if stored else None
+
+
+def _tidy(text: str, report: str) -> str:
+    """A Markdown template may be generous with blank lines."""
+    return re.sub(r"\n{3,}", "\n\n", text).rstrip("\n") + "\n" if report == MARKDOWN else text

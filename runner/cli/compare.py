@@ -1,0 +1,77 @@
+"""`runner compare`."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from runner.cli.exits import FAILED
+from runner.cli.output import say
+
+
+def _directions(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    found = dict(each.rpartition("=")[::2] for each in given)
+    if "" in found or not set(found.values()) <= {"higher", "lower"}:
+        raise click.BadParameter("write NAME=higher or NAME=lower")
+    return found
+
+
+@click.command("compare")
+@click.argument("baseline", metavar="A", type=click.Path(path_type=Path))
+@click.argument("candidate", metavar="B", type=click.Path(path_type=Path))
+@click.option(
+    "--fail-on-regression",
+    "gated",
+    is_flag=True,
+    help="Exit 1 if a value is worse or has gone missing in B, or if none could be judged.",
+)
+@click.option("--value", "values", metavar="NAME", multiple=True, help="Compare only this value. Can be repeated.")
+@click.option(
+    "--better", metavar="NAME=higher|lower", multiple=True, callback=_directions, help="A value's better direction."
+)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="SHARE",
+    help="The relative change that counts as no difference: 0.05 is 5%.",
+)
+@click.option("--markdown", "form", flag_value="markdown", help="Print Markdown, for a pull request or a job summary.")
+@click.option("--json", "form", flag_value="json", help="Print one JSON object.")
+def command(
+    baseline: Path,
+    candidate: Path,
+    gated: bool,
+    values: tuple[str, ...],
+    better: dict[str, Any],
+    tolerance: float | None,
+    form: str | None,
+) -> None:
+    """Compare the recorded values of run B with those of the baseline A.
+
+    Each is a run folder or its results.json. Options that are not given come from B's `report.compare`.
+    """
+    from runner.report.compare import Rules
+    from runner.report.regression import review
+    from runner.report.stored import read_stored
+    from runner.report.summary import review_text
+    from runner.report.templates import render
+
+    earlier, later = read_stored(baseline), read_stored(candidate)
+    rules = Rules.of(later.report.get("compare", {}))
+    rules = replace(rules, values=list(dict.fromkeys(values or rules.values)), better={**rules.better, **better})
+    found = review(earlier, later, rules if tolerance is None else replace(rules, tolerance=tolerance))
+    gate = ("FAILED" if found.objections else "PASSED") if gated else ""
+    if form == "json":
+        whole = {"layer": later.layer, "comparisons": found.comparisons, "objections": found.objections}
+        whole["warnings"] = [found.differences.drift, *found.warnings]
+        whole["changed"] = found.differences.changes
+        say(json.dumps(whole, default=vars, indent=2))
+    elif form == "markdown":
+        say(render("compare.md", {"results": later, "review": found, "gate": gate}).rstrip())
+    else:
+        say(review_text(later, found, gate))
+    if gate == "FAILED":
+        sys.exit(FAILED)

@@ -1,0 +1,85 @@
+"""Which plots a run gets. However many cells it has, their number is bounded."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from runner.report.compare import Comparison
+from runner.report.plots.curves import capacity_plot, curve_groups, percentile_plot
+from runner.report.plots.dots import comparison_plot, spread_plot
+from runner.report.plots.svg import Plot
+from runner.report.plots.timeline import has_timeline, timeline
+from runner.report.rows import STATUS_WORDS, cell_namer, phases, value_names
+from runner.report.steps import finished_loads
+from runner.report.view import View
+from runner.results.folder import RunFolder
+
+MAX_OF_A_KIND = 12
+FOLDER = "plots"
+
+Painter = Callable[[], Plot | None]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The plots of one kind. `more` says how many were not drawn."""
+
+    title: str
+    plots: list[Plot]
+    more: str
+
+
+def galleries(seen: View, run: RunFolder) -> list[Gallery]:
+    kinds = {
+        "repetitions": ("Repetitions", _dots(seen)),
+        "capacity": ("Capacity curves", _capacities(seen, run)),
+        "timeline": ("Over time", _timelines(seen, run)),
+        "percentiles": ("Percentiles", _percentiles(seen)),
+    }
+    found = []
+    for stem, (title, painters) in kinds.items():
+        plots: list[Plot] = []
+        for paint in painters:
+            if plot := paint():
+                plots.append(replace(plot, file=f"{FOLDER}/{stem}-{len(plots) + 1}.svg"))
+            if len(plots) == MAX_OF_A_KIND:
+                break
+        more = sum(1 for _ in painters)
+        found.append(Gallery(title, plots, f"{more:,} more are not drawn: the limit is {MAX_OF_A_KIND}." * bool(more)))
+    return [gallery for gallery in found if gallery.plots]
+
+
+def _titled(seen: View, *parts: str) -> str:
+    """With the layer and the scenario, as a plot is often passed on without its report."""
+    return f"{seen.title}: {', '.join(filter(None, parts))}"
+
+
+def _timelines(seen: View, run: RunFolder) -> Iterator[Painter]:
+    name, cells = cell_namer(seen.results), phases(seen.results)
+    instances = {instance for cell in cells for instance in cell.usage}
+    for cell in sorted(filter(has_timeline, cells), key=lambda cell: (cell.status == "passed", cell.repetition)):
+        title = _titled(seen, name(cell) or "over time", STATUS_WORDS[cell.status] * (cell.status != "passed"))
+        yield partial(timeline, title, cell, run, instances)
+
+
+def _capacities(seen: View, run: RunFolder) -> Iterator[Painter]:
+    name = cell_namer(seen.results)
+    for cell, load, result in finished_loads(seen.results):
+        if result.get("trials"):
+            yield partial(capacity_plot, _titled(seen, f"capacity of {load}", name(cell)), result, run)
+
+
+def _percentiles(seen: View) -> Iterator[Painter]:
+    for load, curves in curve_groups(seen.rows):
+        yield partial(percentile_plot, _titled(seen, f"percentiles of {load}"), curves)
+
+
+def _dots(seen: View) -> Iterator[Painter]:
+    by_value: dict[str, list[Comparison]] = {}
+    for each in seen.results.comparisons:
+        by_value.setdefault(each["value"], []).append(Comparison(**each))
+    for name, comparisons in by_value.items():
+        yield partial(comparison_plot, _titled(seen, name), comparisons)
+    if not by_value and len(seen.rows) > 1:
+        for name in value_names(seen.results.cells):
+            yield partial(spread_plot, _titled(seen, name), name, seen.rows)

@@ -1,0 +1,125 @@
+"""A cell over time: each load's throughput and latency, the scraped series, and the faults, on the cell's clock."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from runner.expr.values import is_number
+from runner.report.plots import scales
+from runner.report.plots.chart import Mark, Panel, Series, chart
+from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
+from runner.report.plots.thinning import Track
+from runner.report.steps import Result, results_of, stored_rows
+from runner.report.tables import counted
+from runner.results.folder import RunFolder
+from runner.results.records import Cell
+
+MAX_PANELS = 12
+MAX_NUMBERS = 100  # in one reading
+
+_LATENCIES = {"p99_ms": ("p99", ORANGE), "p50_ms": ("p50", BLUE), "max_ms": ("max", GREY)}
+_Keys = tuple[str, ...]
+
+
+def has_timeline(cell: Cell) -> bool:
+    return any(_sources(cell))
+
+
+def _sources(cell: Cell) -> Iterator[tuple[str, Result]]:
+    for verb, key in (("load", "timeline"), ("scrape", "samples")):
+        yield from ((name, result) for name, result in results_of(cell, verb) if result.get(key))
+
+
+def timeline(title: str, cell: Cell, run: RunFolder, instances: Collection[str]) -> Plot | None:
+    """`instances` are the services' names, by which a series under `of` is keyed."""
+    panels: list[Panel] = []
+    notes = []
+    for name, result in _sources(cell):
+        if "timeline" in result:
+            panels += _load_panels(name, stored_rows(result["timeline"], run))
+            continue
+        tracks = _tracks(stored_rows(result["samples"], run))
+        if tracks is None:
+            notes.append(f"'{name}' has over {MAX_NUMBERS} numbers in a reading, too many to draw: `select` some.")
+        panels += _series_panels(name, tracks or {}, instances)
+    panels = [panel for panel in panels if panel.points]
+    if not panels:
+        return None
+    if left := len(panels[MAX_PANELS:]):
+        notes.append(f"Left out for lack of room: {counted(left, 'panel')}.")
+    panels, marks = panels[:MAX_PANELS], _marks(cell, run)
+    times = [time for panel in panels for time, _ in panel.points] + [mark.at for mark in marks]
+    axis = scales.linear(times, "t_s", 10, zero=False, snug=True)
+    return chart(title, axis, "Time on the cell's clock", panels, marks, " ".join(notes))
+
+
+def _marks(cell: Cell, run: RunFolder) -> list[Mark]:
+    """A load that setup left running also knows of the cells' faults."""
+    faults = {
+        (fault["at_s"], fault["kind"], fault["target"]): False
+        for _, result in results_of(cell, "load")
+        for fault in stored_rows(result.get("faults"), run)
+    } | {(fault.at_s, fault.kind, fault.target): fault.repair for fault in cell.faults}
+    return [Mark(at, f"{kind} {target}", GREEN if repair else RED) for (at, kind, target), repair in faults.items()]
+
+
+def _load_panels(name: str, rows: Iterable[Mapping[str, Any]]) -> list[Panel]:
+    tracks = {key: Track() for key in ("ok", "errors", *_LATENCIES)}
+    end = None
+    for row in rows:
+        if not (span := row["span_s"]):
+            continue
+        for key, track in tracks.items():
+            if end is not None and row["t_s"] - end > 0.01:
+                track.add(end, None)
+            value = row[key] if key in _LATENCIES else row[key] / span
+            track.add(row["t_s"], value)  # a row holds for its whole span, so it is drawn as a step
+            track.add(row["t_s"] + span, value)
+        end = row["t_s"] + span
+    rates = [Series("successes", BLUE, tracks["ok"].points())]
+    if any(point and point[1] for point in tracks["errors"].points()):
+        rates.append(Series("errors", RED, tracks["errors"].points()))
+    latencies = [Series(label, colour, tracks[key].points()) for key, (label, colour) in _LATENCIES.items()]
+    return [Panel(f"{name}: throughput", "ops_per_s", rates), Panel(f"{name}: latency", "ms", latencies, log=True)]
+
+
+def _tracks(samples: Iterable[Mapping[str, Any]]) -> dict[_Keys, Track] | None:
+    """Each number of the readings, by the keys that lead to it; None if there are too many."""
+    tracks: dict[_Keys, Track] = {}
+    for sample in samples:
+        numbers = dict(_numbers(sample.get("value"), ()))
+        tracks |= {keys: Track() for keys in numbers if keys not in tracks}
+        if len(tracks) > MAX_NUMBERS:
+            return None
+        for keys, track in tracks.items():
+            track.add(sample["t_s"], numbers.get(keys))
+    return tracks
+
+
+def _numbers(value: Any, keys: _Keys) -> Iterator[tuple[_Keys, float]]:
+    if is_number(value) or isinstance(value, bool):
+        yield keys, +value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _numbers(item, (*keys, key))
+    elif isinstance(value, list):  # other than Prometheus samples, items have nothing to know them by next time
+        for item in value:
+            if isinstance(item, Mapping) and isinstance(item.get("labels"), Mapping) and "name" in item:
+                labels = ",".join(f"{key}={text}" for key, text in item["labels"].items())
+                yield from _numbers(item.get("value"), (*keys, str(item["name"]), f"{{{labels}}}"))
+
+
+def _series_panels(name: str, tracks: Mapping[_Keys, Track], instances: Collection[str]) -> Iterator[Panel]:
+    """A panel for each quantity, with a line for each instance and set of labels."""
+    panels: dict[_Keys, dict[str, Track]] = {}
+    for keys, track in tracks.items():
+        line = [key for key in keys[:1] if key in instances or re.fullmatch(r".+-\d+", key)]
+        line += [key for key in keys[-1:] if key.startswith("{")]
+        quantity = tuple(key for key in keys if key not in line)
+        panels.setdefault(quantity, {})[" ".join(key.strip("{}") for key in line).strip()] = track
+    for quantity, lines in panels.items():
+        series = [
+            Series(label, PALETTE[n % len(PALETTE)], track.points()) for n, (label, track) in enumerate(lines.items())
+        ]
+        title = f"{name}: {'.'.join(quantity)}" if quantity else name
+        yield Panel(title, quantity[-1] if quantity else name, series)
