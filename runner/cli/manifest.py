@@ -3,6 +3,7 @@
 import click
 import yaml
 
+from runner.cli.output import say
 from runner.load.cluster import manifest
 from runner.load.cluster.url import DASK_PORT, Kubernetes, bracketed, parse
 from runner.spec.problems import BadInput
@@ -25,7 +26,7 @@ def command(cluster: str, machines: int, role: bool) -> None:
     if role:
         printed = manifest.role(url)
     else:
-        click.echo("# A run gives this Job its own name, its scheduler's address and a Secret with its certificate.")
+        say("# A run gives this Job its own name, its scheduler's address and a Secret with its certificate.")
         scheduler = f"tls://{bracketed(url.host or 'RUNNER_HOST')}:{url.port or DASK_PORT}"
         printed = manifest.job(url, RUN, f"{RUN}-1", machines, scheduler)
-    click.echo(yaml.safe_dump(printed, sort_keys=False), nl=False)
+    say(yaml.safe_dump(printed, sort_keys=False).rstrip())

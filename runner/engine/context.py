@@ -133,6 +133,10 @@ class StepContext:
     def warn(self, text: str) -> None:
         self.write("warning", text=text)
 
+    def note(self, text: str) -> None:
+        if "secret" not in self.marks:
+            self.write("note", text=text)
+
     def progress(self, progress: Progress) -> None:
         if "secret" not in self.marks:
             self.cell.session.observer.progress(self.name, progress)

@@ -39,6 +39,7 @@ class Start:
     """`at` is `time.monotonic()` when the window opens. The warmup comes before it."""
 
     at: float
+    wall_offset_s: float = 0.0  # `time.time()` on the generator's machine, minus the runner's
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,9 @@ class Context(Protocol):
     def warn(self, text: str) -> None:
         """Say something in the progress lines and the report, without failing."""
 
+    def note(self, text: str) -> None:
+        """Say something in the progress lines and the journal only."""
+
     def progress(self, progress: Progress) -> None: ...
 
 

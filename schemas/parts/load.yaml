@@ -101,6 +101,7 @@ load_http:
     url:
       doc: A URL or a list of them. Operations rotate over the list, skipping one that is down.
       forms: {string: {}, array: {minItems: 1, items: {type: string}}}
+    path: {doc: "Added to the end of each URL, so that one path which reads `op` can serve a list of hosts.", type: string}
     method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
     headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
     body: {doc: "The body, as text or bytes.", is: text}

@@ -33,6 +33,7 @@ class Scheduler:
     """It demands the run's certificate on loopback too, where any other user of the machine could send it code."""
 
     door: Door
+    process: Process
 
     def __init__(self, group: Group, folder: Path, env: Mapping[str, str]) -> None:
         self.certificate = Certificate.make()
@@ -50,7 +51,7 @@ class Scheduler:
     async def start(self, host: str, port: int) -> None:
         self.certificate.write(self.folder)
         announce = self.folder / "scheduler.json"
-        process = await self.spawn("scheduler", commands.scheduler(host, port, self.folder, announce))
+        self.process = process = await self.spawn("scheduler", commands.scheduler(host, port, self.folder, announce))
         with suppress(TimeoutError):
             async with asyncio.timeout(START_S):
                 while process.exit is None:

@@ -46,6 +46,7 @@ class Roster:
         self._joined: set[str] = set()
         self._given_up_on: int | None = None
         self._warned = False
+        self._crowded: set[int] = set()
         self._lock = asyncio.Lock()  # two loads side by side must not both order the same missing workers
 
     async def choose(self, count: int, warn: Callable[[str], None]) -> list[Worker]:
@@ -63,7 +64,9 @@ class Roster:
                 fit = [worker for address in addresses if isinstance(worker := known[address], Worker)]
                 if len(fit) >= count:
                     self._given_up_on = None if again else self._given_up_on
-                    return spread(fit, count)
+                    chosen = spread(fit, count)
+                    self._warn_if_crowded(chosen, warn)
+                    return chosen
                 unfit = [problem for address in addresses if isinstance(problem := known[address], str)]
                 holdup = unfit[0] if unfit else await self.pool.supply(count, self._joined)
                 waited_s = time.monotonic() - began
@@ -92,7 +95,10 @@ class Roster:
             except ImportError as error:
                 return f"the worker {address} cannot import runner ({error}): install {release} there, and restart it"
             except Exception as error:
-                return f"the worker {address} cannot be called through the scheduler: {cause(error)}"
+                return (
+                    f"the worker {address} has joined but cannot be called ({cause(error)}):"
+                    " the scheduler's machine must be able to connect to that address"
+                )
             if facts["release"] != release:
                 return (
                     f"the worker {address} has runner {facts['release']} and this is {release}:"
@@ -102,6 +108,16 @@ class Roster:
             return Worker(address, facts["name"], facts["network"] != network, facts["busy"])
 
         return dict(zip(addresses, await asyncio.gather(*map(one, addresses)), strict=True))
+
+    def _warn_if_crowded(self, workers: Sequence[Worker], warn: Callable[[str], None]) -> None:
+        """Above all for somebody who forgot `--cluster`, and would believe that fifty machines made the load."""
+        hosts = len({worker.host for worker in workers})
+        if hosts < len(workers) and len(workers) not in self._crowded:
+            self._crowded.add(len(workers))
+            where = f"on {hosts} host{'s' * (hosts != 1)}"
+            if not any(worker.remote for worker in workers):
+                where = "all on the runner's own machine (see --cluster)"
+            warn(f"the load's {len(workers)} machines are Dask workers {where}, so they share cores and network")
 
     def _warn_if_open(self, workers: Sequence[str], warn: Callable[[str], None]) -> None:
         """Workers count too: a scheduler may be on loopback only because it is reached through a tunnel."""

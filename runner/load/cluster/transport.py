@@ -45,9 +45,9 @@ class ClusterTransport:
 
     @property
     def lead_s(self) -> float:
-        """The scheduler connects to each worker anew to pass an order on. An uncertainty is half of such a call."""
+        """An order is one call through the scheduler, and a clock's uncertainty is half of the quickest such call."""
         slowest = max(member.clock.uncertainty_s for member in self._session.members if member.clock)
-        return 0.75 + 4 * slowest + 0.01 * self._count
+        return 1.0 + 4 * slowest + 0.01 * self._count
 
     @property
     def machines(self) -> Sequence[Machine]:
@@ -77,17 +77,19 @@ class ClusterTransport:
 
 def refuse_loopback(targets: Sequence[str], workers: Sequence[Worker]) -> None:
     remote = next((worker for worker in workers if worker.remote), None)
-    for host in map(_host, targets):
-        if remote and is_loopback(host):
-            raise SetupFailure(
-                f"the load's target is on {host}, which on the machine {remote} means that machine itself and not the"
-                " runner's. Have the server listen on an address that the workers can reach, and aim the load there"
-                " (a service's `addr` is always 127.0.0.1, so build one from its `ports`); or use --cluster local"
-            )
+    addresses = [address for target in targets for address in ([target] if "://" in target else target.split(","))]
+    near = next(filter(_is_near, addresses), None)
+    if remote and near:
+        raise SetupFailure(
+            f"the load's target is {near}, which on the machine {remote} means that machine itself and not the"
+            " runner's. Have the server listen on an address that the workers can reach, and aim the load there"
+            " (a service's `addr` is always 127.0.0.1, so build one from its `ports`); or use --cluster local"
+        )
 
 
-def _host(target: str) -> str:
-    """From a URL, `host:port`, or gRPC's `dns:///host:port`."""
+def _is_near(target: str) -> bool:
+    """Of a URL, `host:port`, or gRPC's `dns:///host:port` and `unix:path`."""
     with suppress(ValueError):
-        return urlsplit("//" + target.split("://", 1)[-1].lstrip("/")).hostname or ""
-    return ""
+        host = urlsplit("//" + target.split("://", 1)[-1].strip().lstrip("/")).hostname
+        return target.startswith(("unix:/", "unix-abstract:")) or is_loopback(host or "")
+    return False

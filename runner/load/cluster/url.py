@@ -118,7 +118,8 @@ def _existing(parts: SplitResult) -> Existing:
     options = _options(parts, readers)
     if options.keys() & {"ca", "cert", "key"} and not options.keys() >= {"ca", "cert"}:
         raise ValueError("mutual TLS needs both `ca` and `cert`, and `key` unless it is in the `cert` file")
-    return Existing(parts.scheme, _host(parts.hostname or ""), parts.port or DASK_PORT, **options)
+    _, colon, port = parts.netloc.rpartition("]")[2].partition(":")
+    return Existing(parts.scheme, _host(parts.hostname or ""), _port(port) if colon else DASK_PORT, **options)
 
 
 def _kubernetes(parts: SplitResult) -> Kubernetes:

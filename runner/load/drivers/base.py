@@ -40,6 +40,8 @@ class Cell(Protocol):
 
     def warn(self, text: str) -> None: ...
 
+    def note(self, text: str) -> None: ...
+
 
 class Planner:
     """The coordinator's half. `node` is the YAML under the driver's key and `load` the whole load, not evaluated.
@@ -97,6 +99,10 @@ class Generator(Protocol):
     @property
     def workers(self) -> Sequence[int]:
         """The values of `Op.worker` here. There are never more operations in flight than these."""
+
+    @property
+    def wall_offset_s(self) -> float:
+        """`time.time()` here minus the runner's, from `begin` on. Zero on the runner's own machine."""
 
     def break_lane(self, lane: int, reason: str) -> None:
         """Issue nothing more on a lane, with a warning. Call it before failing what the lane has in flight.

@@ -19,7 +19,7 @@ params:
   sample_seconds: {default: 5, help: The time between readings of /api/state and /api/cost.}
   player:
     default: Builds/Linux64/Nebula.x86_64
-    help: The player build, in the project. For a Windows build it is Builds/Win64/Nebula.exe.
+    help: The player build, in the project. Its name is `executable` in nebula.json.
   logs:
     default: ${{ params.project }}/${{ params.player.rsplit('/', 1)[0] }}/Logs
     type: path
@@ -37,7 +37,7 @@ requires:
       if: not params.build
       hint: >-
         There is no player build. Pass `-- -Build` to make one, or run nebula/synthetic, which needs none.
-        `-- -Player Builds/Win64/Nebula.exe` names another build.
+        `-- -Player PATH` names a build elsewhere in the project.
     - name: ${{ params.project }}/${{ params.loadgen }}/Nebula.LoadGen.csproj
       hint: The load-test project is missing. Run from the Nebula checkout, or pass `-- -Project DIR`.
     - name: ${{ params.project }}/Temp/UnityLockfile
@@ -67,6 +67,10 @@ routines:
     - defer:
         steps:
           - call: stop
+          # The next mesh would write over them.
+          - shell: |
+              kept=${{ run.dir }}/mesh-logs/${{ cell.repetition }}
+              if [ -d ${{ params.logs }} ]; then mkdir -p "$kept" && cp -R ${{ params.logs }}/. "$kept"; fi
     - call: launch
     - id: state
       timeout: 3m
@@ -90,7 +94,9 @@ routines:
           {'desiredWorkers': value.desiredWorkers, 'liveWorkers': value.totals.liveWorkers,
            'players': value.totals.players, 'bots': value.totals.bots, 'containers': value.totals.containers,
            'tickMsMax': value.workers | map(attribute='tickMs') | max,
-           'utilizationMax': value.workers | map(attribute='utilization') | max}
+           'utilizationMax': value.workers | map(attribute='utilization') | max,
+           'dirty': value.workers | selectattr('oldestDirtySeconds', 'defined') | map(attribute='oldestDirtySeconds'),
+           'scale': value.scale.action ~ '/' ~ value.scale.blockedBy}
     - id: cost
       background: true
       scrape:
@@ -114,24 +120,26 @@ routines:
         in: ${{ state.samples }}
         columns:
           t: item.t_s | round(1)
-          desiredWorkers: item.value.desiredWorkers | default('')
-          liveWorkers: item.value.liveWorkers | default('')
-          players: item.value.players | default('')
-          bots: item.value.bots | default('')
-          containers: item.value.containers | default('')
-          tickMsMax: item.value.tickMsMax | default('')
-          utilizationMax: item.value.utilizationMax | default('')
+          desiredWorkers: item.value.desiredWorkers
+          liveWorkers: item.value.liveWorkers
+          players: item.value.players
+          bots: item.value.bots
+          containers: item.value.containers
+          tickMsMax: item.value.tickMsMax
+          utilizationMax: item.value.utilizationMax
+          oldestDirtySecondsMax: item.value.dirty | max if item.value.dirty | default([]) else '' # newer builds only
+          scale: item.value.scale
           error: item.error | default('')
     - table:
         name: ${{ args.name }}-cost
         in: ${{ cost.samples }}
         columns:
           t: item.t_s | round(1)
-          hottestContainer: item.value.id | default('')
-          worker: item.value.worker | default('')
-          tickMs: item.value.tickMs | default('')
-          dominant: item.value.dominant | default('')
-          saturation: item.value.saturation | default('')
+          hottestContainer: item.value.id
+          worker: item.value.worker
+          tickMs: item.value.tickMs
+          dominant: item.value.dominant
+          saturation: item.value.saturation
           error: item.error | default('')
     - id: rows
       scrape:

@@ -30,8 +30,10 @@ steps:
       lost: before.value.containers | selectattr('worker', '==', params.kill_worker) | fill('{id}@{epoch}')
       owned: before.value.containers | selectattr('worker') | length
   - gate:
-      name: The victim is a worker that owns containers
-      that: lost | length > 0
+      - name: The victim is a worker that owns containers
+        that: lost | length > 0
+      - name: Clients are connected at the kill
+        that: before.value.gateways | sum(attribute='activeClients') > 0
   - let:
       victim: before.value.workers | selectattr('id', '==', params.kill_worker) | first
       # The orchestrator may need its whole timeout to notice.

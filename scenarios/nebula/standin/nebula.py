@@ -18,6 +18,7 @@ from wire import HOST
 
 BUILD = Path("Builds/Linux64")
 PLAYER = BUILD / "Nebula.x86_64"
+CONTAINERS = 6
 PIDS = Path("Temp/standin-pids.json")
 
 
@@ -38,8 +39,9 @@ def start(workers: int) -> None:
         folder.mkdir(exist_ok=True)
     port = ports["dashboardPort"]
     member = ("--orchestrator", f"{HOST}:{port}", "--index")
+    world = ("--workers", workers, "--containers", CONTAINERS, "--storage", "Library/Nebula")
     pids = [
-        launch("orchestrator.py", "orchestrator", "--port", port, "--storage", "Library/Nebula", "--workers", workers),
+        launch("orchestrator.py", "orchestrator", "--port", port, *world),
         launch("gateway.py", "gateway", *member, 1, "--port", ports["gatewayPort"]),
         *(launch("worker.py", f"w{index}", *member, index) for index in range(1, workers + 1)),
     ]

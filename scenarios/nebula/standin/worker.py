@@ -13,7 +13,7 @@ from wire import HEARTBEAT_S, Link, Message, Uplink, address_of, every, listen
 TICK_S = 0.1
 CHECKPOINT_S = 1
 PROFILE_S = 5
-RESTORE_S = 0.2  # stands for loading a container's part of the scene
+RESTORE_S = 0.3  # stands for loading a container's part of the scene
 PAWN_STEP = 0.002
 
 

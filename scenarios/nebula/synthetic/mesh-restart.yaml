@@ -25,6 +25,16 @@ steps:
     scrape:
       file: ${{ params.baseline }}
       parse: csv
+      select: value | sort(attribute='step')
+  - let:
+      baseline_steps_s: baseline.value | map(attribute='seconds') | diff
+  - gate:
+      - name: The baseline is one curve, with steps from 1 and seconds that never fall
+        that: >-
+          baseline.value | map(attribute='step') == range(1, baseline.value | length + 1)
+          and baseline_steps_s | min >= 0
+      - name: The baseline is of this layer
+        that: baseline.value | map(attribute='layer', default='synthetic') | unique == ['synthetic']
   - call: start_world
   - start: gateway
   - call: populate
@@ -63,7 +73,6 @@ steps:
       curve: after.totals.value.containers
   - let:
       steps_s: (([dark.value.t] + curve | map(attribute='seenT')) | diff)[1:]
-      baseline_steps_s: baseline.value | map(attribute='seconds') | diff
   - table:
       name: mesh-restart
       in: ${{ curve }}
@@ -71,6 +80,7 @@ steps:
         step: index
         container: item.id
         seconds: (item.seenT - dark.value.t) | round(3)
+        baselineSeconds: baseline.value | selectattr('container', '==', item.id) | map(attribute='seconds') | first
   - assert:
       - name: The same containers come back as in the baseline
         that: curve | map(attribute='id') == baseline.value | map(attribute='container')

@@ -38,6 +38,7 @@ PACING = ("rate_per_stream", "spread")  # they may stand with the driver's keys,
 REQUEST_TIMEOUT = "10s"
 MAX_APPEND_BYTES = 256 << 20
 MAX_IN_FLIGHT = 100_000
+NAMED_STREAMS = 64  # in a progress line
 LAG = record(**dict.fromkeys(("min", "mean", "p50", "p90", "p99", "p999", "max"), NUMBER))
 
 
@@ -156,6 +157,8 @@ class StreamPlanner(Planner):
                 f"a {store.address.kind} store has no storage classes, so `class: {storage_class}` changes nothing"
             )
         streams = await owned.create(backend, int(value["streams"]), storage_class)
+        more = len(streams) - NAMED_STREAMS
+        cell.note(f"streams: {' '.join(streams[:NAMED_STREAMS])}" + f" and {more:,} more" * (more > 0))
         if value["keep"]:
             owned.release()
         elif value["discard"]:

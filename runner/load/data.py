@@ -1,0 +1,69 @@
+"""The rows of a load's `data` file."""
+
+import functools
+import itertools
+import pickle
+from array import array
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError
+from runner.expr.parsers import parse
+from runner.expr.shapes import ANY, Shape, record
+
+MAX_BYTES = 64 << 20
+CACHED_ROWS = 4096
+_FORMS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+class Data(Sequence[Any]):
+    """Rows packed into one run of bytes: as objects they would take ten times the file's size in each generator."""
+
+    def __init__(self, packed: bytes, offsets: "array[int]") -> None:
+        self._packed, self._offsets = packed, offsets
+        self._row = functools.lru_cache(CACHED_ROWS)(lambda n: pickle.loads(packed[offsets[n] : offsets[n + 1]]))
+
+    @classmethod
+    def of(cls, rows: Sequence[Any]) -> "Data":
+        packed = [pickle.dumps(row, pickle.HIGHEST_PROTOCOL) for row in rows]
+        return cls(b"".join(packed), array("Q", itertools.accumulate(map(len, packed), initial=0)))
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._row(index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Data, (self._packed, self._offsets)
+
+
+def read_rows(path: Path) -> list[Any]:
+    """Raises ExprError."""
+    form = _FORMS.get(path.suffix.lower())
+    if not form:
+        raise ExprError(f"`data` must be CSV (.csv, .tsv, .txt) or JSON Lines (.jsonl, .ndjson), not {path.name}")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ExprError(f"it is beyond the limit of {MAX_BYTES >> 20} MiB; use fewer rows, which then repeat")
+        text = path.read_bytes().decode("utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+        rows: list[Any] = parse(text, form)
+    except OSError as error:
+        hint = "a path is relative to the scenario, and a file that a step writes belongs in ${{ cell.dir }}"
+        raise ExprError(f"cannot read `data` at {path}: {error.strerror}; {hint}") from None
+    except UnicodeError:
+        raise ExprError(f"`data` at {path} is not UTF-8 text: save it as UTF-8") from None
+    except ExprError as error:
+        raise ExprError(f"`data` at {path}: {error}") from None
+    if not rows:
+        raise ExprError(f"`data` at {path} has no rows" + ": its first line is the header" * (form == "csv"))
+    return rows
+
+
+def row_shape(rows: Sequence[Any]) -> Shape:
+    if not all(isinstance(row, Mapping) for row in rows):
+        return ANY
+    return record(**{key: ANY for row in rows for key in row})

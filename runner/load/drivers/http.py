@@ -1,0 +1,192 @@
+"""The generator's half of the `http` driver: pools of connections, and the choice of a target."""
+
+import asyncio
+import math
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from runner.load.drivers.base import Driver, Generator
+from runner.load.drivers.http_connection import Connection, HeadConnection
+from runner.load.drivers.http_plan import Settings
+from runner.load.drivers.http_request import Origin
+from runner.load.op import Op, kind_of
+from runner.load.targets import Targets
+from runner.results.failures import SetupFailure
+
+FIRST_CONNECTION_S = 5.0  # at least: a short `request_timeout` is meant for measured operations
+FILL_S = 3.0  # for the other connections; those that are missing then are made when they are needed
+FILL_AT_ONCE = 16
+EXPECTED_S = 0.01  # the open loop starts with the connections that its rate needs at this latency
+
+
+class Pool:
+    """The connections to one origin. The last to have been used is the first to be used again."""
+
+    def __init__(self, origin: Origin, settings: Settings) -> None:
+        self.origin = origin
+        self.idle: list[Connection] = []
+        self._settings = settings
+        self._address: str | None = None
+        self._tls: dict[str, Any] = {}
+        if origin.secure:
+            tls = settings.tls
+            self._tls = {"ssl": tls.context(["http/1.1"]), "server_hostname": tls.server_name or origin.host}
+
+    async def connect(self) -> Connection:
+        """The name is looked up again only after its address has failed. Raises OSError."""
+        loop, origin = asyncio.get_running_loop(), self.origin
+        if self._address:
+            addresses = [self._address]
+        else:
+            found = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+            addresses = [str(each[4][0]) for each in found]
+        errors: list[OSError] = []
+        for address in addresses:
+            try:
+                _, connection = await loop.create_connection(self._connection, address, origin.port, **self._tls)
+            except OSError as error:
+                self._address = None
+                errors.append(error)
+                continue
+            self._address = address
+            if not connection.is_open:
+                raise ConnectionResetError("the server closed the connection at once")
+            return connection
+        # A name with an IPv6 address, on a machine without IPv6, has not run out of sockets.
+        raise next((error for error in errors if isinstance(error, ssl.SSLError | ConnectionError)), errors[-1])
+
+    async def add(self) -> None:
+        self.idle.append(await self.connect())
+
+    def _connection(self) -> Connection:
+        settings = self._settings
+        return (HeadConnection if settings.heads else Connection)(self.idle, settings.ok, settings.keep_alive)
+
+
+class HttpDriver(Driver):
+    """`Op.state` is the operation's connection, or the task that is making one."""
+
+    def __init__(self, settings: Settings, generator: Generator) -> None:
+        super().__init__(settings, generator)
+        pools = {origin: Pool(origin, settings) for origin in dict.fromkeys(settings.origins)}
+        self._pools = [pools[origin] for origin in settings.origins]
+        self._routes = [
+            (pool.idle, request.constant(), request.maker())
+            for pool, request in zip(self._pools, settings.requests, strict=True)
+        ]
+        self._targets = Targets(len(self._pools), generator.index, self._probe)
+        self._pick: Callable[[], int] | None = self._targets.pick if len(self._pools) > 1 else None
+        self._heads = settings.heads
+        self._probes: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        pools = list(dict.fromkeys(self._pools))
+        problems = dict(zip(pools, await asyncio.gather(*map(self._reach, pools)), strict=True))
+        if all(problems.values()):
+            raise SetupFailure("; ".join(filter(None, problems.values())))
+        for target, pool in enumerate(self._pools):
+            if problem := problems[pool]:
+                self._targets.down(target)
+                self.generator.warn(f"A target was down when the load started: {problem}")
+        await self._fill([pool for pool in pools if not problems[pool]])
+
+    def send(self, op: Op) -> None:
+        if self._pick:
+            op.target = self._pick()
+        idle, constant, make = self._routes[op.target]
+        request, size = constant or make(op)
+        if not idle:
+            op.state = asyncio.create_task(self._connect_and_send(op, request, size))
+            return
+        op.state = connection = idle.pop()
+        connection.op = op
+        connection.size = size
+        if self._heads:
+            _expect(connection, request)
+        try:
+            connection.write(request)
+        except RuntimeError:  # it has closed, and the loop has not yet said so; nothing was written
+            connection.drop()
+            op.state = asyncio.create_task(self._connect_and_send(op, request, size))
+
+    def abort(self, op: Op) -> None:
+        state, op.state = op.state, None
+        if isinstance(state, Connection):
+            state.drop()
+        else:
+            state.cancel()
+            self._targets.down(op.target)
+
+    async def close(self) -> None:
+        for probe in self._probes:
+            probe.cancel()
+        for pool in self._pools:
+            while pool.idle:
+                pool.idle.pop().drop()
+
+    async def _connect_and_send(self, op: Op, request: bytes, size: int) -> None:
+        target, task = op.target, op.state
+        try:
+            connection = await self._pools[target].connect()
+        except OSError as error:
+            self._targets.down(target)
+            if op.state is task:
+                op.fail(kind_of(error), _explain(error, self._pools[target].origin), unreachable=True)
+            return
+        self._targets.up(target)
+        op.state, connection.op, connection.size = connection, op, size
+        if self._heads:
+            _expect(connection, request)
+        connection.write(request)
+
+    async def _reach(self, pool: Pool) -> str | None:
+        """What stands in the way of a first connection."""
+        try:
+            await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
+        except OSError as error:
+            return _explain(error, pool.origin) + _advice(error)
+        return None
+
+    async def _fill(self, pools: list[Pool]) -> None:
+        plan, wanted = self.generator.plan, len(self.generator.workers)
+        if plan.rate:
+            wanted = min(wanted, math.ceil(plan.rate.start / plan.generators * EXPECTED_S))
+        turns = iter(range(len(pools), wanted))
+
+        async def add_some() -> None:
+            with suppress(OSError):  # an operation will meet it again, and count it
+                for turn in turns:
+                    await pools[turn % len(pools)].add()
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(add_some() for _ in range(FILL_AT_ONCE))), FILL_S)
+
+    def _probe(self, target: int) -> None:
+        async def attempt() -> None:
+            with suppress(OSError):
+                await asyncio.wait_for(self._pools[target].add(), FIRST_CONNECTION_S)
+                self._targets.up(target)
+
+        self._probes.add(task := asyncio.create_task(attempt()))
+        task.add_done_callback(self._probes.discard)
+
+
+def _expect(connection: Connection, request: bytes) -> None:
+    assert isinstance(connection, HeadConnection)
+    connection.expect(request.startswith(b"HEAD "))
+
+
+def _explain(error: OSError, origin: Origin) -> str:
+    why = getattr(error, "verify_message", None) or error.strerror or str(error) or kind_of(error).replace("_", " ")
+    return f"cannot connect to {origin.host}:{origin.port}: {why}"
+
+
+def _advice(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "; give its authority in `tls: {ca: FILE}`, and the name in its certificate in `server_name`"
+    if isinstance(error, ssl.SSLError):
+        return "; if the server does not speak TLS, start the URL with http://"
+    return "; check the URL, and that the server is started and ready"

@@ -1,0 +1,201 @@
+"""An HTTP/1.1 request as bytes: built once when it is constant, and with as little work as will do when it is not."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
+
+from runner.expr import ExprError, to_text
+from runner.expr.values import brief
+from runner.load.template import Hole, Slot, Varying, joiner, json_pieces, pieces, to_bytes
+
+if TYPE_CHECKING:
+    from runner.load.op import Op
+
+Pieces = tuple[bytes | Slot, ...]
+
+_TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_NOT_IN_URL = re.compile(rb"[^A-Za-z0-9._~!$&'()*+,;=:@/?\[\]%-]|%(?![0-9A-Fa-f]{2})")
+_NOT_IN_QUERY_VALUE = re.compile(rb"[^A-Za-z0-9._~!$'()*,:@/?%-]|%(?![0-9A-Fa-f]{2})")
+_HAVE_A_BODY = ("POST", "PUT", "PATCH")
+
+
+@dataclass(frozen=True)
+class Origin:
+    host: str
+    port: int
+    secure: bool
+
+
+@dataclass(frozen=True)
+class Url:
+    """`name` is the URL without its password, for the result. `target` is what follows the host."""
+
+    name: str
+    origin: Origin
+    authority: str
+    credentials: bytes | None
+    target: Pieces
+
+    @classmethod
+    def parse(cls, url: Any, path: Any = "") -> "Url":
+        """From bound texts. Raises ExprError."""
+        parts = _parts(url)
+        if path:
+            parts = _merged([*parts[:-1], parts[-1].rstrip("/") if isinstance(parts[-1], str) else parts[-1]], path)
+        written = "".join(part if isinstance(part, str) else f"${{{{ {part.expression.source} }}}}" for part in parts)
+        shown = re.sub(r"//[^/?#]*@", "//", written, count=1)
+        start = re.match(r"(?i)(https?)://([^/?#]*)(.*)", parts[0], re.DOTALL) if isinstance(parts[0], str) else None
+        if len(parts) > 1 and not (start and (start[3] or _is_path(start[2], parts[1]))):
+            raise ExprError(
+                f"the host of {brief(shown)} reads `op`, but connections are made beforehand: list the hosts in "
+                "`url`, and put what varies in `path`"
+            )
+        if not start:
+            raise ExprError(f"{brief(shown)} is not an HTTP URL: start it with http:// or https://")
+        try:
+            split = urlsplit(f"//{start[2]}")
+            host, port = (split.hostname or "").encode("idna").decode(), split.port
+        except ValueError:
+            host, port = "", None
+        if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
+            raise ExprError(f"{brief(shown)} has no valid host and port: write it like http://127.0.0.1:8080/path")
+        secure = start[1].lower() == "https"
+        authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+        credentials = unquote_to_bytes(f"{split.username}:{split.password or ''}") if split.username else None
+        origin = Origin(host, port or (443 if secure else 80), secure)
+        return cls(shown, origin, authority, credentials, tuple(_target([start[3], *parts[1:]])))
+
+
+@dataclass(frozen=True)
+class Request:
+    """`head` ends before the blank line, and before `Content-Length` if there is a `body`."""
+
+    head: Pieces
+    body: Pieces | None
+
+    @classmethod
+    def of(cls, url: Url, keys: Mapping[str, Any]) -> "Request":
+        """From the driver's bound keys. Raises ExprError."""
+        method, body = method_of(keys), None
+        defaults: dict[str, Any] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}
+        if url.credentials:
+            defaults["Authorization"] = f"Basic {base64.b64encode(url.credentials).decode()}"
+        if "json" in keys:
+            body, defaults["Content-Type"] = tuple(json_pieces(keys["json"])), "application/json"
+        elif "body" in keys or method in _HAVE_A_BODY or isinstance(method, Varying):
+            body = tuple(pieces(keys.get("body", ""), to_bytes))
+        head: list[bytes | Slot] = [Slot(method, _method) if isinstance(method, Varying) else _method(method)]
+        head += [b" ", *url.target, b" HTTP/1.1\r\n"]
+        given = keys.get("headers", {})
+        replaced = {name.lower() for name in given}
+        for name, value in ({k: v for k, v in defaults.items() if k.lower() not in replaced} | given).items():
+            head += [header_name(name), b": ", *pieces(value, partial(_header_value, name)), b"\r\n"]
+        return cls(tuple(head), body)
+
+    def constant(self) -> tuple[bytes, int] | None:
+        """What `maker` would always give, if nothing varies."""
+        if any(isinstance(piece, Slot) for piece in (*self.head, *(self.body or ()))):
+            return None
+        no_op: Any = None
+        return self.maker()(no_op)
+
+    def maker(self) -> Callable[["Op"], tuple[bytes, int]]:
+        """A function that gives an operation's request, and the size of its body."""
+        if self.body is None:
+            whole = joiner([*self.head, b"\r\n"])
+            return lambda op: (whole(op), 0)
+        head, body = joiner([*self.head, b"Content-Length: "]), joiner(self.body)
+
+        def make(op: "Op") -> tuple[bytes, int]:
+            size = len(content := body(op))
+            return b"%b%d\r\n\r\n%b" % (head(op), size, content), size
+
+        return make
+
+
+def method_of(keys: Mapping[str, Any]) -> str | Varying:
+    method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
+    return method if isinstance(method, Varying) else _method(method).decode()
+
+
+def header_name(name: str) -> bytes:
+    if not _TOKEN.fullmatch(name.encode()):
+        raise ExprError(f"{brief(name)} cannot be a header's name: use letters, digits and hyphens")
+    if name.lower() in ("content-length", "transfer-encoding"):
+        raise ExprError(f"the driver frames the body itself: leave out the header {name}")
+    return name.encode()
+
+
+def _header_value(name: str, value: Any) -> bytes:
+    data = to_bytes(value)
+    if _CONTROL.search(data):
+        raise ExprError(f"the header {name} has a line break or a control character in it: try `| trim`")
+    return data
+
+
+def _method(value: Any) -> bytes:
+    method = to_bytes(value).upper()
+    if not _TOKEN.fullmatch(method) or method == b"CONNECT":
+        raise ExprError(f"{brief(value)} is not a method that a load can send: write one like GET or POST")
+    return method
+
+
+def _parts(text: Any) -> list[str | Hole]:
+    return _merged([], text) or [""]
+
+
+def _merged(parts: list[str | Hole], text: Any) -> list[str | Hole]:
+    """`parts` and then a bound text, with neighbouring constants joined."""
+    for part in text.parts if isinstance(text, Varying) else [to_text(text).strip()]:
+        if isinstance(part, Hole):
+            parts.append(part)
+        elif parts and isinstance(parts[-1], str):
+            parts[-1] += to_text(part)
+        else:
+            parts.append(to_text(part))
+    return parts
+
+
+def _is_path(authority: str, following: str | Hole) -> bool:
+    """Whether what comes straight after the host could be a whole path, as in `http://host${{ op.row.path }}`."""
+    return isinstance(following, Hole) and not following.whole_number and bool(re.search(r"[\w\]]$", authority))
+
+
+def _target(parts: list[str | Hole]) -> Iterator[bytes | Slot]:
+    so_far = ""
+    for n, part in enumerate(parts):
+        if isinstance(part, Hole):
+            in_query = "?" in so_far and not so_far.endswith(("?", "&"))
+            yield Slot(part, _whole_target if not so_far else _query_value if in_query else _in_url)
+            so_far += "x"
+            continue
+        text, fragment, _ = part.partition("#")
+        if n == 0 and not text.startswith("/") and (text or fragment or len(parts) == 1):
+            text = f"/{text}"
+        yield _in_url(text)
+        so_far += text
+        if fragment:
+            return
+
+
+def _escape(match: re.Match[bytes]) -> bytes:
+    return quote_from_bytes(match[0], safe="").encode()
+
+
+def _in_url(value: Any) -> bytes:
+    return _NOT_IN_URL.sub(_escape, to_bytes(value))
+
+
+def _query_value(value: Any) -> bytes:
+    return _NOT_IN_QUERY_VALUE.sub(_escape, to_bytes(value))
+
+
+def _whole_target(value: Any) -> bytes:
+    if not (target := _in_url(value)).startswith(b"/"):
+        raise ExprError(f"what follows the URL's host must start with /, and {brief(value)} does not")
+    return target

@@ -1,0 +1,78 @@
+"""The runner's half of the `python` driver. It reads the user's file, and never runs it."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, to_text
+from runner.expr.errors import suggest
+from runner.expr.shapes import Shape
+from runner.expr.values import brief
+from runner.load.drivers.base import Cell, Planner
+from runner.load.plan import Work
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import folder_of
+
+
+@dataclass(frozen=True)
+class Settings:
+    code: bytes
+    origin: str  # the path that `code` was read from
+    name: str
+    args: Mapping[str, Any]
+
+
+def _call_of(value: Any) -> Any:
+    return value["call"] if isinstance(value, Mapping) else value
+
+
+class PythonPlanner(Planner):
+    def check(self, names: Names) -> Mapping[str, Shape]:
+        written = _call_of(self.node)
+        if names.certain and (call := names.known(written)) is not UNKNOWN:
+            with names.reporting(written):
+                self._read(_call_of(call), {})
+        return {}
+
+    def describe(self) -> str:
+        return to_text(_call_of(self.node))
+
+    async def prepare(self, value: Any, cell: Cell) -> Work:
+        settings = self._read(_call_of(value), value.get("args", {}) if isinstance(value, Mapping) else {})
+        return Work(settings, (f"{Path(settings.origin).name}:{settings.name}",))
+
+    def _read(self, call: Any, args: Mapping[str, Any]) -> Settings:
+        file, _, name = to_text(call).rpartition(":")
+        if not (file and name.isidentifier()):
+            raise ExprError(f"{brief(call)} does not name an operation: write it like client.py:fetch")
+        path = folder_of(self.node, self.folder) / file
+        try:
+            code = path.read_bytes()
+            tree = ast.parse(code)
+        except OSError as error:
+            raise ExprError(f"cannot read {path}: {error.strerror}; a path is relative to the scenario") from None
+        except (SyntaxError, ValueError) as error:
+            raise ExprError(f"{path} is not valid Python: {error}") from None
+        defined = _defined(tree)
+        if name not in defined and "*" not in defined:
+            raise ExprError(f"{path.name} does not define '{name}'{suggest(name, defined)}")
+        return Settings(code, str(path), name, args)
+
+
+def _defined(tree: ast.Module) -> list[str]:
+    """Every name that the file could have at its top level."""
+    names: list[str] = []
+    pending: list[ast.AST] = [tree]
+    while pending:
+        match node := pending.pop():
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names.append(node.name)
+            case ast.alias():
+                names.append(node.asname or node.name)
+            case ast.Name(ctx=ast.Store()):
+                names.append(node.id)
+            case _:
+                pending.extend(ast.iter_child_nodes(node))
+    return names

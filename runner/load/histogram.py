@@ -1,0 +1,116 @@
+"""Latencies in HdrHistogram's buckets (nanoseconds, three digits), recorded and merged in bulk with numpy."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+DIGITS = 3
+HIGHEST_NS = 2**56 - 1  # two years: the age of a backlog is a latency too
+SUMMARY = {"p50": 50, "p90": 90, "p99": 99, "p999": 99.9}
+_HALF_BITS = 10  # each doubling of the value has 2**10 buckets
+
+
+def bucket_of(nanoseconds: Floats) -> NDArray[np.int64]:
+    doublings = np.maximum(np.frexp(nanoseconds)[1] - (_HALF_BITS + 1), 0)
+    index: NDArray[np.int64] = (doublings << _HALF_BITS) + np.ldexp(nanoseconds, -doublings).astype(np.int64)
+    return index
+
+
+def bounds_of(bucket: int) -> tuple[int, int]:
+    """The nanoseconds that a bucket holds, as a half-open range."""
+    doublings = max((bucket >> _HALF_BITS) - 1, 0)
+    low = (bucket - (doublings << _HALF_BITS)) << doublings
+    return low, low + (1 << doublings)
+
+
+class Histogram:
+    """`counts` covers only the buckets from `first` to the highest in use, so a second's worth is small.
+
+    The count, sum, minimum and maximum are kept exactly, also of a value beyond the last bucket.
+    """
+
+    def __init__(self) -> None:
+        self.first = 0
+        self.counts: NDArray[np.int64] = np.zeros(0, np.int64)
+        self.count = 0
+        self.sum_s, self.min_s, self.max_s = 0.0, math.inf, 0.0
+
+    def record(self, seconds: Floats, times: int = 1) -> None:
+        if not (len(seconds) and times):
+            return
+        seconds = np.maximum(seconds, 0.0)
+        buckets = bucket_of(np.minimum(np.rint(seconds * 1e9), HIGHEST_NS - 2**10))
+        first = int(buckets.min())
+        self._add(first, np.bincount(buckets - first) * times)
+        self._note(len(seconds) * times, float(seconds.sum()) * times, float(seconds.min()), float(seconds.max()))
+
+    def merge(self, other: "Histogram") -> None:
+        if other.count:
+            self._add(other.first, other.counts)
+            self._note(other.count, other.sum_s, other.min_s, other.max_s)
+
+    def percentile_ms(self, percent: float) -> float | None:
+        """By nearest rank: the roundest number in the sample's bucket, and never outside the samples."""
+        if not self.count:
+            return None
+        rank = math.ceil(Fraction(str(percent)) * self.count / 100)
+        if rank <= 1 or rank >= self.count:
+            return _ms(self.max_s if rank >= self.count else self.min_s)
+        low, high = bounds_of(self.first + int(np.searchsorted(np.cumsum(self.counts), rank)))
+        roundings = (float(f"{(low + high - 1) / 2:.{digits}g}") for digits in range(DIGITS, DIGITS + 3))
+        nanoseconds = next((value for value in roundings if low <= value < high), low)
+        return _ms(min(max(nanoseconds / 1e9, self.min_s), self.max_s))
+
+    def summary(self) -> dict[str, float | None]:
+        """In milliseconds, and all null when there is no sample."""
+        mean_s = min(max(self.sum_s / self.count, self.min_s), self.max_s) if self.count else 0.0
+        return {
+            "min": self.percentile_ms(0),
+            "mean": _ms(mean_s) if self.count else None,
+            **{name: self.percentile_ms(percent) for name, percent in SUMMARY.items()},
+            "max": self.percentile_ms(100),
+        }
+
+    def curve(self) -> list[dict[str, float | None]]:
+        """Percentiles that get denser towards the tail, as far as the samples reach."""
+        tails = (share / 10**nines for nines in range(9) for share in (10, 7.5, 5, 3, 2, 1.5))
+        percents = [0, 10, 25, 50, 60, 70, 80, 85, *(round(100 - t, 9) for t in tails if t * self.count >= 100), 100]
+        return [{"percentile": percent, "ms": self.percentile_ms(percent)} for percent in percents if self.count]
+
+    def _note(self, count: int, sum_s: float, min_s: float, max_s: float) -> None:
+        self.count += count
+        self.sum_s += sum_s
+        self.min_s, self.max_s = min(self.min_s, min_s), max(self.max_s, max_s)
+
+    def _add(self, first: int, counts: NDArray[np.int64]) -> None:
+        if not len(self.counts):
+            self.first, self.counts = first, counts.copy()
+            return
+        low, high = min(first, self.first), max(first + len(counts), self.first + len(self.counts))
+        if high - low > len(self.counts):
+            wider = np.zeros(high - low, np.int64)
+            wider[self.first - low : self.first - low + len(self.counts)] = self.counts
+            self.first, self.counts = low, wider
+        self.counts[first - low : first - low + len(counts)] += counts
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Only the buckets in use travel, each count in as few bytes as will do."""
+        used = np.flatnonzero(self.counts)
+        counts = self.counts[used].astype(np.min_scalar_type(self.count))
+        numbers = (self.first, self.count, self.sum_s, self.min_s, self.max_s)
+        return used.astype(np.uint16).tobytes(), counts.tobytes(), *numbers
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        used = np.frombuffer(state[0], np.uint16)
+        self.first, self.count, self.sum_s, self.min_s, self.max_s = state[2:]
+        self.counts = np.zeros(int(used[-1]) + 1 if len(used) else 0, np.int64)
+        self.counts[used] = np.frombuffer(state[1], np.min_scalar_type(self.count))
+
+
+def _ms(seconds: float) -> float:
+    return round(seconds * 1000, 6)

@@ -1,0 +1,78 @@
+"""The keys of a load that every driver shares, and the plan that they make."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from runner.expr import ExprError, seconds
+from runner.expr.values import is_number
+from runner.load.plan import LoadPlan, Rate, Work
+from runner.process.words import cpus
+
+CONCURRENCY = 64
+TRIAL = "5s"
+DRAIN_MARGIN_S = 5.0
+
+
+def contradictions(keys: Mapping[str, Any], background: bool) -> Iterator[tuple[str | None, str]]:
+    """Each problem, with the key that it is at. A value that is not yet known may be anything but a number."""
+    rate, search = keys.get("rate"), keys.get("search")
+    if "duration" in keys and "count" in keys:
+        yield "count", "a load has both `duration` and `count`: keep one"
+    if search:
+        if "count" in keys:
+            yield "count", "each trial of a search lasts `duration`, so it has no `count`"
+        if isinstance(rate, Mapping) or (is_number(rate) and rate):
+            yield "rate", "a search chooses the rate: leave out `rate`, or `search`"
+        if is_number(search["from"]) and is_number(search["to"]) and search["from"] > search["to"]:
+            yield "search", "a search's `from` must not be above its `to`"
+    elif isinstance(rate, Mapping):
+        if "duration" not in keys:
+            yield "rate", "a ramp needs `duration`, the time from one rate to the other"
+        if rate["from"] == rate["to"] == 0:
+            yield "rate", "a ramp from 0 to 0 sends nothing: for the closed loop, leave out `rate`"
+    elif not ("duration" in keys or "count" in keys or background):
+        yield None, "this load would never end: give it `duration` or `count`, or run it with `background: true`"
+    counts = [keys.get("processes", 1), keys.get("machines") or 1, keys.get("concurrency", CONCURRENCY)]
+    if "stream" not in keys and all(map(is_number, counts)) and counts[0] * counts[1] > counts[2]:
+        total = counts[0] * counts[1]
+        yield None, f"`concurrency` is a total, and {total} generators need one operation each: raise it to {total}"
+
+
+def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any]) -> LoadPlan:
+    """From evaluated keys that have no contradictions. A search's plan has no rate yet. Raises ExprError."""
+    rate, lanes, count = _rate(keys.get("rate")), work.lanes, int(keys["count"]) if "count" in keys else None
+    if lanes and lanes.rate:
+        if rate or "search" in keys:
+            raise ExprError("`rate_per_stream` stands in place of `rate` or `search`: keep one")
+        rate = _rate(lanes.rate * lanes.count)
+    duration = keys.get("duration", TRIAL if "search" in keys else None)
+    duration_s = None if duration is None else seconds(duration)
+    if rate and count:
+        # Lanes with schedules of their own each need whole periods for their part of the count.
+        slots = math.ceil(count / lanes.count) * lanes.count if lanes and (lanes.rate or lanes.spread) else count
+        duration_s = slots / rate.start
+    timeout_s = seconds(keys["request_timeout"]) if "request_timeout" in keys else work.request_timeout_s
+    processes = int(keys.get("processes", 1))
+    return LoadPlan(
+        driver=driver,
+        work=work,
+        rate=rate,
+        concurrency=int(keys.get("concurrency", CONCURRENCY)),
+        warmup_s=seconds(keys.get("warmup", 0)),
+        duration_s=duration_s,
+        count=count,
+        request_timeout_s=timeout_s,
+        drain_s=seconds(keys["drain"]) if "drain" in keys else timeout_s + DRAIN_MARGIN_S,
+        rows=rows,
+        seed=int(keys.get("seed", 0)),
+        generators=processes * int(keys.get("machines") or 1),
+        processes=processes,
+        cpus=tuple(cpus(keys["cpus"])) if "cpus" in keys else (),
+    )
+
+
+def _rate(value: Any) -> Rate | None:
+    if isinstance(value, Mapping):
+        return Rate(float(value["from"]), float(value["to"]))
+    return Rate(float(value), float(value)) if value else None

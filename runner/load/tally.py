@@ -1,0 +1,93 @@
+"""What was measured in some stretch of a load, by any number of generators."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from runner.load.histogram import Floats, Histogram
+
+MAX_KINDS = 50
+GAP_RESOLUTION_S = 0.001
+NO_TARGET = -1  # of an operation that was never sent
+
+
+@dataclass
+class Tally:
+    """Counts and histograms are of measured operations: those scheduled in the window.
+
+    `succeeded`, `succeeded_bytes` and `busy` are of the successes that ended in the window (or, in a second of the
+    warmup, in that second), whenever they were issued. `busy` and `failed_at` are kept for one second only.
+    """
+
+    ok_latency: Histogram = field(default_factory=Histogram)
+    failed_latency: Histogram = field(default_factory=Histogram)
+    service_time: Histogram = field(default_factory=Histogram)
+    lateness: Histogram = field(default_factory=Histogram)
+    lag: Histogram = field(default_factory=Histogram)
+    records: int = 0
+    bytes: int = 0
+    succeeded: int = 0
+    succeeded_bytes: int = 0
+    waited: int = 0  # for a free worker
+    cpu_s: float = 0.0  # in the window
+    kinds: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    ok_by_target: Counter[int] = field(default_factory=Counter)
+    errors_by_target: Counter[int] = field(default_factory=Counter)
+    busy: list[Floats] = field(default_factory=list)  # rows of (first, last): successes under a millisecond apart
+    failed_at: Counter[int] = field(default_factory=Counter)  # by millisecond
+
+    @property
+    def ok(self) -> int:
+        return self.ok_latency.count
+
+    @property
+    def errors(self) -> int:
+        return self.failed_latency.count
+
+    def latency(self) -> Histogram:
+        both = Histogram()
+        both.merge(self.ok_latency)
+        both.merge(self.failed_latency)
+        return both
+
+    def count_errors(self, kind: str, count: int, example: str) -> None:
+        """Kinds can come from a server or a user's code, so there is a limit to them."""
+        if kind not in self.kinds and len(self.kinds) >= MAX_KINDS:
+            kind = "other"
+        self.kinds[kind] += count
+        if example:
+            self.examples.setdefault(kind, example[:300])
+
+    def add(self, other: "Tally") -> None:
+        """Add all but the moments, so that a total stays small."""
+        self.ok_latency.merge(other.ok_latency)
+        self.failed_latency.merge(other.failed_latency)
+        self.service_time.merge(other.service_time)
+        self.lateness.merge(other.lateness)
+        self.lag.merge(other.lag)
+        self.records += other.records
+        self.bytes += other.bytes
+        self.succeeded += other.succeeded
+        self.succeeded_bytes += other.succeeded_bytes
+        self.waited += other.waited
+        self.cpu_s += other.cpu_s
+        self.ok_by_target.update(other.ok_by_target)
+        self.errors_by_target.update(other.errors_by_target)
+        for kind, count in other.kinds.items():
+            self.count_errors(kind, count, other.examples.get(kind, ""))
+
+    def add_moments(self, other: "Tally") -> None:
+        self.busy += other.busy
+        self.failed_at.update(other.failed_at)
+
+
+def union(firsts: Floats, lasts: Floats) -> Floats:
+    """Stretches of time, in order of their start, joined where they are less than a millisecond apart."""
+    reach = np.maximum.accumulate(lasts)
+    breaks = np.flatnonzero(firsts[1:] - reach[:-1] >= GAP_RESOLUTION_S)
+    joined = np.empty((len(breaks) + 1, 2))
+    joined[0, 0], joined[1:, 0] = firsts[0], firsts[breaks + 1]
+    joined[:-1, 1], joined[-1, 1] = reach[breaks], reach[-1]
+    return joined

@@ -1,0 +1,102 @@
+"""`load`: what `validate` checks. load_run.py runs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from runner.expr import has_expression, to_text
+from runner.expr.shapes import ANY, NUMBER, Shape
+from runner.load import shapes
+from runner.load.data import read_rows, row_shape
+from runner.load.drivers.base import Planner
+from runner.load.drivers.table import DRIVERS, planner_class
+from runner.load.options import contradictions
+from runner.load.template import reads_op
+from runner.process.words import cpus
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import folder_of, key_of
+from runner.spec.step import StepSpec
+from runner.steps.base import Context, Step
+
+
+class Load(Step):
+    reported = True
+
+    def __init__(self, spec: StepSpec) -> None:
+        super().__init__(spec)
+        self.driver = next(str(key) for key in self.value if key in DRIVERS)
+        self.planner: Planner = planner_class(self.driver)(self.value[self.driver], self.value, self.folder)
+        self.keys = {key: value for key, value in self.value.items() if key != self.driver}
+        if "search" in self.keys:  # its `while` is evaluated for each trial
+            self.keys["search"] = {key: value for key, value in self.keys["search"].items() if key != "while"}
+
+    def check(self, names: Names) -> Shape:
+        before = len(names.problems)
+        self._check_keys(names)
+        with_op = names.plus(op=self._op(names))
+        self._check_request(with_op)
+        if len(names.problems) > before:
+            with_op.certain = False
+        shape = shapes.RESULT.plus(**self.planner.check(with_op))
+        if "machines" in self.keys:
+            shape = shape.plus(machines=shapes.MACHINES)
+        if "search" in self.keys:
+            names.plus(**(shape.keys or {}), rate=NUMBER).condition(self.value["search"]["while"])
+            shape = shape.plus(**shapes.SEARCH)
+        return shape
+
+    def describe(self) -> str:
+        keys, rate = self.keys, self.keys.get("rate")
+        if "search" in keys:
+            pace = f"searching from {to_text(keys['search']['from'])}/s to {to_text(keys['search']['to'])}/s"
+        elif isinstance(rate, Mapping):
+            pace = f"from {to_text(rate['from'])}/s to {to_text(rate['to'])}/s"
+        else:
+            pace = f"at {to_text(rate)}/s" if rate else ""
+        if "duration" in keys:
+            length = f"{'in trials of' if 'search' in keys else 'for'} {to_text(keys['duration'])}"
+        else:
+            length = f"for {to_text(keys['count'])} operations" if "count" in keys else ""
+        return " ".join(filter(None, [self.driver, self.planner.describe(), pace, length]))
+
+    async def run(self, ctx: Context) -> None:
+        from runner.steps.load_run import LoadRun  # it needs numpy, and `validate` does not
+
+        await LoadRun(self.driver, self.planner, self.keys, ctx).run()
+
+    def _check_keys(self, names: Names) -> None:
+        names.text(self.keys)
+        settled = {key: _settled(value, names) for key, value in self.value.items()}
+        background = names.known(self.spec.node.get("background", False)) is not False
+        for key, problem in contradictions(settled, background):
+            if names.certain or not has_expression(self.keys):
+                names.problem(key_of(self.value, key) if key else self.value, problem)
+        if "cpus" in self.keys and names.certain and (chosen := names.known(self.keys["cpus"])) is not UNKNOWN:
+            with names.reporting(self.keys["cpus"]):
+                cpus(chosen)
+
+    def _op(self, names: Names) -> Shape:
+        if "data" not in self.keys:
+            return Shape(shapes.OP.kind, shapes.OP.keys, hint=": it has seq, worker and random, and with `data` row")
+        written, row = self.keys["data"], ANY
+        if names.certain and isinstance(path := names.known(written), str):
+            with names.reporting(written):
+                row = row_shape(read_rows(folder_of(written, self.folder) / path))
+        return shapes.OP.plus(row=row)
+
+    def _check_request(self, names: Names) -> None:
+        node, varying = self.planner.node, self.planner.per_operation()
+        for key, value in node.items() if isinstance(node, Mapping) else [("", node)]:
+            before = len(names.problems)
+            names.text(value)
+            if len(names.problems) == before and key not in varying and reads_op(value):
+                others = ", ".join(f"`{each}`" for each in varying if each)
+                hint = f"; {others} can" if others else ""
+                names.problem(key or value, f"`{key or self.driver}` is read once, so it cannot read `op`{hint}")
+
+
+def _settled(value: Any, names: Names) -> Any:
+    """`value` with what is known of it filled in. The schema check reports a known value of the wrong type."""
+    if isinstance(value, Mapping):
+        return {key: _settled(item, names) for key, item in value.items()}
+    known = names.known(value)
+    return value if known is UNKNOWN or isinstance(known, Mapping) else known

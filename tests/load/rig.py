@@ -1,0 +1,112 @@
+"""The real `load` step with its generators in the test's own process, which saves starting two for each test."""
+
+import asyncio
+import pickle
+import socket
+import time
+from unittest import mock
+
+import uvloop
+
+from runner.load import generator, protocol
+from runner.results.records import Fault
+from runner.results.rows import Rows
+from runner.results.secrets import Secrets
+from runner.spec.step import StepSpec
+from runner.steps.load import Load
+from runner.steps.load_run import LoadRun
+
+
+class Inline:
+    """A Transport. `delays` holds back the start of each generator."""
+
+    lead_s, machines = 0.005, ()
+
+    def __init__(self, delays=()):
+        self._delays = dict(enumerate(delays))
+
+    async def launch(self, plan):
+        self._reports, self._writers, self._tasks = asyncio.Queue(), [], []
+        for index in range(plan.generators):
+            ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+            self._writers += [ours[1], theirs[1]]
+            assign = pickle.loads(pickle.dumps(protocol.Assign(plan, index)))
+            self._tasks += map(asyncio.create_task, [self._run(assign, *theirs), self._listen(index, ours[0])])
+
+    def send(self, order):
+        for writer in self._writers[::2]:
+            writer.write(protocol.frame(order))
+
+    async def receive(self):
+        return await self._reports.get()
+
+    async def close(self):
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+        for writer in self._writers:
+            writer.close()
+
+    async def _run(self, assign, reader, writer):
+        await asyncio.sleep(self._delays.get(assign.generator, 0))
+        writer.write(protocol.frame(await generator.Session(reader, writer).generate(assign)))
+
+    async def _listen(self, index, reader):
+        while report := await protocol.read(reader):
+            self._reports.put_nowait((index, report))
+
+
+class Context:
+    cluster = None
+
+    def __init__(self, folder, scope, background):
+        self.folder, self.scope, self.background = folder, scope, background
+        self.result, self.faults, self.warnings, self.failures, self.shown = {}, [], [], [], []
+        self.epoch, self.stopping, self.opened = time.monotonic(), asyncio.Event(), asyncio.Event()
+        self.warn, self.fail, self.progress = self.warnings.append, self.failures.append, self.shown.append
+        self.closers = []
+        self.own = self.closers.append
+
+    def artifact(self, suffix):
+        return self.folder / f"load{suffix}"
+
+    def link(self, artifact):
+        return artifact.name
+
+    def rows(self, suffix):
+        return Rows(self.artifact(suffix), suffix, Secrets())
+
+    def proceed(self, endless=False):
+        self.opened.set()
+
+    def fault(self, kind, target):
+        self.faults.append(Fault(kind, target, time.monotonic() - self.epoch))
+
+
+class Rig:
+    """`rig(**keys)` gives the load's result. `during(ctx)` runs from the moment that the window opens."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *, during=None, scope=None, delays=(), **keys):
+        keys.setdefault("allow_saturated", True)  # the process's CPU time includes the test's server
+
+        async def run():
+            self.ctx = ctx = Context(self.folder, scope or {}, background=bool(during))
+
+            async def beside():
+                await ctx.opened.wait()
+                if during:
+                    await during(ctx)
+
+            await asyncio.gather(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx), beside())
+
+        with mock.patch.object(LoadRun, "_transport", lambda _: Inline(delays)), mock.patch("gc.freeze"):
+            uvloop.run(run())
+        result = self.ctx.result
+        if "ops" in result:
+            assert result["ops"] == result["ok"] + result["errors"]
+            assert result["errors"] == sum(result["error_kinds"].values())
+            assert result["ops"] == sum(row["ok"] + row["errors"] for row in result["timeline"])
+        return result
