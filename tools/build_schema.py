@@ -6,6 +6,7 @@ A part maps definition names to schemas; `scenario` is the root. Parts are merge
     doc: text           the description, which every key needs
     is: name            a reference to another definition
     properties: {...}   a closed mapping
+    extends: name       also has the properties of another definition
     values: schema      a mapping with keys of the user's choice; `names: definition` restricts them
     items: schema       a list
     one_of: [a, b]      exactly one of these keys
@@ -95,6 +96,9 @@ def build() -> str:
     parts = sorted((SCHEMAS / "parts").glob("*.yaml"), key=lambda p: ((*FIRST, p.stem).index(p.stem), p.stem))
     for path in parts:
         merge(definitions, yaml.load(path.read_bytes(), PartLoader))
+    for short in definitions.values():
+        if "extends" in short:
+            short["properties"] = definitions[short.pop("extends")]["properties"] | short["properties"]
     expanded = {name: expand(short) for name, short in definitions.items()}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "runner scenario"}
     return json.dumps(head | expanded.pop("scenario") | {"$defs": expanded}, indent=1, ensure_ascii=False) + "\n"

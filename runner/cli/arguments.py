@@ -28,8 +28,8 @@ class WithFlags(click.Command):
         try:
             return super().parse_args(ctx, args[:end])
         except click.NoSuchOption as error:
-            error.message += ". A scenario's param is given as `--set NAME=VALUE`, or after `--`"
-            raise
+            hint = "A scenario's param is given as `--set NAME=VALUE`, or after `--`."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
 
 
 def flags() -> list[str]:

@@ -65,9 +65,13 @@ def command(
     found = review(earlier, later, rules if tolerance is None else replace(rules, tolerance=tolerance))
     gate = ("FAILED" if found.objections else "PASSED") if gated else ""
     if form == "json":
-        whole = {"layer": later.layer, "comparisons": found.comparisons, "objections": found.objections}
-        whole["warnings"] = [found.differences.drift, *found.warnings]
-        whole["changed"] = found.differences.changes
+        whole = {
+            "layer": later.layer,
+            "comparisons": found.comparisons,
+            "objections": found.objections,
+            "warnings": [found.differences.drift, *found.warnings],
+            "changed": found.differences.changes,
+        }
         say(json.dumps(whole, default=vars, indent=2))
     elif form == "markdown":
         say(render("compare.md", {"results": later, "review": found, "gate": gate}).rstrip())

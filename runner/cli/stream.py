@@ -166,7 +166,9 @@ def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
     with interrupts.handled(), ExitStack() as stack:
         out = flags["out"] or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")), "run")
         with display() as observer:
-            results = run_document(document, out=out, observer=observer, interrupts=interrupts, cluster=flags["cluster"])
+            results = run_document(
+                document, out=out, observer=observer, interrupts=interrupts, cluster=flags["cluster"]
+            )
         cell = results.cells[0] if results.cells else None
         load = {key: _whole_field(value, out) for key, value in cell.steps.get(verb, {}).items()} if cell else {}
         kept = load.get("streams", []) if keys.get("keep") else []

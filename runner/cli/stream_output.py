@@ -42,7 +42,9 @@ def as_text(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept:
         ("lag", _percentiles(load["lag_ms"])) if subscribing else ("latency", _percentiles(load["latency_ms"])),
     ]
     if not subscribing and not config["rate"] and config["window"] > 1:
-        lines.append(("", f"In the closed loop this is the queue of -window {config['window']}. For latency use -rate."))
+        lines.append(
+            ("", f"In the closed loop this is the queue of -window {config['window']}. For latency use -rate.")
+        )
     errors = f"{load['errors']:,}"
     if load["errors"]:
         errors += f" ({share(load['errors'], load['ops'])}): do not compare these numbers with a clean run's"

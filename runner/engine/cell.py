@@ -58,12 +58,12 @@ class CellRun:
         folder = session.journal.folder.cell(key)
         self._scratch = folder / "scratch", folder / "services"
         identity = {"dir": str(self._scratch[0]), "id": str(uuid.uuid4()), "repetition": repetition}
-        self.frame = Frame(outer.frame if outer else None, {"cell": identity, "values": self.values, **given})
+        names = {"cell": identity, "values": self.values, **given}
+        self.frame: Frame = Frame(outer.frame if outer else None, names)
         self.processes = Group(session.reaper)
         self.services: Services = Services(
             session.root.get("services", {}),
             scope=lambda: self.frame.scope,
-            env=session.env,
             processes=self.processes,
             scratch=self._scratch[1],
             logs=folder,
@@ -87,8 +87,7 @@ class CellRun:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True, exist_ok=True)
             self._scratch[0].mkdir(exist_ok=True)
-            if self.outer:
-                self.outer.services.require_outer()
+            self.services.begin()
         except (OSError, Failure) as error:
             self.end(trouble_of(error))
 
@@ -137,7 +136,10 @@ class CellRun:
         """Journal the phase's end, and say whether it passed."""
         passed = self.outcome.status == "passed"
         usage = self.services.usage() if closed else {}
-        self.write("cell_ended", **self.outcome.fields(), usage=usage, elapsed_s=round(self.now() - self._begun_s, 6))
+        fields = self.outcome.fields()
+        if not passed and not fields["log_tail"] and not self.outcome.has("interrupted"):
+            fields["log_tail"] = self.services.tails()
+        self.write("cell_ended", **fields, usage=usage, elapsed_s=round(self.now() - self._begun_s, 6))
         self.session.journal.sync()
         self.outcome, self.ended = Outcome(), asyncio.Event()
         return passed

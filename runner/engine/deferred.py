@@ -22,7 +22,7 @@ def journal(ctx: StepContext, steps: list[Any], *, manual: bool) -> str:
     _gather(steps, session.root.get("routines", {}), routines)
     expressions = list(_expressions([steps, list(routines.values())], is_bare=False))
     values: dict[str, Any] = {}
-    needs = {}
+    needs: dict[str, str | None] = {}
     for path in sorted({path for found in expressions for path in found.paths}, key=len):
         secret = [name for name in session.secret_params if path[0] == "params" and path[1:2] in ((), (name,))]
         needs |= {name: session.secret_params[name] for name in secret}

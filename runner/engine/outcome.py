@@ -33,12 +33,12 @@ class Outcome:
 
     def fields(self) -> dict[str, Any]:
         """For the `cell_ended` event. The first reason stands, and later errors are kept beside it."""
-        first, *later = self.endings or self.troubles[:1] or [None]
+        reasons = [trouble.reason for trouble in self.endings or self.troubles[:1]]
         return {
             "status": self.status,
-            "reason": first and first.reason,
+            "reason": reasons[0] if reasons else None,
             "log_tail": next((trouble.log_tail for trouble in self.troubles if trouble.log_tail), ""),
-            "later_errors": [trouble.reason for trouble in later if trouble],
+            "later_errors": reasons[1:],
             "dnf_allowed": bool(self.troubles) and all(trouble.allowed for trouble in self.troubles),
             "setup_failed": self.status == "error" and self.troubles[0].at_setup,
         }

@@ -38,7 +38,7 @@ def problems_in(scenario: Scenario) -> list[Problem]:
     base = names.plus()
     names.shapes |= {"cell": _CELL, "values": record(**dict.fromkeys(recorded, ANY))}
     refused = dict.fromkeys(document.section("services").keys() - services.keys(), ANY)
-    names.shapes["services"] = service_checks.shapes(services, names).plus(**refused)
+    names.shapes["services"] = service_checks.shapes(services).plus(**refused)
 
     checker = StepChecker(document)
     own: dict[str, Any] = {}

@@ -20,7 +20,7 @@ class Shape:
     item: "Shape | None" = None
     hint: str = ""  # said in place of a suggestion when a key is unknown
 
-    def plus(self, **keys: "Shape") -> "Shape":
+    def plus(self, /, **keys: "Shape") -> "Shape":
         return record(**{**(self.keys or {}), **keys})
 
 

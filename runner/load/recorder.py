@@ -92,7 +92,7 @@ class Recorder:
         end = max([self._second(now), *self._seconds]) + 1 if last else self._second(now)
         while self._next_second < end:
             self._next_second += 1
-            yield Interval(self._next_second - 1, self._seconds.pop(self._next_second - 1, None) or Tally())
+            yield Interval(self._next_second - 1, self._seconds.pop(self._next_second - 1, Tally()))
 
     def _second(self, moment: float) -> int:
         return max(math.floor(moment - self._window.start), self._next_second)

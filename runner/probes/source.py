@@ -17,14 +17,14 @@ from runner.spec.schema import conform
 MAX_REPLY_BYTES = 16 * 2**20
 
 SOURCES = {
-    "http": "network:Http",
-    "tcp": "network:Tcp",
+    "http": "http:Http",
+    "tcp": "tcp:Tcp",
     "grpc": "grpc:Grpc",
     "s3": "s3:S3",
     "log": "files:Log",
     "file": "files:File",
-    "command": "local:Output",
-    "process": "local:Usage",
+    "command": "command:Output",
+    "process": "usage:Usage",
 }
 
 
@@ -44,6 +44,7 @@ class Reading:
     value: Any
     status_code: int | None = None
     headers: Mapping[str, str] | None = None
+    refusal: str | None = None  # the answer is an error, which only a `request` with an id may go on to read
 
 
 class Subject(Protocol):
@@ -54,6 +55,10 @@ class Subject(Protocol):
 
     @property
     def log(self) -> Path: ...
+
+    @property
+    def log_start(self) -> int:
+        """The offset in its log at which it was last started."""
 
     @property
     def running(self) -> bool: ...
@@ -70,18 +75,18 @@ class Subjects(Protocol):
         """The instances of a service, an instance or a list of these."""
 
     def log_start(self, name: str, since: str | None) -> int:
-        """The offset in an instance's log at which the step `since` began, or else at which a probe starts."""
+        """The offset in an instance's log at which the step `since` began, or else the cell."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """`scope` has `self` when the probe is read for an instance. `scratch` is a folder for temporary files."""
+    """`scope` has `self` when the probe is read for an instance. `starting` is the instance that `ready` waits for."""
 
     scope: Scope
     env: Mapping[str, str]
     processes: Group
     subjects: Subjects
-    scratch: Path
+    starting: Subject | None = None
 
 
 class Source:
@@ -90,7 +95,8 @@ class Source:
     `read` is called any number of times, one at a time, and may be cancelled. The probe bounds its duration.
     """
 
-    gives_text: ClassVar[bool] = False  # whether `parse` applies
+    gives_text: ClassVar[bool] = False  # whether the probe applies `parse` to the value
+    parses: ClassVar[bool] = False  # whether the source applies `parse` itself
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
         self.key, self.probe, self.folder = key, probe, folder

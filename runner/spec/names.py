@@ -41,7 +41,7 @@ class Names:
         """The same scope, reporting at `node` when a value has no position of its own."""
         return replace(self, where=position(node) or self.where)
 
-    def plus(self, **shapes: Shape) -> "Names":
+    def plus(self, /, **shapes: Shape) -> "Names":
         """An inner scope with more names, such as `self`, `op` or `value`."""
         settled = {name: value for name, value in self.settled.items() if name not in shapes}
         return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps))

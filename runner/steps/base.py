@@ -64,6 +64,10 @@ class Context(Protocol):
     def background(self) -> bool: ...
 
     @property
+    def late(self) -> bool:
+        """Whether the step runs after its cell has ended, or in teardown."""
+
+    @property
     def stopping(self) -> asyncio.Event:
         """Set when a background step should end now, in good order: by `join` with `stop`, or at the cell's end."""
 

@@ -57,7 +57,8 @@ def test_listing_is_paginated_and_deletes_are_batched(cli, s3):
           - {{id: some, scrape: {{s3: {{{s3.at}, prefixes: [a/, a/1, b/]}}}}}}
           - {{id: gone, s3: {{{s3.at}, delete: [a/, b/]}}}}
           - {{id: again, s3: {{{s3.at}, delete: a/}}}}
-          - record: {{all: all.value.keys, keys: some.value.keys, bytes: some.value.bytes, gone: gone.keys, again: again.keys}}
+          - record: {{all: all.value.keys, keys: some.value.keys, bytes: some.value.bytes}}
+          - record: {{gone: gone.keys, again: again.keys}}
     """)
     assert run.cell["values"] == {"all": 1102, "keys": 1101, "bytes": 3303, "gone": 1101, "again": 0}
     assert s3.sizes(s3.bucket) == {"ab/kept": 3}

@@ -66,7 +66,10 @@ async def reset(seen, writer):
     [
         (in_pieces(CHUNKED, KIB_CHUNK, close=True), "incomplete_response"),
         (in_pieces(OK[:-1], close=True), "incomplete_response"),
-        (in_pieces(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 9\r\n\r\nok", close=True), "incomplete_response"),
+        (
+            in_pieces(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 9\r\n\r\nok", close=True),
+            "incomplete_response",
+        ),
         (in_pieces(b"HTTP/1.1 200 OK\r\nServer: x", close=True), "incomplete_response"),
         (in_pieces(b"HTTP/1.1 100 Continue\r\n\r\n", close=True), "incomplete_response"),
         (in_pieces(close=True), "connection_closed"),

@@ -312,7 +312,10 @@ def test_sigkill_in_mid_cell_then_resume_and_cleanup(cli, s3):
 
     run = cli.finish(cli.start("run", "formatbench", "--resume", "out", *flags), "out", code=0)
 
-    assert [(cell["matrix"]["build"], cell["status"]) for cell in run.cells] == [("before", "passed"), ("after", "passed")]
+    assert [(cell["matrix"]["build"], cell["status"]) for cell in run.cells] == [
+        ("before", "passed"),
+        ("after", "passed"),
+    ]
     assert not [each for each in s3.requests if "before-small" in each.url or broken in each.path]
     assert (run.folder / "repos.txt").read_text().split()[:-1] == [finished, broken]
     assert "resumed" in run.markdown

@@ -1,4 +1,4 @@
-"""A Dask cluster as a user would start it, with a host each for the runner, the scheduler, the target and two workers."""
+"""A Dask cluster as a user would start it: a host each for the runner, the scheduler, the target and two workers."""
 
 import sys
 

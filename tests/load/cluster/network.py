@@ -1,4 +1,4 @@
-"""Hosts in network namespaces, on a bridge that is in a namespace too. Nothing leads from there to any other network."""
+"""Hosts in network namespaces, on a bridge that is in a namespace too. Nothing leads from there to another network."""
 
 import os
 import secrets

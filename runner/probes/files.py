@@ -1,0 +1,121 @@
+"""The `file` and `log` sources."""
+
+import asyncio
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from runner.expr import render, to_text
+from runner.expr.parsers import ParseError, parse
+from runner.expr.shapes import ANY, Shape
+from runner.probes.probe import form_of
+from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
+from runner.results.failures import Failure
+from runner.spec.names import Names
+
+PIECE_BYTES = 2**20
+MAX_MATCHES = 200_000
+_ADVICE = "read it with `parse: {regex: …}`, which has no such limit"
+
+
+class Matches:
+    """A regex's rows in a growing file of any size. Only the last piece is searched again."""
+
+    def __init__(self, path: Path, start: int, form: Mapping[str, Any]) -> None:
+        self.path, self.form = path, form
+        self._offset = start
+        self._rows: list[dict[str, Any]] = []
+
+    async def read(self, *, growing: bool) -> list[dict[str, Any]]:
+        with self.path.open("rb") as file:
+            end = file.seek(0, 2)  # a log can grow faster than it is read
+            while True:
+                file.seek(self._offset)
+                piece = file.read(PIECE_BYTES) + file.readline(MAX_REPLY_BYTES)
+                if self._offset + len(piece) >= end:
+                    return self._rows + self._search(_whole_lines(piece) if growing else piece)
+                self._rows += self._search(piece)
+                self._offset += len(piece)
+                await asyncio.sleep(0)
+
+    def _search(self, piece: bytes) -> list[dict[str, Any]]:
+        rows = parse(piece.decode("utf-8-sig", errors="replace"), self.form, str(self.path))
+        if len(self._rows) + len(rows) > MAX_MATCHES:
+            raise Failure(f"{self.path.name} is beyond the limit of {MAX_MATCHES:,} matches: narrow the regex")
+        return [row | {"n": row["n"] + len(self._rows)} for row in rows]
+
+
+def _whole_lines(data: bytes) -> bytes:
+    """Half a line would give half a number."""
+    return data[: data.rfind(b"\n") + 1]
+
+
+def _together(values: list[Any], form: Any, *, several: bool) -> Any:
+    if form == "json":
+        return values if several else values[0]
+    return "".join(values) if form == "text" else [row for rows in values for row in rows]
+
+
+class File(Source):
+    parses = True
+
+    async def read(self, around: Surroundings) -> Reading:
+        name, form = to_text(self.evaluated(around)), form_of(self.probe, around.scope)
+        several = name != glob.escape(name) and not (self.folder / name).exists()
+        names = sorted(glob.glob(name, root_dir=self.folder, recursive=True)) if several else [name]
+        if not names:
+            raise Unreadable(f"no file matches {self.folder / name}")
+        return Reading(_together([await self._one(self.folder / each, form) for each in names], form, several=several))
+
+    async def _one(self, path: Path, form: Any) -> Any:
+        try:
+            if isinstance(form, Mapping):
+                return await Matches(path, 0, form).read(growing=False)
+            if path.stat().st_size > MAX_REPLY_BYTES:
+                raise TooLarge(str(path), _ADVICE)
+            return parse(path.read_text(encoding="utf-8-sig"), form)
+        except OSError as error:
+            raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+        except UnicodeError:
+            raise ParseError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        except ParseError as error:
+            raise ParseError(f"{path}: {error}") from None
+
+
+class Log(Source):
+    parses = True
+
+    def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
+        super().__init__(key, probe, folder)
+        self._matches: dict[Path, Matches] = {}
+
+    def check(self, names: Names) -> Shape:
+        if self.node != "self" or "self" not in names.shapes:
+            names.service(self.node)
+        return ANY
+
+    async def read(self, around: Surroundings) -> Reading:
+        own, form = around.scope.get("self"), form_of(self.probe, around.scope)
+        subjects = around.subjects.find(own if own and self.node == "self" else render(self.node, around.scope))
+        # A service's name, in its `ready` or under its `of`, means the instance in question.
+        subjects = [each for each in subjects if each.view is own] or subjects
+        values = []
+        for subject in subjects:
+            start = around.subjects.log_start(subject.name, self.probe.get("since"))
+            start = max(start, subject.log_start) if subject is around.starting else start
+            if subject.log.exists():
+                values.append(await self._one(subject.log, start, form, growing=subject.running))
+        if not values:
+            raise Unreadable("the service has not been started, so it has no log")
+        return Reading(_together(values, form, several=len(subjects) > 1))
+
+    async def _one(self, path: Path, start: int, form: Any, *, growing: bool) -> Any:
+        if isinstance(form, Mapping):
+            return await self._matches.setdefault(path, Matches(path, start, form)).read(growing=growing)
+        with path.open("rb") as file:
+            file.seek(start)
+            data = file.read(MAX_REPLY_BYTES + 1)
+        if len(data) > MAX_REPLY_BYTES:
+            raise TooLarge(path.name, f"use `since`, or {_ADVICE}")
+        return parse((_whole_lines(data) if growing and form != "text" else data).decode(errors="replace"), form)

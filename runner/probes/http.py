@@ -1,0 +1,89 @@
+"""The `http` source."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from runner.clients.tls import Tls
+from runner.expr import ExprError, to_text
+from runner.expr.shapes import TEXT, Shape
+from runner.expr.values import brief, is_list, to_json
+from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
+from runner.spec.names import Names
+from runner.spec.nodes import key_of
+
+
+def _check_url(url: str) -> None:
+    if not url.lower().startswith(("http://", "https://")):
+        raise ExprError(f"the URL {brief(url)} must start with http:// or https://")
+
+
+class Http(Source):
+    gives_text = True
+    _client: Any = None
+
+    def check(self, names: Names) -> Shape:
+        super().check(names)
+        keys = self.node if isinstance(self.node, dict) else {"url": self.node}
+        if "body" in keys and "json" in keys:
+            names.problem(key_of(keys, "json"), "a request has both `body` and `json`: it takes one of them")
+        if names.certain and isinstance(url := names.known(keys["url"]), str):
+            with names.reporting(keys["url"]):
+                _check_url(url)
+        return TEXT
+
+    async def read(self, around: Surroundings) -> Reading:
+        import httpx
+
+        value = self.evaluated(around)
+        keys = value if isinstance(value, Mapping) else {"url": value}
+        url = to_text(keys["url"])
+        try:
+            _check_url(url)
+            response = await self._opened(url, keys).send(self._request(url, keys), stream=True)
+            try:
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > MAX_REPLY_BYTES:
+                        raise TooLarge(f"the reply of {url}")
+            finally:
+                await response.aclose()
+        except (httpx.InvalidURL, httpx.LocalProtocolError, ExprError) as error:
+            raise ExprError(f"cannot ask {brief(url)}: {error}").at(self.node) from None
+        except (httpx.HTTPError, OSError) as error:
+            refused = isinstance(error, httpx.ConnectError) and "attempts failed" in str(error)
+            raise Unreadable(f"{url}: {'cannot connect' if refused else str(error) or 'connection lost'}") from None
+        text = body.decode(response.charset_encoding or "utf-8-sig", errors="replace")
+        status, ok = response.status_code, keys.get("ok")
+        refusal = f"{url} answered {status}: {brief(text.strip())}"
+        if ok not in (None, "any") and status not in (ok if is_list(ok) else [ok]):
+            raise Unreadable(refusal)
+        return Reading(text, status, dict(response.headers), refusal if ok is None and status >= 400 else None)
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+    def _opened(self, url: str, keys: Mapping[str, Any]) -> Any:
+        import httpx
+
+        if self._client is None:
+            secure = url.lower().startswith("https:")
+            tls = (Tls.read(keys.get("tls"), self.folder) or Tls()) if secure else Tls(verify=False)
+            # No connection is kept: one left open would hold up a server that takes them one at a time.
+            limits = httpx.Limits(max_keepalive_connections=0)
+            self._client = httpx.AsyncClient(verify=tls.context(), trust_env=False, timeout=None, limits=limits)
+            self._extensions = {"sni_hostname": tls.server_name} if tls.server_name else {}
+        return self._client
+
+    def _request(self, url: str, keys: Mapping[str, Any]) -> Any:
+        headers = {name.lower(): to_text(text).strip().encode() for name, text in keys.get("headers", {}).items()}
+        content = keys.get("body")
+        if "json" in keys:
+            content = to_json(keys["json"])
+            headers.setdefault("content-type", b"application/json")
+        if content is not None and not isinstance(content, bytes):
+            content = to_text(content).encode()
+        method = to_text(keys.get("method", "GET" if content is None else "POST"))
+        named = [(name.encode(), text) for name, text in headers.items()]
+        return self._client.build_request(method, url, headers=named, content=content, extensions=self._extensions)

@@ -1,0 +1,169 @@
+"""A probe: a source, `parse` and `select`, in the one form that `ready`, `scrape`, `wait` and `meter` share."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, seconds, to_text
+from runner.expr.errors import suggest
+from runner.expr.parsers import ParseError, parse, regex
+from runner.expr.shapes import ANY, TEXT, Shape, either
+from runner.probes.source import SOURCES, Reading, Subject, Surroundings, Unreadable, source_for
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import key_of
+from runner.spec.schema import conform
+
+REQUEST_TIMEOUT = "10s"
+EVERY = "50ms"
+
+
+def form_of(keys: Mapping[str, Any], scope: Scope) -> Any:
+    """The evaluated `parse`."""
+    conform(form := render(keys.get("parse", "text"), scope), "parse")
+    return form
+
+
+def check_parse(keys: Mapping[str, Any], names: Names) -> Shape:
+    node = keys.get("parse", "text")
+    names.text(node)
+    form = names.known(node)
+    if isinstance(form, Mapping) and "regex" in form:
+        with names.reporting(node):
+            regex(to_text(form["regex"]))
+    return TEXT if form == "text" else ANY
+
+
+def duration(keys: Mapping[str, Any], key: str, default: str, scope: Scope) -> float:
+    try:
+        conform(value := render(keys.get(key, default), scope), "positive_duration")
+    except ExprError as error:
+        raise error.at(keys.get(key)) from None
+    return seconds(value)
+
+
+class Probe:
+    def __init__(self, node: Mapping[str, Any], folder: Path) -> None:
+        self.node, self.folder = node, folder
+        self.sources = [str(key) for key in node if key in SOURCES]
+
+    def describe(self) -> str:
+        if not self.sources:
+            return ""
+        value = self.node[self.sources[0]]
+        if isinstance(value, Mapping):
+            value = " ".join(to_text(value[key]) for key in _TELLING if key in value)
+        return f"{self.sources[0]} {to_text(value)}"
+
+    def check(self, names: Names, *, optional: bool = False) -> Shape:
+        """Report what is wrong, also with an `until`, and give the shape of one reading's value."""
+        node = self.node
+        names.text([node.get(key) for key in ("request_timeout", "every", "timeout", "within")])
+        if "of" in node:
+            names.service(node["of"])
+            names = names.plus(self=self.instance_shape(names))
+        if len(self.sources) > 1:
+            first, second = self.sources[:2]
+            names.problem(key_of(dict(node), second), f"a probe has one source, not both `{first}` and `{second}`")
+        source = source_for(node, self.folder)
+        shape = ANY
+        if source is None:
+            if not optional or "until" not in node or node.keys() & {"parse", "select"}:
+                names.problem(node, f"a probe needs one of {', '.join(SOURCES)}")
+        else:
+            shape = source.check(names)
+            if source.gives_text or source.parses:
+                shape = check_parse(node, names)
+            elif "parse" in node:
+                names.problem(key_of(dict(node), "parse"), f"`{source.key}` gives data, so it takes no `parse`")
+            if "select" in node:
+                shape = names.plus(value=shape).bare(node["select"])
+        if "since" in node and "log" not in node:
+            names.problem(node["since"], "`since` is for a `log`")
+        elif "since" in node and node["since"] not in names.steps and node["since"] not in names.shapes:
+            names.problem(
+                node["since"], f"no earlier step has the id '{node['since']}'{suggest(node['since'], names.steps)}"
+            )
+        if "until" in node:
+            (names.plus(value=shape) if source else names).condition(node["until"])
+        return shape
+
+    def instance_shape(self, names: Names) -> Shape:
+        services = names.shapes["services"].keys or {}
+        target = names.known(self.node["of"])
+        shape = services.get(target, ANY) if isinstance(target, str) and target is not UNKNOWN else ANY
+        return either([shape.item or shape])
+
+    def subjects(self, around: Surroundings) -> list[Subject | None]:
+        """The instances under `of`, running or not, or else None alone."""
+        return list(around.subjects.find(render(self.node["of"], around.scope))) if "of" in self.node else [None]
+
+
+_TELLING = ("method", "url", "target", "call", "bucket", "command", "shell")
+
+
+class Reader:
+    """Reads a probe, for one instance if it is given one. `value` is the latest reading's, and `obstacle` why not."""
+
+    def __init__(
+        self, probe: Probe, around: Surroundings, subject: Subject | None = None, *, bounded: bool = True
+    ) -> None:
+        self.node, self.subject = probe.node, subject
+        self.around = replace(around, scope={**around.scope, "self": subject.view}) if subject else around
+        self.source = source_for(probe.node, probe.folder)
+        self.value: Any = None
+        self.was_read = False
+        self.obstacle = "it gave no answer"
+        bounded = bounded or "request_timeout" in self.node
+        self._limit = duration(self.node, "request_timeout", REQUEST_TIMEOUT, around.scope) if bounded else None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self.source:
+            await self.source.close()
+
+    async def read(self, *, refusals: bool = False) -> Reading:
+        """Raises Unreadable, or ParseError or NoData for what was read. With `refusals` an error status is none."""
+        assert self.source
+        try:
+            async with asyncio.timeout(self._limit):
+                reading = await self.source.read(self.around)
+        except TimeoutError:
+            raise Unreadable(f"no answer in {self._limit:g} s; `request_timeout` sets that limit") from None
+        if reading.refusal and not refusals:
+            raise Unreadable(reading.refusal)
+        value = reading.value
+        try:
+            if self.source.gives_text:
+                value = parse(value, form_of(self.node, self.around.scope))
+            if "select" in self.node:
+                value = bare(self.node["select"]).evaluate({**self.around.scope, "value": value})
+        except ExprError as error:
+            if not reading.refusal:
+                raise error.at(self.node.get("parse" if isinstance(error, ParseError) else "select")) from None
+            value = None  # an error page is seldom in the form of the answer
+        return replace(reading, value=value)
+
+    async def met(self) -> bool:
+        """Read once, and say whether `until` holds. What cannot be read or computed yet does not."""
+        observed: dict[str, Any] = {}
+        scope = self.around.scope
+        try:
+            if self.source:
+                self.value = (await self.read()).value
+                scope = {**scope, "value": self.value}
+            self.was_read = True
+            if "until" not in self.node or bare(self.node["until"]).holds(scope, observed):
+                return True
+            read = [f"{name} = {to_text(value)}" for name, value in observed.items() if isinstance(value, int | float)]
+            self.obstacle = f"`{bare(self.node['until']).source}` was false" + f" ({', '.join(read)})" * bool(read)
+        except NeverRan:
+            raise
+        except (Unreadable, ParseError, NoData) as error:
+            self.obstacle = str(error)
+        except ExprError as error:
+            raise error.at(self.node.get("until")) from None
+        return False

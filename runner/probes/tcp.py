@@ -1,0 +1,37 @@
+"""The `tcp` source."""
+
+import asyncio
+import os
+import re
+
+from runner.expr import ExprError, to_text
+from runner.expr.shapes import BOOLEAN, Shape
+from runner.expr.values import brief
+from runner.probes.source import Reading, Source, Surroundings, Unreadable
+from runner.spec.names import Names
+
+
+def host_and_port(address: object) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[([^\]]+)\]|([^:/\s]+)):([0-9]{1,5})", to_text(address).strip())
+    if not match or not 0 < int(match[3]) < 2**16:
+        raise ExprError(f"{brief(address)} is not an address: write host:port")
+    return match[1] or match[2], int(match[3])
+
+
+class Tcp(Source):
+    def check(self, names: Names) -> Shape:
+        super().check(names)
+        if names.certain and isinstance(address := names.known(self.node), str):
+            with names.reporting(self.node):
+                host_and_port(address)
+        return BOOLEAN
+
+    async def read(self, around: Surroundings) -> Reading:
+        address = self.evaluated(around)
+        try:
+            _, writer = await asyncio.open_connection(*host_and_port(address))
+        except OSError as error:
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            raise Unreadable(f"{address}: {why}") from None
+        writer.close()
+        return Reading(True)

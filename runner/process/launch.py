@@ -1,0 +1,46 @@
+"""The keys that say how to run something, in a service, a step or a probe, turned into a Command."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, render, render_text
+from runner.expr.values import is_list
+from runner.process import words
+from runner.process.command import Command, Exit
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import folder_of
+from runner.spec.schema import conform
+
+
+def command_of(keys: Mapping[str, Any], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:
+    """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`."""
+    argv, values = words.shell(keys["shell"], scope) if "shell" in keys else (words.argv(keys["command"], scope), {})
+    cwd = folder_of(keys.get("cwd"), folder) / render_text(keys.get("cwd", ""), scope)
+    try:
+        cores = words.cpus(render(keys["cpus"], scope)) if "cpus" in keys else None
+    except ExprError as error:
+        raise error.at(keys["cpus"]) from None
+    return Command(
+        argv, cwd, {**env, "PWD": str(cwd), **words.environment(keys.get("env"), scope), **values}, log, cpus=cores
+    )
+
+
+def check(keys: Mapping[str, Any], names: Names) -> None:
+    if "command" in keys:
+        words.check_command(keys["command"], names)
+    elif is_list(keys["shell"]):
+        names.problem(keys["shell"], "a script is text: for a list of words use `run`")
+    else:
+        words.check_shell(keys["shell"], names)
+    names.text([keys.get(key) for key in ("env", "cwd", "cpus", "stdin", "ok")])
+    if "cpus" in keys and names.certain and (cores := names.known(keys["cpus"])) is not UNKNOWN:
+        with names.reporting(keys["cpus"]):
+            words.cpus(cores)
+
+
+def accepts(keys: Mapping[str, Any], scope: Scope, exit: Exit) -> bool:
+    """Whether `ok` allows this exit."""
+    ok = render(keys.get("ok", 0), scope)
+    conform(ok, "exit_codes")
+    return bool(ok == "any" or exit.code in (ok if is_list(ok) else [ok]))

@@ -1,0 +1,1 @@
+"""Services: instances, their readiness and resource use, and proxies."""

@@ -1,0 +1,177 @@
+"""One instance of a service, through all its starts and stops."""
+
+import asyncio
+import os
+import shutil
+import signal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, render, seconds
+from runner.process import launch, signals
+from runner.process.command import Exit
+from runner.process.group import Group
+from runner.process.process import Process
+from runner.process.tree import Tree
+from runner.results.failures import Failure, tail
+from runner.services.link import Link
+from runner.services.usage import Usage
+from runner.spec.nodes import folder_of
+from runner.spec.schema import conform
+
+GRACE = "5s"
+
+
+class View(Mapping[str, Any]):
+    """An instance as expressions read it. `pid` and `running` are those of the moment."""
+
+    def __init__(self, instance: "Instance") -> None:
+        self._instance = instance
+        self._fixed = {
+            "name": instance.name,
+            "index": instance.index,
+            "ports": instance.ports,
+            "addr": {name: f"127.0.0.1:{port}" for name, port in instance.ports.items()},
+            "dir": str(instance.dir),
+            "log": str(instance.log),
+        }
+
+    def __getitem__(self, key: str) -> Any:
+        process, running = self._instance.process, self._instance.running
+        if key == "pid":
+            return process.pid if process and running else None
+        return running if key == "running" else self._fixed[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._fixed, "pid", "running"])
+
+    def __len__(self) -> int:
+        return len(self._fixed) + 2
+
+
+class Instance:
+    """`on_exit` hears of an exit that no step caused, once the instance has been ready."""
+
+    def __init__(
+        self,
+        name: str,
+        index: int,
+        definition: Mapping[str, Any],
+        ports: dict[str, int],
+        places: tuple[Path, Path],
+        processes: Group,
+        on_exit: Callable[[Failure], None],
+    ) -> None:
+        self.name, self.index, self.definition, self.ports = name, index, definition, ports
+        self.dir, self.log = places
+        self._processes, self._on_exit = processes, on_exit
+        self.view = View(self)
+        self.usage = Usage()
+        self.process: Process | None = None
+        self.link: Link | None = None
+        self.log_start = 0
+        self.was_ready = self.paused = self.may_exit = False
+        self.ending = False  # a step has asked it to end
+        self._watched = False
+        self._sent: set[int] = set()
+        self._stop = signal.SIGTERM, seconds(GRACE)
+        self._watcher: asyncio.Task[None] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.exit is None
+
+    def tree(self) -> Tree:
+        return Tree.below(self.process.keeper) if self.process and not self.process.gone.done() else Tree([])
+
+    def failure(self, problem: str, kind: type[Failure] = Failure) -> Failure:
+        return kind(f"{self.name} {problem}", tail(self.log, self.log_start))
+
+    async def launch(self, scope: Scope, env: Mapping[str, str], folder: Path) -> None:
+        await self.stop()  # what an earlier start left behind
+        scope = {**scope, "self": self.view}
+        stop, self.may_exit = self._setting("stop", {}, scope), self._setting("may_exit", False, scope)
+        self._stop = signals.named(stop.get("signal", "TERM")), seconds(stop.get("grace", GRACE))
+        self.log_start = self.log_size()
+        self.ending = self.paused = self._watched = False
+        self._sent.clear()
+        if "proxy" in self.definition:
+            self.link = Link()
+            self.process = await self.link.open(self.definition, scope, env, self.log, self._processes)
+        else:
+            command = launch.command_of(self.definition, scope, env, folder_of(self.definition, folder), self.log)
+            self.process = await self._processes.spawn(command)
+        self.usage.follow(self.process)
+
+    def watch(self) -> None:
+        """It is ready, and from now on its exit is news."""
+        assert self.process
+        self.was_ready = self._watched = True
+        self._watcher = asyncio.ensure_future(self._notice(self.process))
+
+    async def settle(self) -> None:
+        """Take note of an exit that has just happened, so that a stop or kill cannot be taken for its cause."""
+        if self.process and self.running and not Tree.at(self.process.pid).members:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.process.wait(), 1)
+        if self.process and self.process.exit:
+            self._report(self.process.exit)
+
+    async def stop(self, number: int | None = None) -> bool:
+        """End all its processes, and say whether that took a KILL that was not asked for."""
+        if not self.process:
+            return False
+        await self.settle()
+        self.ending, self.paused = True, False
+        self.usage.sample(last=True)
+        try:
+            return await self.process.stop(number or self._stop[0], self._stop[1])
+        finally:
+            if self.link:
+                self.link.close()
+
+    def send(self, number: int) -> None:
+        assert self.process
+        if number in signals.ENDING:
+            self.ending = True
+            self.usage.sample()
+            self.process.signal(number)
+        elif number in (signal.SIGSTOP, signal.SIGCONT):
+            self.paused = number == signal.SIGSTOP
+            self.process.signal(number)
+        else:
+            self.expect(number)
+            os.kill(self.process.pid, number)
+
+    def expect(self, number: int) -> None:
+        """A step is about to send this signal to its first process."""
+        self._sent.add(number)
+        self.ending = self.ending or number in signals.ENDING
+
+    def empty(self) -> None:
+        shutil.rmtree(self.dir)
+        self.dir.mkdir()
+
+    def log_size(self) -> int:
+        return self.log.stat().st_size if self.log.exists() else 0
+
+    async def _notice(self, process: Process) -> None:
+        exit = await process.wait()
+        if process is self.process:
+            self._report(exit)
+
+    def _report(self, exit: Exit) -> None:
+        caused = self.ending or -exit.code in self._sent or exit.code - 128 in self._sent
+        if self._watched and not caused and not self.may_exit:
+            hint = "; a service must stay in the foreground, or have `may_exit: true`" * (exit.code == 0)
+            self._on_exit(self.failure(f"{exit}, and no step caused that{hint}"))
+        self._watched = False
+
+    def _setting(self, key: str, default: Any, scope: Scope) -> Any:
+        try:
+            conform(value := render(self.definition.get(key, default), scope), "service", key)
+        except ExprError as error:
+            raise error.at(self.definition[key]) from None
+        return value

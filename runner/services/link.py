@@ -1,0 +1,71 @@
+"""The runner's end of a proxy. relay.py carries the bytes, in its own process so that no step's work delays them."""
+
+import asyncio
+import json
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, render
+from runner.probes.tcp import host_and_port
+from runner.process import launch
+from runner.process.group import Group
+from runner.process.process import Process
+from runner.results.failures import Failure
+
+
+@dataclass(frozen=True)
+class Shaping:
+    delay_s: float = 0.0
+    jitter_s: float = 0.0
+    bytes_per_s: float | None = None
+    cut: str | None = None
+
+
+class Link:
+    def __init__(self) -> None:
+        self._shaping = self._usual = Shaping()
+        self._turn = asyncio.Lock()
+        self._writer: asyncio.StreamWriter | None = None
+
+    async def open(
+        self, definition: Mapping[str, Any], scope: Scope, env: Mapping[str, str], log: Path, processes: Group
+    ) -> Process:
+        try:
+            host, port = host_and_port(render(definition["proxy"], scope))
+        except ExprError as error:
+            raise error.at(definition["proxy"]) from None
+        relay = Path(__file__).with_name("relay.py")
+        argv = [sys.executable, "-P", str(relay), str(scope["self"]["ports"]["proxy"]), host, str(port)]
+        command = launch.command_of({**definition, "command": "relay"}, scope, env, Path("/"), log)
+        ours, theirs = socket.socketpair()
+        self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
+        with theirs:
+            return await processes.spawn(replace(command, argv=argv, fds=[theirs.fileno()]))
+
+    async def listening(self) -> bool:
+        return bool(await self._reader.readline())
+
+    async def shape(self, shaping: Shaping) -> None:
+        """Returns once it is in force."""
+        assert self._writer
+        async with self._turn:
+            self._shaping = shaping
+            self._writer.write(json.dumps(asdict(shaping)).encode() + b"\n")
+            if not await self._reader.readline():
+                raise Failure("the proxy has ended")
+
+    def remember(self) -> None:
+        """Keep the present shaping, which setup made, for `restore`."""
+        self._usual = self._shaping
+
+    async def restore(self) -> None:
+        if self._shaping != self._usual:
+            await self.shape(self._usual)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()

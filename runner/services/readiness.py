@@ -1,0 +1,66 @@
+"""Starting instances, and waiting until they can serve."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from runner.probes.probe import EVERY, Probe, Reader, duration
+from runner.probes.source import Surroundings
+from runner.process.reaper import SpawnError
+from runner.results.failures import Failure, SetupFailure
+from runner.services.instance import Instance
+from runner.spec.nodes import folder_of
+
+TIMEOUT = "60s"
+
+
+async def start(instances: Sequence[Instance], around: Surroundings, folder: Path) -> None:
+    """All are launched before any is awaited, since a member of a cluster is not ready without its peers."""
+    for instance in instances:
+        try:
+            await instance.launch(around.scope, around.env, folder)
+        except SpawnError as error:
+            raise _failure(instance, f"did not start: {error}") from None
+    waits = [asyncio.ensure_future(_ready(instance, around, folder)) for instance in instances]
+    try:
+        await asyncio.gather(*waits)
+    finally:
+        for wait in waits:
+            wait.cancel()
+        await asyncio.gather(*waits, return_exceptions=True)
+
+
+def _failure(instance: Instance, problem: str) -> Failure:
+    return instance.failure(problem, Failure if instance.was_ready else SetupFailure)
+
+
+async def _ready(instance: Instance, around: Surroundings, folder: Path) -> None:
+    if instance.link and not await instance.link.listening():
+        raise _failure(instance, "could not open its port")
+    if node := instance.definition.get("ready"):
+        probe = Probe(node, folder_of(node, folder))
+        async with Reader(probe, replace(around, starting=instance), instance) as reader:
+            await _poll(instance, reader)
+    instance.watch()
+
+
+async def _poll(instance: Instance, reader: Reader) -> None:
+    process, scope = instance.process, reader.around.scope
+    assert process
+    limit = duration(reader.node, "timeout", TIMEOUT, scope)
+    every = duration(reader.node, "every", EVERY, scope)
+    try:
+        async with asyncio.timeout(limit):
+            while True:
+                # With `may_exit`, the first process may leave a daemon to do the serving.
+                over = process.gone.done() if instance.may_exit else not instance.running
+                met = await reader.met()
+                if met and (instance.running or instance.may_exit):
+                    return
+                if over:
+                    hint = "; a service must stay in the foreground" * bool(process.exit and process.exit.code == 0)
+                    raise _failure(instance, f"{process.exit} before it was ready{hint}")
+                await asyncio.wait([process.gone], timeout=every)
+    except TimeoutError:
+        raise _failure(instance, f"was not ready in {limit:g} s: {reader.obstacle}") from None

@@ -1,0 +1,187 @@
+"""The services of one cell: its own instances, and those that setup started."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, Scope, render
+from runner.expr.errors import suggest
+from runner.expr.values import brief, is_list
+from runner.process.group import Group
+from runner.process.keeper import process_table
+from runner.process.ports import Ports
+from runner.results.failures import Failure, tail
+from runner.services.check import port_names
+from runner.services.instance import Instance
+from runner.spec.schema import conform
+
+SAMPLE_EVERY_S = 1.0
+TAILS, TAIL_LINES = 4, 10
+
+# Told of the instances that are about to end, and whether they get no chance to finish their work.
+BeforeEnd = Callable[[Sequence[Instance], bool], Awaitable[None]]
+
+
+class _View(Mapping[str, Any]):
+    """`services` in expressions. A service gets its ports and folders when it is first read."""
+
+    def __init__(self, services: "Services") -> None:
+        self._services, self._definitions = services, services.definitions
+
+    def __getitem__(self, name: str) -> Any:
+        replicated = "replicas" in self._definitions[name]
+        views = [instance.view for instance in self._services.instances(name)]
+        return views if replicated else views[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._definitions
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self._definitions)
+
+    def __len__(self) -> int:
+        return len(self._definitions)
+
+
+class Services:
+    def __init__(
+        self,
+        definitions: Mapping[str, Any],
+        *,
+        scope: Callable[[], Scope],
+        processes: Group,
+        scratch: Path,
+        logs: Path,
+        on_exit: Callable[[Failure], None],
+        outer: "Services | None",
+    ) -> None:
+        self.definitions = definitions
+        self.view = _View(self)
+        self.before_end: list[BeforeEnd] = []
+        self._scope, self._processes, self._scratch, self._logs = scope, processes, scratch, logs
+        self._on_exit, self._outer = on_exit, outer
+        self._own: dict[str, list[Instance]] = {}
+        self._started: list[Sequence[Instance]] = []
+        self._ports = Ports()
+        self._marks: dict[str | None, dict[str, int]] = dict(outer._marks) if outer else {}
+        self._sampler: asyncio.Task[None] | None = None
+        self._standing: list[Instance] | None = None  # what setup left running
+
+    def instances(self, service: str) -> list[Instance]:
+        """An instance that setup started is the same in every cell. Any other is new, but on the ports setup read."""
+        if service not in self._own:
+            definition = self.definitions[service]
+            names = [f"{service}-{n}" for n in range(1, self._replicas(definition) + 1)]
+            known = {each.name: each for each in self._outer._own.get(service, [])} if self._outer else {}
+            self._own[service] = [
+                self._instance(name, index, definition, known.get(name))
+                for index, name in enumerate(names if "replicas" in definition else [str(service)], 1)
+            ]
+        return self._own[service]
+
+    def find(self, target: Any) -> list[Instance]:
+        """The instances of a service's name, an instance or its name, or a list of these."""
+        if is_list(target):
+            return list(dict.fromkeys(instance for item in target for instance in self.find(item)))
+        name = target.get("name") if isinstance(target, Mapping) else target
+        if not isinstance(name, str):
+            raise ExprError(f"{brief(target)} is neither a service nor an instance")
+        if name in self.definitions:
+            return self.instances(name)
+        service = name.rpartition("-")[0]
+        instances = {each.name: each for each in (self.instances(service) if service in self.definitions else [])}
+        if name not in instances:
+            raise ExprError(f"there is no service or instance '{name}'{suggest(name, instances or self.definitions)}")
+        return [instances[name]]
+
+    def known(self) -> list[Instance]:
+        """Every instance that has been read or started, here or in setup."""
+        own = [instance for instances in self._own.values() for instance in instances]
+        return list(dict.fromkeys([*self._inherited(), *own]))
+
+    def starting(self, instances: Sequence[Instance]) -> None:
+        self._started.append([instance for instance in instances if instance not in self._inherited()])
+        self._sampler = self._sampler or asyncio.ensure_future(self._sample())
+
+    async def ending(self, instances: Sequence[Instance], *, abrupt: bool) -> None:
+        for hook in [*self.before_end, *(self._outer.before_end if self._outer else [])]:
+            await hook(instances, abrupt)
+
+    def mark(self, step_id: str | None) -> None:
+        """Note how long each log is as a step begins, for `since`."""
+        self._marks[step_id] = {instance.name: instance.log_size() for instance in self.known() if instance.process}
+
+    def log_start(self, name: str, since: str | None) -> int:
+        if since not in self._marks and since is not None:
+            raise Failure(f"`since` names the step '{since}', which did not run")
+        return self._marks.get(since, {}).get(name, 0)
+
+    def begin(self) -> None:
+        """A cell starts from what setup left, or it would measure another system than the cell before."""
+        if not self._outer:
+            return
+        self.mark(None)
+        if self._outer._standing is None:
+            self._outer._standing = [instance for instance in self._inherited() if instance.running]
+        for instance in self._inherited():
+            instance.usage.restart_count()
+            if instance.link:
+                instance.link.remember()
+        for instance in self._outer._standing:
+            if not instance.running and not instance.may_exit:
+                raise instance.failure("was started by setup, and ended in an earlier cell: start it in `steps`")
+
+    async def close(self) -> None:
+        """Stop this cell's instances, the last started first, and undo its pauses and shapes of setup's."""
+        try:
+            for instance in self.known():
+                await instance.settle()
+            for instance in self._inherited():
+                if instance.running and instance.paused:
+                    instance.send(signal.SIGCONT)
+                if instance.running and instance.link:
+                    await instance.link.restore()
+            for instance in (instance for batch in self._started for instance in batch):
+                instance.ending = True  # one may well exit when another goes
+            for batch in reversed(self._started):
+                await asyncio.gather(*(instance.stop() for instance in batch))
+        finally:
+            if self._sampler:
+                self._sampler.cancel()
+            self._ports.close()
+
+    def usage(self) -> dict[str, dict[str, float]]:
+        return {instance.name: instance.usage.figures() for instance in self.known() if instance.process}
+
+    def tails(self) -> str:
+        """The ends of a few logs, for a cell that did not pass."""
+        logs = {each.name: tail(each.log, self.log_start(each.name, None)) for each in self.known() if each.process}
+        shown = [(name, text.splitlines()[-TAIL_LINES:]) for name, text in logs.items() if text.strip()][:TAILS]
+        return "\n".join(line for name, lines in shown for line in (f"==> {name} <==", *lines))
+
+    def _inherited(self) -> list[Instance]:
+        return [instance for instance in self._outer.known() if instance.process] if self._outer else []
+
+    def _replicas(self, definition: Mapping[str, Any]) -> int:
+        try:
+            conform(count := render(definition.get("replicas", 1), self._scope()), "service", "replicas")
+        except ExprError as error:
+            raise error.at(definition["replicas"]) from None
+        return int(count)
+
+    def _instance(self, name: str, index: int, definition: Mapping[str, Any], earlier: Instance | None) -> Instance:
+        if earlier and earlier.process:
+            return earlier
+        ports = earlier.ports if earlier else {port: self._ports.take() for port in port_names(definition)}
+        places = self._scratch / name, self._logs / f"{name}.log"
+        places[0].mkdir(parents=True, exist_ok=True)
+        return Instance(name, index, definition, ports, places, self._processes, self._on_exit)
+
+    async def _sample(self) -> None:
+        while True:
+            await asyncio.sleep(SAMPLE_EVERY_S)
+            table = process_table()
+            for instance in (instance for batch in self._started for instance in batch):
+                instance.usage.sample(table)

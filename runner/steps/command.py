@@ -1,0 +1,88 @@
+"""`run` and `shell`."""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.expr import Missing, render, to_text
+from runner.expr.parsers import ParseError, parse
+from runner.expr.shapes import NUMBER, TEXT, Shape, record
+from runner.probes.command import output
+from runner.probes.probe import check_parse, form_of
+from runner.probes.source import TooLarge
+from runner.process import launch
+from runner.process.group import GRACE_S
+from runner.process.process import Process
+from runner.results.failures import Failure, tail
+from runner.spec.names import Names
+from runner.steps.base import Context, Step
+
+
+class Run(Step):
+    shape = record(exit_code=NUMBER, stdout=TEXT, stderr=TEXT, cpu_s=NUMBER, max_rss_bytes=NUMBER, pid=NUMBER, log=TEXT)
+    key = "command"
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        written = self.value if isinstance(self.value, Mapping) else {"command": self.value}
+        return {self.key if key == "command" else key: value for key, value in written.items()}
+
+    def check(self, names: Names) -> Shape:
+        launch.check(self.keys, names)
+        return self.shape.plus(value=check_parse(self.keys, names))
+
+    def describe(self) -> str:
+        command = self.keys[self.key]
+        return " ".join(map(to_text, command)) if isinstance(command, list) else to_text(command)
+
+    async def run(self, ctx: Context) -> None:
+        keys, result = self.keys, ctx.result
+        files = {"stdout": ctx.artifact(".stdout"), "stderr": ctx.artifact(".stderr")}
+        process = await self._spawn(ctx, files)
+        result.update(pid=process.pid, log=str(files["stdout"]))
+        ctx.proceed()
+        waits = [asyncio.ensure_future(process.wait()), asyncio.ensure_future(ctx.stopping.wait())]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+            if stopped := process.exit is None:
+                await process.stop(grace_s=GRACE_S)
+            for name, path in files.items():
+                try:
+                    result[name] = output(path)
+                except TooLarge as error:
+                    result[name] = Missing(str(error))
+        exit = await process.wait()
+        result.update(
+            exit_code=exit.code, elapsed_s=round(exit.elapsed_s, 6), cpu_s=exit.cpu_s, max_rss_bytes=exit.max_rss_bytes
+        )
+        said = tail(files["stderr"]) or tail(files["stdout"])
+        if not stopped and not launch.accepts(keys, ctx.scope, exit):
+            raise Failure(f"it {exit}; if that is expected, list it under `ok`", said)
+        if isinstance(result["stdout"], Missing) and "parse" not in keys:
+            result["value"] = result["stdout"]
+            return
+        try:
+            result["value"] = parse(output(files["stdout"]).rstrip("\r\n"), form_of(keys, ctx.scope))
+        except ParseError as error:
+            raise error.at(keys["parse"]) from None
+
+    async def _spawn(self, ctx: Context, files: Mapping[str, Path]) -> Process:
+        command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"])
+        command = replace(command, stderr=files["stderr"])
+        if "stdin" not in self.keys:
+            return await ctx.processes.spawn(command)
+        text = render(self.keys["stdin"], ctx.scope)
+        with tempfile.NamedTemporaryFile(prefix="runner-") as file:  # not in the run folder: it may hold a secret
+            file.write(text if isinstance(text, bytes) else to_text(text).encode())
+            file.flush()
+            return await ctx.processes.spawn(replace(command, stdin=Path(file.name)))
+
+
+class Shell(Run):
+    key = "shell"

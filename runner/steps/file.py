@@ -1,0 +1,59 @@
+"""`file`."""
+
+from pathlib import Path
+from typing import Any
+
+from runner.expr import ExprError, render, to_text
+from runner.expr.shapes import TEXT, Shape, record
+from runner.spec.names import Names
+from runner.spec.nodes import Text, folder_of
+from runner.spec.problems import Position
+from runner.steps.base import Context, Step
+
+
+class File(Step):
+    shape = record(path=TEXT)
+
+    def check(self, names: Names) -> Shape:
+        names.text(self.value)
+        name = names.known(self.value.get("from"))
+        if isinstance(name, str) and self._source(name).exists():  # else an earlier step may write it
+            with names.reporting(self.value["from"]):
+                for line in self._lines(name):
+                    names.text(line)
+        return self.shape
+
+    def describe(self) -> str:
+        return to_text(self.value["path"])
+
+    async def run(self, ctx: Context) -> None:
+        keys = self.evaluated(ctx)
+        parts: list[Any] = [keys.get("text")]
+        if "from" in keys:
+            parts = [render(line, ctx.scope) for line in self._lines(keys["from"])]
+        data = b"".join(part if isinstance(part, bytes) else to_text(part).encode() for part in parts)
+        path = self.folder / keys["path"]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab" if keys.get("append") else "wb") as file:
+            file.write(data)
+        ctx.result["path"] = str(path)
+
+    def _source(self, name: str) -> Path:
+        return folder_of(self.value["from"], self.folder) / name
+
+    def _lines(self, name: str) -> list[Text]:
+        """The template in pieces that know their place. A piece ends at the first line end outside an expression."""
+        path = self._source(name)
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise ExprError(f"cannot read {path}: {error.strerror}").at(self.value["from"]) from None
+        except UnicodeError:
+            raise ExprError(f"{path} is not UTF-8 text: save it as UTF-8").at(self.value["from"]) from None
+        pieces: list[Text] = []
+        for number, line in enumerate(text.splitlines(keepends=True), 1):
+            unclosed = pieces and pieces[-1].rfind("${{") > pieces[-1].rfind("}}")
+            earlier = pieces.pop() if unclosed else None
+            pieces.append(Text((earlier or "") + line))
+            pieces[-1].position = earlier.position if earlier else Position(path, number, 1)
+        return pieces

@@ -1,0 +1,184 @@
+"""`request`, `scrape` and `wait`."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+from runner.expr import NeverRan, NoData, bare
+from runner.expr.parsers import ParseError
+from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record
+from runner.probes.probe import EVERY, Probe, Reader, duration
+from runner.probes.source import Unreadable
+from runner.results.failures import Failure
+from runner.spec.names import Names
+from runner.spec.nodes import key_of
+from runner.spec.step import StepSpec
+from runner.steps.base import Context, Step
+from runner.steps.targets import surroundings
+
+WAIT_S = 60.0
+
+
+class _Probing(Step):
+    def __init__(self, spec: StepSpec) -> None:
+        super().__init__(spec)
+        self.probe = Probe(self.value, self.folder)
+
+    def describe(self) -> str:
+        return self.probe.describe()
+
+    @asynccontextmanager
+    async def readers(self, ctx: Context, *, once: bool = False) -> AsyncIterator[list[Reader]]:
+        around, bounded = surroundings(ctx), not (once and "timeout" in self.spec.node)
+        async with AsyncExitStack() as stack:
+            yield [
+                await stack.enter_async_context(Reader(self.probe, around, subject, bounded=bounded))
+                for subject in self.probe.subjects(around)
+            ]
+
+
+async def _first(tasks: Sequence["asyncio.Future[Any]"], timeout: float | None = None) -> None:
+    """Wait for one to finish, and end the rest."""
+    try:
+        await asyncio.wait(tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class Request(_Probing):
+    def check(self, names: Names) -> Shape:
+        for key in self.value:
+            if key == "of" or (key in self.probe.sources and key not in ("http", "grpc")):
+                names.problem(key, f"a `request` is one `http` or `grpc` call: for `{key}`, use `scrape`")
+        return record(value=self.probe.check(names), status_code=NUMBER, headers=mapping_of(TEXT))
+
+    async def run(self, ctx: Context) -> None:
+        async with self.readers(ctx, once=True) as (reader,):
+            ctx.proceed()
+            reading = await reader.read(refusals=self.spec.id is not None)
+        ctx.result.update(value=reading.value, status_code=reading.status_code, headers=reading.headers or {})
+        if reading.refusal:
+            ctx.warn(f"request '{self.spec.id}' got status {reading.status_code}; if that is expected, list it in `ok`")
+
+
+class Scrape(_Probing):
+    def check(self, names: Names) -> Shape:
+        shape = self.probe.check(names)
+        shape = mapping_of(shape) if "of" in self.value else shape
+        if "every" not in self.value:
+            return record(value=shape)
+        if names.known(self.spec.node.get("background", False)) is False:
+            names.problem(key_of(self.value, "every"), "a series runs until it is stopped: add `background: true`")
+        return record(samples=list_of(record(t_s=NUMBER, value=shape, error=ANY)))
+
+    async def run(self, ctx: Context) -> None:
+        async with self.readers(ctx, once="every" not in self.value) as readers:
+            if "every" in self.value:
+                return await self._series(ctx, readers)
+            ctx.proceed()
+            value, errors = await self._read(readers)
+            if errors:
+                raise errors[0]
+            ctx.result["value"] = value
+        return None
+
+    async def _read(self, readers: list[Reader]) -> tuple[Any, list[Exception]]:
+        """The value, which under `of` has the instances that answered, and why the others did not."""
+        readers = [reader for reader in readers if reader.subject is None or reader.subject.running]
+        if not readers:
+            return None, [Unreadable("no instance is running")]
+        values, errors = {}, list[Exception]()
+        outcomes = await asyncio.gather(*(reader.read() for reader in readers), return_exceptions=True)
+        for reader, outcome in zip(readers, outcomes, strict=True):
+            name = reader.subject.name if reader.subject else ""
+            if isinstance(outcome, Unreadable | ParseError | NoData) and not isinstance(outcome, NeverRan):
+                errors.append(type(outcome)(f"{name}: {outcome}") if name else outcome)
+            elif isinstance(outcome, BaseException):
+                raise outcome
+            else:
+                values[name] = outcome.value
+        return values.get("", values or None), errors
+
+    async def _series(self, ctx: Context, readers: list[Reader]) -> None:
+        if not ctx.background:
+            raise Failure("a series runs until it is stopped: add `background: true`")
+        every = duration(self.value, "every", EVERY, ctx.scope)
+        ctx.result["samples"] = samples = ctx.rows(".samples.jsonl")
+        failed: list[Any] = [0, ""]
+
+        async def sample() -> None:
+            start = ctx.now()
+            while True:
+                t_s = ctx.now()
+                value, errors = await self._read(readers)
+                error = "; ".join(map(str, errors)) or None
+                samples.append({"t_s": round(t_s, 6), "value": value, "error": error})
+                failed[:] = failed[0] + bool(error), failed[1] or error
+                ctx.proceed(endless=True)  # only now, so that the first sample is from before the next step
+                await asyncio.sleep(start + (math.floor((ctx.now() - start) / every) + 1) * every - ctx.now())
+
+        sampling = asyncio.ensure_future(sample())
+        await _first([sampling, asyncio.ensure_future(ctx.stopping.wait())])
+        if not sampling.cancelled():
+            sampling.result()
+        if failed[0]:
+            name = self.spec.id or self.describe()
+            ctx.warn(f"{failed[0]:,} of the {len(samples):,} samples of '{name}' failed, the first with: {failed[1]}")
+
+
+class Wait(_Probing):
+    def check(self, names: Names) -> Shape:
+        value = self.probe.check(names, optional=True)
+        if "within" in self.value and not self.spec.id:
+            names.problem(
+                key_of(self.value, "within"), "with `within` a wait cannot fail: give it an `id`, to read `met`"
+            )
+        return record(met=BOOLEAN, value=value, instance=ANY, error=ANY)
+
+    def describe(self) -> str:
+        return f"until {bare(self.value['until']).source}" if "until" in self.value else f"for {super().describe()}"
+
+    def default_timeout(self) -> float | None:
+        return None if "within" in self.value else WAIT_S
+
+    async def run(self, ctx: Context) -> None:
+        every = duration(self.value, "every", EVERY, ctx.scope)
+        within = duration(self.value, "within", EVERY, ctx.scope) if "within" in self.value else None
+        result = ctx.result
+        result.update(met=False, value=None, instance=None, error=None)
+
+        async def poll(reader: Reader) -> None:
+            subject = reader.subject
+            while (subject and not subject.running) or not await reader.met():
+                if subject and not subject.running:
+                    reader.obstacle = "it is not running"
+                await asyncio.sleep(every)
+            if not result["met"]:
+                result.update(met=True, value=reader.value, instance=subject and subject.view)
+
+        async with self.readers(ctx) as readers:
+            if not readers:
+                raise Failure("`of` names no instance")
+            ctx.proceed()
+            # Each instance has its own turn, so that one which hangs does not hide another.
+            tasks = [asyncio.ensure_future(poll(reader)) for reader in readers]
+            try:
+                await _first([*tasks, asyncio.ensure_future(ctx.stopping.wait())], within)
+            except asyncio.CancelledError:
+                self._give_up(ctx, readers, always_warn=True)
+                raise
+        for task in tasks:
+            with suppress(asyncio.CancelledError):
+                task.result()
+        if not result["met"]:
+            self._give_up(ctx, readers, always_warn=False)
+
+    def _give_up(self, ctx: Context, readers: list[Reader], *, always_warn: bool) -> None:
+        why = "; ".join(f"{each.subject.name}: {each.obstacle}" if each.subject else each.obstacle for each in readers)
+        ctx.result.update(value=readers[0].value if len(readers) == 1 else None, error=why)
+        if not self.spec.node.get("secret") and (always_warn or not any(reader.was_read for reader in readers)):
+            ctx.warn(f"the wait {repr(self.spec.id) if self.spec.id else self.describe()} was not met: {why}")

@@ -1,0 +1,44 @@
+"""`shape`."""
+
+from typing import Any
+
+from runner.expr import ExprError, seconds, size
+from runner.expr.shapes import Shape
+from runner.results.failures import Failure
+from runner.services.link import Shaping
+from runner.spec.names import UNKNOWN, Names
+from runner.steps.base import Context
+from runner.steps.targets import Targeted
+
+
+def _bytes_per_s(value: Any) -> float:
+    if (amount := size(value.strip().removesuffix("/s") if isinstance(value, str) else value)) <= 0:
+        raise ExprError("`bandwidth` must be above zero; to let nothing through, write `cut: silent`")
+    return amount
+
+
+class ShapeLink(Targeted):
+    def check(self, names: Names) -> Shape:
+        if "bandwidth" in self.keys and (value := names.known(self.keys["bandwidth"])) is not UNKNOWN:
+            with names.reporting(self.keys["bandwidth"]):
+                _bytes_per_s(value)
+        target = names.known(self.keys["target"])
+        shape = (names.shapes["services"].keys or {}).get(target) if isinstance(target, str) else None
+        if shape and (keys := (shape.item or shape).keys) and "proxy" not in (keys["addr"].keys or {}):
+            names.problem(self.keys["target"], f"'{target}' is no proxy: put a service with `proxy` in front of it")
+        return super().check(names)
+
+    async def run(self, ctx: Context) -> None:
+        keys = self.settings(ctx)
+        shaping = Shaping(
+            delay_s=seconds(keys.get("delay", "0s")),
+            jitter_s=seconds(keys.get("jitter", "0s")),
+            bytes_per_s=_bytes_per_s(keys["bandwidth"]) if "bandwidth" in keys else None,
+            cut=keys.get("cut"),
+        )
+        healed = shaping == Shaping()
+        for instance in await self.living(ctx, keys):
+            if not instance.link or instance.paused:
+                raise Failure(f"{instance.name} is {'paused' if instance.link else 'no proxy'}")
+            ctx.fault("heal" if healed else "cut" if shaping.cut else "shape", instance.name, repair=healed)
+            await instance.link.shape(shaping)

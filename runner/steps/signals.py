@@ -1,0 +1,102 @@
+"""`kill`, `pause` and `unpause`."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import psutil
+
+from runner.expr.shapes import Shape
+from runner.process import signals
+from runner.process.tree import Tree
+from runner.results.failures import Failure
+from runner.spec.names import Names
+from runner.steps.base import Context
+from runner.steps.targets import Targeted
+
+TAKES_EFFECT_S = 30
+
+
+async def _until(condition: Callable[[], bool], problem: str) -> None:
+    try:
+        async with asyncio.timeout(TAKES_EFFECT_S):
+            while not condition():
+                await asyncio.sleep(0.002)
+    except TimeoutError:
+        raise Failure(f"{problem} after {TAKES_EFFECT_S} s") from None
+
+
+class _Signal(Targeted):
+    usual: ClassVar[signal.Signals]
+
+    def check(self, names: Names) -> Shape:
+        if "signal" in self.keys and self.spec.verb != "kill":
+            names.problem(self.keys["signal"], f"`{self.spec.verb}` takes no `signal`: use `kill`")
+        elif "signal" in self.keys:
+            signals.check(self.keys["signal"], names)
+        return super().check(names)
+
+    async def run(self, ctx: Context) -> None:
+        keys = self.settings(ctx)
+        number = signals.named(keys.get("signal", self.usual.name))
+        await (self._foreign if "pid" in keys else self._own)(ctx, keys, number)
+
+    def _record(self, ctx: Context, target: str, number: signal.Signals) -> None:
+        kind = self.spec.verb if number == self.usual else f"kill {number.name.removeprefix('SIG')}"
+        ctx.fault(kind, target, repair=number == signal.SIGCONT)
+
+    async def _own(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
+        instances = await self.living(ctx, keys)
+        if number in signals.ENDING:
+            await ctx.services.ending(instances, abrupt=True)
+        for instance in instances:
+            self._record(ctx, instance.name, number)
+            instance.send(number)
+        if number == signal.SIGKILL:
+            await asyncio.gather(*(instance.stop(number) for instance in instances))
+        elif number == signal.SIGSTOP:
+            await _until(lambda: all(instance.tree().stopped for instance in instances), "it had not paused")
+
+    async def _foreign(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
+        pid = int(keys["pid"])
+        if pid in (os.getpid(), *(parent.pid for parent in psutil.Process().parents())):
+            raise Failure(f"process {pid} is the runner, or started it")
+        if not Tree.at(pid).members:
+            raise Failure(f"there is no process {pid}")
+        owners = [each for each in ctx.services.known() if each.running and each.view["pid"] == pid]
+        if number in signals.ENDING:
+            await ctx.services.ending(owners, abrupt=True)
+        for owner in owners:
+            owner.expect(number)
+        try:
+            process = psutil.Process(pid)  # it refuses to signal another process that has taken the id since
+            process.send_signal(number)
+        except psutil.Error as error:
+            raise Failure(f"cannot signal process {pid}: {error}") from None
+        self._record(ctx, f"pid {pid}", number)
+        if number == signal.SIGKILL:
+            await _until(lambda: not Tree.at(pid).members, "it was still there")
+            await asyncio.gather(*(owner.stop(number) for owner in owners))
+        elif number == signal.SIGSTOP:
+
+            async def resume() -> None:
+                with suppress(psutil.Error):
+                    process.resume()
+
+            ctx.own(resume)
+            await _until(lambda: Tree(Tree.at(pid).members[:1]).stopped, "it had not paused")
+
+
+class Kill(_Signal):
+    usual = signal.SIGKILL
+
+
+class Pause(_Signal):
+    usual = signal.SIGSTOP
+
+
+class Unpause(_Signal):
+    usual = signal.SIGCONT

@@ -1,0 +1,61 @@
+"""What the verbs that act on services share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from runner.expr import ExprError, render, to_text
+from runner.expr.shapes import Shape
+from runner.probes.source import Surroundings
+from runner.results.failures import Failure
+from runner.services.instance import Instance
+from runner.spec.names import Names
+from runner.spec.schema import conform
+from runner.steps.base import Context, Step
+
+
+def surroundings(ctx: Context) -> Surroundings:
+    return Surroundings(ctx.scope, ctx.env, ctx.processes, ctx.services)
+
+
+class Targeted(Step):
+    """A verb whose value is a target, or a mapping with `target`."""
+
+    @property
+    def keys(self) -> Mapping[str, Any]:
+        return self.value if isinstance(self.value, Mapping) else {"target": self.value}
+
+    def check(self, names: Names) -> Shape:
+        names.service(self.keys.get("target", []))
+        names.text({key: value for key, value in self.keys.items() if key != "target"})
+        return self.shape
+
+    def describe(self) -> str:
+        target = self.keys.get("target", [])
+        others = [f"{key} {to_text(value)}" for key, value in self.keys.items() if key != "target"]
+        return ", ".join([*map(to_text, target if isinstance(target, list) else [target]), *others])
+
+    def settings(self, ctx: Context) -> dict[str, Any]:
+        """The long form, evaluated."""
+        keys: dict[str, Any] = render(self.keys, ctx.scope)
+        try:
+            conform(keys, "step", self.spec.verb)
+        except ExprError as error:
+            raise error.at(self.spec.node) from None
+        return keys
+
+    def instances(self, ctx: Context, keys: Mapping[str, Any]) -> list[Instance]:
+        try:
+            return ctx.services.find(keys["target"])
+        except ExprError as error:
+            raise error.at(self.spec.node) from None
+
+    async def living(self, ctx: Context, keys: Mapping[str, Any]) -> list[Instance]:
+        """A fault that hit nothing would let a failure test pass without a failure."""
+        instances = self.instances(ctx, keys)
+        if not instances:
+            raise Failure("the target is empty")
+        for instance in instances:
+            await instance.settle()
+            if not instance.running:
+                raise Failure(f"{instance.name} is not running")
+        return instances
