@@ -133,10 +133,6 @@ class Scrape(_Probing):
 class Wait(_Probing):
     def check(self, names: Names) -> Shape:
         value = self.probe.check(names, optional=True)
-        if "within" in self.value and not self.spec.id:
-            names.problem(
-                key_of(self.value, "within"), "with `within` a wait cannot fail: give it an `id`, to read `met`"
-            )
         return record(met=BOOLEAN, value=value, instance=ANY, error=ANY)
 
     def describe(self) -> str:
@@ -180,5 +176,6 @@ class Wait(_Probing):
     def _give_up(self, ctx: Context, readers: list[Reader], *, always_warn: bool) -> None:
         why = "; ".join(f"{each.subject.name}: {each.obstacle}" if each.subject else each.obstacle for each in readers)
         ctx.result.update(value=readers[0].value if len(readers) == 1 else None, error=why)
-        if not self.spec.node.get("secret") and (always_warn or not any(reader.was_read for reader in readers)):
+        unnoticed = always_warn or not self.spec.id or not any(reader.was_read for reader in readers)
+        if unnoticed and not self.spec.node.get("secret"):
             ctx.warn(f"the wait {repr(self.spec.id) if self.spec.id else self.describe()} was not met: {why}")

@@ -34,7 +34,8 @@ class Bucket:
 
     async def get(self, key: str) -> bytes:
         with _request("get"):
-            return await asyncio.to_thread(lambda: self._client.get_object(Bucket=self._name, Key=key)["Body"].read())
+            reply = await asyncio.to_thread(self._client.get_object, Bucket=self._name, Key=key)
+            return bytes(await asyncio.to_thread(reply["Body"].read))
 
     async def keys(self, prefix: str = "") -> list[str]:
         pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=prefix)
