@@ -24,9 +24,12 @@ def plan_text(plan: Preview) -> Iterator[str]:
         yield from _block("Cells, in order", shown + [f"… and {count - len(shown):,} more"] * (count > len(shown)))
     yield from _block("Steps", plan.steps)
     yield from _block("Teardown", plan.teardown)
-    yield from _block("Warnings", plan.warnings)
-    yield from _block("Requirements not met", plan.unmet)
     yield "Nothing was started."
+
+
+def lacking_text(plan: Preview) -> Iterator[str]:
+    yield from _block(f"Warnings for {plan.scenario}", plan.warnings)
+    yield from _block(f"Requirements of {plan.scenario} that are not met", plan.unmet)
 
 
 def _block(title: str, lines: Iterable[str]) -> Iterator[str]:

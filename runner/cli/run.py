@@ -9,7 +9,7 @@ import click
 
 from runner.cli import arguments
 from runner.cli.exits import exit_code
-from runner.cli.output import say
+from runner.cli.output import say, tell
 from runner.engine.plan import Options, Plan, make_plans
 from runner.expr.errors import suggest
 from runner.report.escaping import printable
@@ -91,7 +91,7 @@ def _tagged(found: list[Document], tags: Sequence[str], skipped: Sequence[str]) 
 
 
 def _dry_run(plans: list[Plan], several: bool, as_json: bool) -> int:
-    from runner.cli.plan_text import plan_text
+    from runner.cli.plan_text import lacking_text, plan_text
     from runner.engine.preview import preview
 
     previews = [preview(plan) for plan in plans]
@@ -99,4 +99,6 @@ def _dry_run(plans: list[Plan], several: bool, as_json: bool) -> int:
         say(json.dumps({"plans": previews} if several else previews[0], default=vars, indent=2))
     else:
         say(printable("\n\n".join("\n".join(plan_text(each)) for each in previews)))
+    for line in (line for each in previews for line in lacking_text(each)):
+        tell(line)
     return exit_code(["setup_failed" if any(each.unmet for each in previews) else "passed"])

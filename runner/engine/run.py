@@ -1,6 +1,7 @@
 """One scenario from `requires` to its reports."""
 
 import asyncio
+import json
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -218,7 +219,8 @@ class Run:
         results = self.journal.history.results
         if results.cells and not self.setup_failure and not self._cut_short():
             try:
-                checks, comparisons = judge(results, self.journal.folder)
+                values = {json.dumps(self.journal.secrets.plain(row.labels)): row.values for row in self.plan.rows}
+                checks, comparisons = judge(results, self.journal.folder, lambda labels: values[json.dumps(labels)])
                 self.journal.write("judged", checks=[vars(check) for check in checks], comparisons=comparisons)
             except Exception as error:
                 self.failure = self.failure or trouble_of(error, "report").reason

@@ -24,6 +24,10 @@ class _Aftermath:
     errors: int = 0
     outage_s: float = 0.0
 
+    def caused(self, start_s: float) -> bool:
+        """Whether a gap that goes on past the next fault was this one's: by then it must be the longest so far."""
+        return self.until_s - start_s > self.outage_s
+
 
 class Gaps:
     """Takes each second's moments once, in order, and keeps only the maxima."""
@@ -55,8 +59,10 @@ class Gaps:
         starts, ends = np.concatenate([[self._last_s], spans[:-1, 1]]), spans[:, 0]
         self._longest_s = max(self._longest_s, float((ends - starts).max()))
         for each in current:
-            lengths = (ends - starts)[(ends > each.at_s) & (starts < each.until_s)]
-            each.outage_s = max(each.outage_s, float(lengths.max(initial=0.0)))
+            inside = (ends - starts)[(ends > each.at_s) & (ends <= each.until_s)]
+            each.outage_s = max(each.outage_s, float(inside.max(initial=0.0)))
+            for start, end in np.column_stack([starts, ends])[(starts < each.until_s) & (ends > each.until_s)]:
+                each.outage_s = float(end - start) if each.caused(start) else each.outage_s
         self._last_s = float(spans[-1, 1])
 
     def trailing_s(self, end_s: float) -> float:
@@ -66,10 +72,10 @@ class Gaps:
         return max(self._longest_s, self.trailing_s(end_s))
 
     def faults(self, end_s: float, gap_open: bool) -> list[dict[str, Any]]:
-        """The result's `faults`. An outage is the longest gap that touches the time until the next fault."""
+        """The result's `faults`. An outage is the longest gap that begins before the next fault."""
         rows = []
         for each in self._aftermaths:
-            inside, to_the_end = 0 <= each.at_s < end_s, each.until_s > self._last_s
+            inside, to_the_end = 0 <= each.at_s < end_s, each.caused(self._last_s)
             measured = {
                 "errors": each.errors,
                 "outage_s": round(max(each.outage_s, self.trailing_s(end_s) if to_the_end else 0.0), 6),

@@ -127,11 +127,10 @@ def _warnings(result: dict[str, Any], ledger: Ledger) -> Iterator[str]:
         yield from state.finished.warnings if state.finished else ()
     if generator["saturated"]:
         what = "latency includes its own queueing" if plan.rate else "this ceiling is the generator's, not the server's"
-        yield f"A generator used {generator['cpu_share']:.0%} of a core, so {what}. Raise `processes`."
+        yield f"A generator used over {SATURATED_SHARE:.0%} of a core, so {what}. Raise `processes`."
     if generator["concurrency_limited"]:
-        in_flight = sum(len(plan.workers_of(lane)) for lane in range(plan.lane_count))
         yield (
-            f"Operations waited because all {in_flight:,} workers were busy. That wait is part of `latency_ms`; "
+            "Operations waited because every worker was busy. That wait is part of `latency_ms`; "
             "`service_time_ms` leaves it out."
         )
     late_ms, p99_ms = generator["lateness_ms"]["p99"], result["latency_ms"]["p99"]

@@ -1,6 +1,6 @@
 """`report.compare` and `report.assert`, applied to a finished run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from runner.expr import bare
@@ -12,20 +12,26 @@ from runner.results.folder import RunFolder
 from runner.results.records import Check, Results
 from runner.spec.problems import BadInput
 
+Matrix = Mapping[str, Any]
 
-def judge(results: Results, run: RunFolder) -> tuple[list[Check], list[dict[str, Any]]]:
-    """The checks of `report.assert`, and the comparisons as results.json holds them."""
+
+def judge(
+    results: Results, run: RunFolder, whole: Callable[[Matrix], Matrix] = dict
+) -> tuple[list[Check], list[dict[str, Any]]]:
+    """The checks of `report.assert`, and the comparisons. `whole` gives a row's matrix values from their labels."""
     settings, assertions = results.report.get("compare"), results.report.get("assert", [])
     if not settings and not assertions:
         return [], []
     rows = rows_of(results)
     if not settings or settings.get("run") == "":
-        return [_check(each, results, row, None) for row in rows for each in assertions], []
+        return [_check(each, results, row, whole(row.matrix), None) for row in rows for each in assertions], []
     try:
         pairs = _pairs(results, rows, settings, run)
     except BadInput as error:
         return [Check("report.compare", "report.compare", "no_data", reason=str(error))], []
-    found = [_check(each, results, pair.row, pair.baseline) for pair in pairs for each in assertions]
+    found = [
+        _check(each, results, pair.row, whole(pair.row.matrix), pair.baseline) for pair in pairs for each in assertions
+    ]
     if not pairs:
         found = [_without_data(each, {}, "no row was run beside the baseline") for each in assertions]
     return found, [vars(comparison) for comparison in compare(pairs, Rules.of(settings))]
@@ -39,9 +45,9 @@ def _pairs(results: Results, rows: Sequence[Row], settings: Mapping[str, Any], r
     return pairs_across(rows, earlier)
 
 
-def _check(assertion: Mapping[str, Any], results: Results, row: Row, baseline: Row | None) -> Check:
+def _check(assertion: Mapping[str, Any], results: Results, row: Row, matrix: Matrix, baseline: Row | None) -> Check:
     thresholds = {name: threshold["value"] for name, threshold in results.thresholds.items()}
-    scope = {"params": results.params, "thresholds": thresholds, "matrix": row.matrix, "row": row.medians}
+    scope = {"params": results.params, "thresholds": thresholds, "matrix": matrix, "row": row.medians}
     if baseline:
         scope["baseline"] = baseline.medians
     # Decided here and not by the expression, which `or` and `default` could carry past a missing number.

@@ -33,7 +33,7 @@ def duration(seconds: float) -> str:
         return f"{f'{hours}h' if hours else ''}{minutes}m{plain(tenths / 10)}s"
     if seconds >= 0.9995 or seconds == 0:
         return f"{plain(seconds, 3)}s"
-    return f"{plain(seconds * 1e3, 3)}ms" if seconds >= 1e-5 else f"{plain(seconds * 1e6, 3)}µs"
+    return f"{plain(seconds * 1e3, 3)}ms" if seconds >= 9.995e-5 else f"{plain(seconds * 1e6, 3)}µs"
 
 
 def size(count: float) -> str:

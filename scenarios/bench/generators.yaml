@@ -49,7 +49,8 @@ routines:
     - wait:
         http: http://${{ services.nginx.addr.http }}/status
         parse: {regex: '^ \d+ \d+ (?P<requests>\d+)'}
-        until: value[0].requests > idle.served.value + 200
+        every: 250ms
+        until: value[0].requests > idle.served.value + 60
     - sleep: 1s
     - {id: cpu_before, scrape: {process: "${{ tool.pid }}"}}
     - {id: before, call: count}
@@ -65,7 +66,7 @@ steps:
   - let:
       work: matrix.work
       target: services.nginx.addr.grpc if work.kind == 'grpc' else services.nginx.addr.http
-      seconds: params.seconds + 2
+      seconds: params.seconds + 4
   - id: constant
     if: work.kind == 'constant'
     load:

@@ -12,6 +12,7 @@ SCENARIOS = sorted(path.stem for path in (SUITE / "synthetic").glob("*.yaml") if
 SERVED = "Every client has a pawn and is still sent frames"
 ONE_CURVE = "The baseline is one curve, with steps from 1 and seconds that never fall"
 SAME_LAYER = "The baseline is of this layer"
+SLOW_STEP = "Step 3 is close to the baseline's"
 WATCHED = "Clients are watching the victim"
 SMALL = {
     "sustained": "clients=8 workers=1 gateways=1 seconds=1",
@@ -147,6 +148,7 @@ def test_every_check_and_every_switch_is_tried():
     red = [(scenario, name) for scenario, _, names in BUGS for name in names]
     red += [(scenario, name) for scenario, (_, names) in GAPS.items() for name in names]
     red += [("mesh-restart", ONE_CURVE), ("mesh-restart", SAME_LAYER), ("worker-kill", WATCHED)]
+    red += [("mesh-restart", SLOW_STEP)]
     assert len(SCENARIOS) == 11
     assert never_red("synthetic", red) == []
     tried = {name for bug in BUGS for name in bug[1].split(",")} | {switch for switch, _ in GAPS.values()}
@@ -183,7 +185,7 @@ def test_nebulas_own_baseline_is_read_as_a_spreadsheet_saves_it(cli):
 def test_a_step_far_slower_than_the_baselines_fails_inside_the_budget(cli):
     # The stand-in's restore takes over 0.3 s, and the floor allows 6 × 0.05 s.
     cli.write("fast.csv", "step,container,seconds\n1,c0,1\n2,c1,2\n3,c2,2.01\n4,c3,3\n")
-    assert named(run(cli, "mesh-restart", "baseline=fast.csv"), "fail") == {"Step 3 is close to the baseline's"}
+    assert named(run(cli, "mesh-restart", "baseline=fast.csv"), "fail") == {SLOW_STEP}
 
 
 @pytest.mark.parametrize(
