@@ -24,6 +24,7 @@ lint: .venv/lint
 
 schema: .venv/base
 	$(BIN)/python tools/build_schema.py
+	$(BIN)/python tools/build_reference.py
 
 bench: .venv/base
 	$(BIN)/runner run bench

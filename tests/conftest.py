@@ -1,10 +1,12 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.servers import Server  # noqa: E402
 from tests.support import Cli  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -14,7 +16,7 @@ os.environ |= {
     "AWS_ACCESS_KEY_ID": "testing",
     "AWS_SECRET_ACCESS_KEY": "testing-secret",
     "AWS_EC2_METADATA_DISABLED": "true",
-    "PATH": f"{os.environ['PATH']}{os.pathsep}/usr/sbin",
+    "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], "/usr/sbin"]),
 }
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
@@ -22,3 +24,16 @@ os.environ.pop("GITHUB_STEP_SUMMARY", None)
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(*args, **options):
+        servers.append(Server(*args, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()

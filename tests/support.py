@@ -99,6 +99,12 @@ class Cli:
         """Any command. With `code`, that exit code is asserted."""
         return self.finish(self.start(*args, env=env), code=code)
 
+    def shell(self, script, *wrapper):
+        """A script in which `runner` is this command."""
+        done = subprocess.run([*wrapper, "bash", "-c", script], cwd=self.folder, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Outcome(done.returncode, done.stdout, done.stderr, self.folder)
+
     def run(self, scenario, *args, code=0, env=None):
         """`runner run` on YAML text (which has a line break), a path or a bundled name."""
         self.runs += 1

@@ -69,6 +69,8 @@ def _computed(ctx: StepContext, source: Any) -> tuple[Any, frozenset[Mark]]:
     """The value of a `let` or `record`, which is Missing when there is no data, and the marks that it carries."""
     is_document = isinstance(source, Mapping | list)
     marks = ctx.frame.marks_of(expressions_in(source) if is_document else [bare(source)]) | ctx.marks - {"dnf"}
+    if "if" in ctx.spec.node:  # what is recorded only because of a DNF is no measurement either
+        marks |= ctx.frame.marks_of([bare(ctx.spec.node["if"])]) - {"secret"}
     try:
         if is_document:
             return render(source, ctx.scope), marks

@@ -53,4 +53,6 @@ def _filled(expression: Expression, scope: Scope, may_show: Callable[[Expression
             value = value["name"] if isinstance(value, Mapping) else value
             if isinstance(value, str | int | float):
                 return to_text(value)
+            if isinstance(value, list) and all(isinstance(item, str) for item in value):
+                return ", ".join(value)
     return f"${{{{ {expression.source} }}}}"

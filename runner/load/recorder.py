@@ -102,7 +102,7 @@ class Recorder:
             columns = np.frombuffer(bytes(self.samples)).reshape(-1, 6).T
             del self.samples[:]  # in place: every Op holds this very array
             ended = columns[2] - self._window.start
-            self.last_ended = max(self.last_ended, columns[2, -1])
+            self.last_ended = max(self.last_ended, float(columns[2, -1]))
             start = 0
             while start < len(ended):
                 second = self._second(columns[2, start])

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from runner.results.failures import SetupFailure
-from tests.load.servers import OK, in_pieces
+from tests.servers import OK, in_pieces
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 KIB_CHUNK = b"400\r\n" + b"x" * 1024 + b"\r\n"

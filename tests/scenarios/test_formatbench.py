@@ -54,7 +54,7 @@ def table(run, heading):
     """The rows under a heading of results.md, by repository and build."""
     lines = [re.sub(" +", " ", line) for line in run.markdown.splitlines()]
     below = lines[lines.index(heading) + 2 :]
-    rows = [[entry.strip() for entry in line.split("|")[1:-1]] for line in below[: below.index("")]]
+    rows = [[entry.strip("* ") for entry in line.split("|")[1:-1]] for line in below[: below.index("")]]
     return {(row[0], row[1]): row[2:] for row in rows}
 
 

@@ -139,7 +139,7 @@ def test_a_killed_worker(cli, site):
 
 def test_a_killed_generator(cli, site):
     cell, _ = lose(cli, site, lambda: site.generators("one")[0].kill())
-    assert "a generator on one" in cell["reason"] and "KILL" in cell["reason"]
+    assert "a generator on one" in cell["reason"] and "signal 9" in cell["reason"]
 
 
 def test_a_silent_link_to_a_worker_that_still_reaches_the_target(cli, site):

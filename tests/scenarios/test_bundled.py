@@ -1,0 +1,77 @@
+"""The bundled scenarios at their own settings, on real servers."""
+
+import csv
+import re
+
+import pytest
+
+from tests.load.stream.conftest import stores as stores
+from tests.support import need
+
+
+def test_quickstart(cli):
+    traffic = cli.run("quickstart").cell["steps"]["traffic"]
+    assert traffic["ops"] == 4500
+    assert [(fault["target"], fault["recovered"]) for fault in traffic["faults"]] == [("web-1", True)]
+
+
+@pytest.mark.slow
+def test_selftest(cli):
+    assert cli.run("selftest").cell["values"]["ceiling_per_s"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["leader-kill", "rolling-restart", "pause", "bad-link"])
+def test_etcd(cli, name):
+    need("etcd")
+    cell = cli.run(f"etcd/{name}").cell
+    assert cell["faults"]
+    assert name not in ("leader-kill", "pause") or cell["values"]["outage_s"] > 0.5
+
+
+@pytest.mark.slow
+def test_nginx(cli):
+    need("nginx")
+    outcome = cli.run("nginx/ab", "--reps", 3, "--set=duration=500ms")
+    assert [cell["matrix"]["config"] for cell in outcome.cells] == ["no-log", "access-log"] * 3
+    assert all(comparison["interval"] for comparison in outcome.results["comparisons"])
+
+
+def ladder(outcome):
+    with (outcome.folder / "ladder.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["stand-in", "redis", "nats"])
+def test_the_ladder(cli, stores, kind):
+    server = kind != "stand-in" and getattr(stores, kind)()
+    outcome = cli.run("nova/ladder", "--", "-duration=1s", "-warmup=200ms", f"-addr={server.addr if server else ''}")
+    assert outcome.results["layer"] == ("real" if server else "synthetic")
+    assert [bool(re.fullmatch(r"\d+", row["backlog_stalls"])) for row in ladder(outcome)] == [not server] * 8
+    assert not server or server.streams() == 0
+
+
+@pytest.mark.slow
+def test_the_ladder_through_a_novabench_command(cli):
+    outcome = cli.run("nova/novabench", "--", "-command=runner,stream", "-duration=1s", "-warmup=200ms")
+    assert [row["errors"] for row in ladder(outcome)] == ["0"] * 7
+
+
+@pytest.mark.slow
+def test_cold_read(cli):
+    assert cli.run("nova/cold-read").cell["steps"]["found"]["acked"] == 4000
+
+
+@pytest.mark.slow
+def test_redis_loses_entries_without_its_append_only_file(cli):
+    need("redis-server")
+    lost = {cell["matrix"]["persistence"]: cell["values"]["lost"] for cell in cli.run("redis/durability").cells}
+    assert lost["none"] > lost["always"] == 0
+
+
+@pytest.mark.slow
+def test_nats_leader_kill(cli):
+    need("nats-server")
+    values = cli.run("nats/leader-kill").cell["values"]
+    assert (values["lost"], values["outage_s"] > 1) == (0, True)
