@@ -140,9 +140,11 @@ class StepChecker:
                 names.text(value.get("manual"))
                 self._block(value["steps"], names.plus())
             case verb if verb in VERBS:
-                shape = step_for(spec).check(names)
-                names.conform(value, "step", verb)
-                return shape
+                with names.reporting(value):
+                    shape = step_for(spec).check(names)
+                    names.conform(value, "step", verb)
+                    return shape
+                return ANY
         return record()
 
     def _join(self, ids: list[str], names: Names) -> None:

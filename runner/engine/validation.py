@@ -51,7 +51,8 @@ def problems_in(scenario: Scenario) -> list[Problem]:
     # A service or an uncalled routine may be used from anywhere, so any name in the file may be in scope.
     anywhere = replace(in_cell.plus(**(_defined(every_step) | in_cell.shapes | checker.running)), certain=False)
     for name, definition in services.items():
-        service_checks.check(name, definition, anywhere.at(definition))
+        with anywhere.reporting(definition):
+            service_checks.check(name, definition, anywhere.at(definition))
     for name, steps in _sound(document, "routines").items():
         if name not in checker.called and position(name).file == document.path:  # type: ignore[union-attr]
             checker.stack = [name]

@@ -28,7 +28,7 @@ class NeverRan(NoData):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the nearest known one, or else all of them."""
-    names = [str(name) for name in known]
+    word, names = str(word), [str(name) for name in known]
     hyphenated = [name for name in names if name.startswith(f"{word}-")]
     if hyphenated:
         return f"; a hyphen subtracts, so write ['{hyphenated[0]}']"

@@ -72,7 +72,7 @@ def resolve(
             elif param.required or _waits_on(param, params.keys() - values.keys()):
                 continue
             else:
-                value = render(param.default, {"params": values, "env": env})
+                value = render(param.default, {"params": dict(values), "env": env})
                 if value is not None and param.type:
                     value = _convert(param, value, param.where.file.parent)
             _check_choice(param, value)

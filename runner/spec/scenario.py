@@ -87,7 +87,7 @@ def _read(document: Document, path: Path, chain: tuple[Path, ...]) -> Map:
         found = "is empty" if root is None else "is not a mapping of keys"
         raise BadInput([Problem(Position(path), f"the file {found}: a scenario needs at least `steps:`")])
     document.files.append(path)
-    for keys, problem in schema.check(root, root.position):
+    for keys, problem in list(schema.check(root, root.position)):
         document.problems.append(problem)
         _set_aside(document, root, keys)
     included = Map(root.position)

@@ -14,6 +14,7 @@ from runner.spec.problems import BadInput, Position, Problem
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 60
 MAX_VALUES = 200_000
+_TOO_DEEP = f"nesting is beyond the limit of {MAX_DEPTH} levels"
 
 _WORDS: dict[str, Any] = (
     dict.fromkeys(("true", "True", "TRUE"), True)
@@ -49,7 +50,9 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BadIn
     assert mark is not None
     line = "".join(data.decode(errors="replace").split("\n")[mark.line : mark.line + 1])
     message = f"not valid YAML: {error.problem}" + (f" ({error.context})" if error.context else "")
-    if re.match(r" *\t", line):
+    if "nesting depth" in (error.problem or ""):  # the parser's own limit, which it can reach while looking ahead
+        message = _TOO_DEEP
+    elif re.match(r" *\t", line):
         message += "; indent with spaces, not tabs"
     elif "\u00a0" in line:
         message += "; the line has a no-break space, so retype its spaces"
@@ -89,7 +92,7 @@ class _Builder:
         self.values += values
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise _fatal(self._at(event), f"nesting is beyond the limit of {MAX_DEPTH} levels")
+            raise _fatal(self._at(event), _TOO_DEEP)
         if self.values > MAX_VALUES:
             raise _fatal(self._at(event), f"with its aliases the file is beyond the limit of {MAX_VALUES:,} values")
 

@@ -32,8 +32,10 @@ class Audit(Step):
             if self.value not in names.shapes:
                 names.problem(self.value, f"there is no earlier step '{self.value}'{suggest(self.value, names.steps)}")
             return self.shape
-        stream = step.value.get("stream") if step.verb == "load" else None
-        if stream is None or (isinstance(stream, Mapping) and names.known(stream["verb"]) not in ("append", UNKNOWN)):
+        stream = step.value.get("stream") if step.verb == "load" and isinstance(step.value, Mapping) else None
+        if stream is None or (
+            isinstance(stream, Mapping) and names.known(stream.get("verb")) not in ("append", UNKNOWN)
+        ):
             names.problem(self.value, f"'{self.value}' is not a `stream` load with `verb: append`, so it has no acks")
         elif isinstance(stream, Mapping) and names.known(stream.get("discard")) is True:
             names.problem(self.value, f"'{self.value}' has `discard`, so its streams are gone before the audit")

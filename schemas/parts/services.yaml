@@ -121,6 +121,7 @@ step:
       forms: {string boolean: {}, object: {is: execution}}
     file:
       doc: Write a file, and any folders that it needs. The result has `path`.
+      literal: true
       required: [path]
       one_of: [text, from]
       properties:

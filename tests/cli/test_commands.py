@@ -87,7 +87,7 @@ def test_a_terminal_gets_the_live_display(cli, serve):
             shown += os.read(ours, 2**16)
     os.close(ours)
     cli.finish(process, code=0)
-    assert all(part in shown for part in (b"\x1b[", b"hits", b"p99", b"left"))
+    assert all(part in shown for part in (b"\x1b[", b"load http", b"p99", b"left"))
 
 
 def test_the_step_summary_is_appended(cli):

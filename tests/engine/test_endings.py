@@ -174,7 +174,7 @@ def test_a_full_disk(cli):
 def test_a_read_only_folder_is_refused_before_anything_starts(cli):
     cli.write("s.yaml", "steps: [run: touch started]")
     done = on_a_small_disk(cli, "ro", "runner run s.yaml --out disk/out")
-    assert (done.code, "Read-only" in done.stderr) == (2, True)
+    assert (done.code, "read-only" in done.stderr) == (2, True)
     assert not (cli.folder / "started").exists()
 
 

@@ -32,7 +32,7 @@ def test_memory_is_flat_under_a_gigabyte_of_log(cli):
         params: {bytes: 1}
         services:
           noisy:
-            shell: head -c ${{ params.bytes }} < <(yes 'a line of the log, of the usual length'); echo; echo end=1; sleep 600
+            shell: head -c ${{ params.bytes }} < <(yes 'a line of the log'); echo; echo end=1; sleep 600
             ready: {log: noisy, parse: {regex: 'end=(?P<end>1)'}, until: value | length == 1, timeout: 4m}
         steps: [start: noisy, shell: "rm ${{ services.noisy.log }}"]
         """,

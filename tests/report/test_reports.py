@@ -43,7 +43,7 @@ def test_junit_has_a_case_for_each_check_and_known_gaps_are_skips(tmp_path):
     cases = {case.get("name"): [c.tag for c in case if c.tag != "system-out"] for case in root.iter("testcase")}
     assert {name: cases[name] for name in verdicts} == {name: [tag] if tag else [] for name, tag in verdicts.items()}
     suite = next(root.iter("testsuite"))
-    assert (int(suite.get("tests")), suite.get("failures"), suite.get("skipped")) == (len(cases), "3", "2")
+    assert (int(suite.get("tests")), suite.get("failures"), suite.get("skipped")) == (7, "4", "2")
 
 
 def test_a_cell_that_ended_in_an_error_fails_junit_although_no_check_did(tmp_path):

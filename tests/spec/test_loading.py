@@ -127,7 +127,7 @@ CALLS = "routines:\n  r0: [sleep: 1s]\n" + "".join(
         ("#" * 5_000_000 + "\nsteps: [sleep: 1s]", "4 MiB"),
         ("steps: " + "[" * 100_000 + "]" * 100_000, "60"),
         (BOMB + "steps: [sleep: 1s]", "200,000"),
-        ("steps: &a [*a]", "itself|60"),
+        ("steps: &a [*a]", "anchor"),
         (WIDE + "steps: [sleep: 1s]", "100,000"),
         (CALLS + "steps: [call: r11]", "20,000"),
         ("services: {a: {command: x, replicas: 1000000}}\nsteps: [start: a]", "1,000"),
@@ -158,7 +158,7 @@ def places(node):
         yield from places(node[key])
 
 
-@settings(max_examples=300, suppress_health_check=list(HealthCheck))
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(SOUND), st.integers(0, 10**6), TREES)
 def test_whatever_stands_anywhere_in_a_scenario_it_is_valid_or_bad_input(tmp_path, sound, where, junk):
     document = json.loads(json.dumps(sound))

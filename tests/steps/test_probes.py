@@ -80,7 +80,10 @@ def test_a_series_goes_on_through_an_outage_and_says_so(web):
         background: true
         scrape: {http: "${{ url }}/metrics", parse: prometheus, select: "value | metric('hits')", every: 20ms}
       - kill: web
-      - wait: &samples {file: "${{ run.dir }}/cells/*/hits.samples.jsonl", parse: jsonl, until: "value[-1].error != none"}
+      - wait: &samples
+          file: ${{ run.dir }}/cells/*/hits.samples.jsonl
+          parse: jsonl
+          until: value[-1].error != none
       - start: web
       - call: {routine: add, with: {get: 5}}
       - wait: {<<: *samples, until: "value[-1].value == 5"}

@@ -49,11 +49,13 @@ class JobPool:
         return f"{pod}; {warning}" if warning else str(pod)
 
     async def fate(self, name: str) -> str | None:
+        """The kubelet reports a death a moment after the scheduler has seen it. The caller bounds the wait."""
         with suppress(SetupFailure):
-            pod = next((pod for pod in await self._pods() if pod.name == name), None)
-            if pod is None:
-                return await self._warning(name.rsplit("-", 2)[0]) or f"the pod {name} was deleted"
-            return str(pod) if pod.ended else None
+            while pod := next((pod for pod in await self._pods() if pod.name == name), None):
+                if pod.ended:
+                    return str(pod)
+                await asyncio.sleep(0.2)
+            return await self._warning(name.rsplit("-", 2)[0]) or f"the pod {name} was deleted"
         return None
 
     async def aclose(self) -> None:

@@ -76,7 +76,7 @@ async def main() -> None:
     options = parser.parse_args()
     storage = Storage(options.storage)
     if Switch.SLOW_IMPORT in options.switches and storage.load("snapshot", None):
-        await asyncio.sleep(8.5)
+        await asyncio.sleep(13)
     leases = world(options.containers, options.scopes, options.workers)
     plane = ControlPlane(storage, leases, options.workers, options.switches)
     await listen(options.port, Orchestrator(plane).serve)

@@ -73,7 +73,9 @@ class Grpcio:
             "Fail": unary(lambda request, context: context.abort(grpc.StatusCode.NOT_FOUND, "né 100%")),
             "Hang": unary(hang),
             "Many": grpc.unary_stream_rpc_method_handler(lambda request, context: iter([echo(request, context)] * 3)),
-            "Gather": grpc.stream_unary_rpc_method_handler(lambda each, context: [echo(r, context) for r in each][0]),
+            "Gather": grpc.stream_unary_rpc_method_handler(
+                lambda each, context: [echo(r, context) for r in each].pop()
+            ),
             "Chat": grpc.stream_stream_rpc_method_handler(lambda each, context: (echo(r, context) for r in each)),
         }
         reflector = grpc.stream_stream_rpc_method_handler(

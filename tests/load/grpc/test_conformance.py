@@ -107,8 +107,15 @@ def in_bytes(connection, stream):
     connection.send_headers(stream, [("grpc-status", "0")], end_stream=True)
 
 
+def continued(connection, stream):
+    connection.send_headers(stream, HEAD)
+    connection.send_data(stream, EMPTY)
+    connection.streams[stream].max_outbound_frame_size = 50
+    connection.send_headers(stream, [("grpc-status", "0"), ("x", f"{stream:~>500}")], end_stream=True)
+
+
 SCRIPTS = {
-    "continuation": (lambda c, s: reply(c, s, trailers=[("grpc-status", "0"), ("x", "~" * 40_000)]), "OK"),
+    "continuation": (continued, "OK"),
     "a byte a frame": (in_bytes, "OK"),
     "ping": (pinging, "OK"),
     "an error after a reply": (lambda c, s: reply(c, s, trailers=[("grpc-status", "9")]), "FAILED_PRECONDITION"),
@@ -183,8 +190,10 @@ def test_against_etcd(cli):
             ports: [client, peer]
             command: >-
               etcd --data-dir ${{{{ self.dir }}}} --listen-peer-urls http://${{{{ self.addr.peer }}}}
-              --initial-advertise-peer-urls http://${{{{ self.addr.peer }}}} --initial-cluster default=http://${{{{ self.addr.peer }}}}
-              --listen-client-urls http://${{{{ self.addr.client }}}} --advertise-client-urls http://${{{{ self.addr.client }}}}
+              --initial-advertise-peer-urls http://${{{{ self.addr.peer }}}}
+              --initial-cluster default=http://${{{{ self.addr.peer }}}}
+              --listen-client-urls http://${{{{ self.addr.client }}}}
+              --advertise-client-urls http://${{{{ self.addr.client }}}}
             ready: {{http: "http://${{{{ self.addr.client }}}}/health"}}
         matrix: {{engine: [{", ".join(ENGINES)}]}}
         steps:
@@ -199,7 +208,8 @@ def test_against_etcd(cli):
               count: 100
               allow_errors: true
           - id: keys
-            request: {{grpc: {{<<: *etcd, call: etcdserverpb.KV/Range, message: {{key: k, range_end: l, count_only: true}}}}}}
+            request:
+              grpc: {{<<: *etcd, call: etcdserverpb.KV/Range, message: {{key: k, range_end: l, count_only: true}}}}
           - record: {{ok: puts.ok, kinds: puts.error_kinds, stored: keys.value.count}}
     """)
     assert [cell["values"] for cell in outcome.cells] == [

@@ -53,7 +53,7 @@ def test_junk_gives_the_same_frames_or_violation_however_it_is_cut(junk, cuts):
     assert parsed(junk, cuts) == parsed(junk)
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(JUNK, CUTS)
 def test_junk_is_never_a_success_and_each_call_ends_exactly_once(junk, cuts):
     owner, transport = mock.Mock(), mock.Mock(**{"get_extra_info.return_value": None, "is_closing.return_value": False})

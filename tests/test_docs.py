@@ -1,0 +1,63 @@
+"""The manual and the generated files, held to the product."""
+
+import re
+import runpy
+
+import pytest
+
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(?:# file: (\S+)\n)?(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(cli, page):
+    """Saves a page's files, and gives its scenarios."""
+    scenarios = []
+    for number, (language, name, text) in enumerate(BLOCK.findall(page.read_text())):
+        if name or language == "yaml":
+            path = cli.write(name or f"example-{number}.yaml", text)
+            scenarios += [path] * (language == "yaml")
+    return scenarios
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```yaml" in page.read_text()], ids=lambda page: page.name)
+def test_every_yaml_example_is_valid(cli, page):
+    cli("validate", *examples(cli, page), code=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tutorial", "language", "services", "failure-tests", "streams", "load", "ci"])
+def test_the_examples_that_need_no_server_of_yours_pass(cli, name):
+    complete = [
+        path for path in examples(cli, ROOT / f"docs/{name}.md") if not path.read_text().startswith("params: {")
+    ]
+    cli("run", *complete, code=0)
+
+
+@pytest.mark.slow
+def test_the_walkthroughs_planted_bug_is_caught(cli):
+    examples(cli, ROOT / "docs/failure-tests.md")
+    assert "FAIL: No acknowledged write is lost" in cli.run("crash.yaml", "--set=flags=--buffered", code=1).stdout
+
+
+def test_the_readme_shows_the_quickstart_and_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert (ROOT / "scenarios/quickstart.yaml").read_text() in readme
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("tool", ["build_schema", "build_reference"])
+def test_generated_files_are_current(tool):
+    module = runpy.run_path(ROOT / f"tools/{tool}.py")
+    assert module["TARGET"].read_text() == module["build"](), "run `make schema`"
