@@ -59,7 +59,8 @@ def problems_in(scenario: Scenario) -> list[Problem]:
             checker.steps(steps, anywhere.plus(), {})
     if "report" in root:
         axes = document.section("matrix")
-        report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
+        with names.reporting(root["report"]):
+            report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
     return problems
 
 

@@ -83,6 +83,8 @@ steps:
       - {name: Deliveries are prompt enough, that: subscriber.lag_ms.p99 < thresholds.lag_p99_ms}
   - record:
       ceiling_mibps: ceiling.throughput_mibps
+      ceiling_generator_cpu_share: ceiling.generator.cpu_share
+      ceiling_generator_cpu_mibps: ceiling.bytes / 2 ** 20 / ceiling.generator.cpu_s
       append_p99_ms: fixed.latency_ms.p99
       lag_p99_ms: subscriber.lag_ms.p99
 
