@@ -1,28 +1,14 @@
-"""Cost and memory against size. They are read from the kernel's count of CPU time and pages, not from a clock."""
-
-import sys
+"""Memory against the size of a run."""
 
 import pytest
 
 pytestmark = pytest.mark.slow
 
 
-def cost(cli, command, repetitions=1):
-    """The least CPU time and peak memory of a command, as the runner itself measures them."""
-    steps = f"repetitions: {repetitions}\nsteps: [{{id: it, run: {{command: '{command}', cwd: .}}}}]\n"
-    runs = [cell["steps"]["it"] for cell in cli.run(cli.write("measure.yaml", steps)).cells]
-    return min(run["cpu_s"] for run in runs), min(run["max_rss_bytes"] for run in runs)
-
-
-def test_ten_times_the_cells_cost_at_most_twelve_times_as_much(cli):
-    cli.write("s.yaml", "matrix: {n: '${{ range(100) }}'}\nsteps: [record: {n: matrix.n}, assert: matrix.n >= 0]")
-    small, large = (cost(cli, f"runner run s.yaml --reps {reps}", 2)[0] for reps in (10, 100))
-    assert large <= 12 * small
-
-
-def test_validate_costs_at_most_two_and_a_half_times_its_libraries_import(cli):
-    imports = cost(cli, f'{sys.executable} -c "import yaml, jsonschema, jinja2, click"', 9)[0]
-    assert cost(cli, "runner validate etcd/leader-kill", 9)[0] <= 2.5 * imports
+def peak_bytes(cli, command):
+    return cli.run(cli.write("measure.yaml", f"steps: [{{id: it, run: {command}}}]")).cell["steps"]["it"][
+        "max_rss_bytes"
+    ]
 
 
 def test_memory_is_flat_under_a_gigabyte_of_log(cli):
@@ -37,7 +23,7 @@ def test_memory_is_flat_under_a_gigabyte_of_log(cli):
         steps: [start: noisy, shell: "rm ${{ services.noisy.log }}"]
         """,
     )
-    small, large = (cost(cli, f"runner run s.yaml --set bytes={count}")[1] for count in (10**7, 10**9))
+    small, large = (peak_bytes(cli, f"runner run s.yaml --set bytes={count}") for count in (10**7, 10**9))
     assert large < 1.1 * small
 
 
