@@ -57,7 +57,7 @@ def _csv(text: str) -> list[dict[str, Any]]:
             elif any(cell.strip() for name, cell in zip(header, cells, strict=False) if not name):
                 raise ParseError(f"CSV line {reader.line_num} has a value in a column that the header does not name")
             else:
-                rows.append({name: _cell(cell) for name, cell in zip(header, cells, strict=False) if name})
+                rows.append({name: _cell(cell.strip()) for name, cell in zip(header, cells, strict=False) if name})
     except csv.Error as error:
         raise ParseError(f"not CSV at line {reader.line_num}: {error}") from None
     return rows

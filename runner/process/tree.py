@@ -14,7 +14,6 @@ ProcessTable = dict[int, list[bytes]]
 @dataclass(frozen=True)
 class Member:
     pid: int
-    state: str
     group: int
     cpu_s: float  # with that of the children it has reaped
     rss_bytes: int
@@ -22,7 +21,7 @@ class Member:
     @classmethod
     def of(cls, pid: int, fields: list[bytes]) -> "Member":
         cpu_s = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-        return cls(pid, fields[0].decode(), int(fields[2]), cpu_s, int(fields[21]) * os.sysconf("SC_PAGE_SIZE"))
+        return cls(pid, int(fields[2]), cpu_s, int(fields[21]) * os.sysconf("SC_PAGE_SIZE"))
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,13 @@ class Tree:
 
     @property
     def stopped(self) -> bool:
-        return all(member.state in "TtZ" for member in self.members)
+        """Each thread stops by itself, and a process shows only the state of its first."""
+        for member in self.members:
+            with suppress(OSError):
+                for stat in Path(f"/proc/{member.pid}/task").glob("*/stat"):
+                    if stat.read_bytes().rpartition(b") ")[2][:1] not in b"TtZX":
+                        return False
+        return True
 
     def peak_bytes(self) -> int:
         """The most that the tree is known to have held: its sum now, or the kernel's record for one member."""

@@ -1,14 +1,18 @@
 """The real `load` step with its generators in the test's own process, which saves starting two for each test."""
 
 import asyncio
+import os
 import pickle
 import socket
 import time
+from contextlib import nullcontext
 from unittest import mock
 
 import uvloop
 
 from runner.load import generator, protocol
+from runner.process.group import Group
+from runner.process.reaper import Reaper
 from runner.results.records import Fault
 from runner.results.rows import Rows
 from runner.results.secrets import Secrets
@@ -57,7 +61,7 @@ class Inline:
 
 
 class Context:
-    cluster = None
+    cluster, env = None, os.environ
 
     def __init__(self, folder, scope, background):
         self.folder, self.scope, self.background = folder, scope, background
@@ -89,7 +93,8 @@ class Rig:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, *, during=None, scope=None, delays=(), **keys):
+    def __call__(self, *, during=None, scope=None, delays=(), apart=False, **keys):
+        """With `apart`, generators are real processes: grpcio cannot move from one event loop to the next."""
         keys.setdefault("allow_saturated", True)  # the process's CPU time includes the test's server
 
         async def run():
@@ -100,9 +105,12 @@ class Rig:
                 if during:
                     await during(ctx)
 
-            await asyncio.gather(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx), beside())
+            async with Reaper() if apart else nullcontext() as reaper:
+                ctx.processes = Group(reaper)
+                await asyncio.gather(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx), beside())
 
-        with mock.patch.object(LoadRun, "_transport", lambda _: Inline(delays)), mock.patch("gc.freeze"):
+        transport = LoadRun._transport if apart else lambda _: Inline(delays)
+        with mock.patch.object(LoadRun, "_transport", transport), mock.patch("gc.freeze"):
             uvloop.run(run())
         result = self.ctx.result
         if "ops" in result:

@@ -107,7 +107,7 @@ def test_a_file_as_an_editor_on_windows_saves_it_gives_the_same_result(cli):
     files = {
         "s.yaml": "steps:\n  - id: a\n    shell: |\n      echo é\n      echo b\n"
         "  - {id: b, scrape: {file: d.csv, parse: csv}}\n  - record: {said: a.value, rows: b.value}\n",
-        "d.csv": "n;name\n\n1;Zoë\n;\n",
+        "d.csv": "n;name\n\n1; Zoë \n;\n",
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")

@@ -28,7 +28,11 @@ def load(request, rig, tmp_path):
     def run(server, method="Echo", size=10, grpc=None, **keys):
         call = {"target": f"127.0.0.1:{server.port}", "call": f"t.Test/{method}", "protoset": "t.protoset"}
         call |= {"message": {"data": "x" * size}, "engine": request.param, **(grpc or {})}
-        result = rig(grpc=call, **({"count": 20, "concurrency": 4} if "during" not in keys else {}) | keys)
+        result = rig(
+            grpc=call,
+            apart=request.param == "grpcio",
+            **({"count": 20, "concurrency": 4} if "during" not in keys else {}) | keys,
+        )
         assert result["engine"] == request.param
         return result
 
@@ -222,7 +226,7 @@ def test_streaming_calls_go_to_grpcio(rig, started, tmp_path, method, sent, requ
     server = started(Grpcio(tmp_path))
     message = [{"data": "a"}] * sent if sent > 1 else {"data": "a"}
     call = {"target": f"127.0.0.1:{server.port}", "call": f"t.Test/{method}", "proto": "t.proto", "message": message}
-    result = rig(grpc=call, count=10)
+    result = rig(grpc=call, count=10, apart=True)
     assert (result["engine"], result["ok"], len(server.seen)) == ("grpcio", 10, requests)
 
 

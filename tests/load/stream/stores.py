@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from runner.load.drivers.stream.store import Store
 from runner.process.ports import Ports
+from runner.process.tree import Tree
 from tests.support import ROOT, eventually, need
 
 STAR = ROOT / "scenarios/nova/standin/star.py"
@@ -52,6 +53,7 @@ class Server:
     @contextlib.contextmanager
     def paused(self):
         self.process.send_signal(signal.SIGSTOP)
+        eventually(lambda: Tree.at(self.process.pid).stopped)
         try:
             yield
         finally:

@@ -2,15 +2,12 @@
 
 import contextlib
 import inspect
-import sys
-import traceback
-import types
 from collections.abc import AsyncIterator, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from runner.load.drivers.stream.backend import Backend, Broken, Record, StreamError
 from runner.load.drivers.stream.store import Store
+from runner.load.drivers.usercode import module_of, place_of
 from runner.load.op import kind_of
 
 REQUIRED = ("create", "append", "read", "subscribe", "delete")
@@ -25,7 +22,7 @@ class PythonBackend(Backend):
     async def open(self) -> None:
         name = self._store.address.seeds[0].rpartition(":")[2]
         with _translated(self._store.origin):
-            kind = getattr(_module(self._store), name, None)
+            kind = getattr(module_of(self._store.code, self._store.origin), name, None)
             if not inspect.isclass(kind):
                 raise Broken("bad_backend", f"the file has no class {name}")
             for method in (*REQUIRED, *(method for method in OPTIONAL if hasattr(kind, method))):
@@ -75,16 +72,6 @@ class PythonBackend(Backend):
             return int(first), int(end)
 
 
-def _module(store: Store) -> types.ModuleType:
-    """Made from the source in the plan. The modules beside the file can be imported only where they exist."""
-    if (folder := str(Path(store.origin).parent)) not in sys.path:
-        sys.path.append(folder)
-    module = sys.modules["runner_stream_backend"] = types.ModuleType("runner_stream_backend")
-    module.__file__ = store.origin
-    exec(compile(store.code, store.origin, "exec"), module.__dict__)
-    return module
-
-
 def _checked(given: Any, least: int) -> list[Record]:
     """A position that goes back would be counted twice, or make a reader loop for ever."""
     try:
@@ -105,6 +92,4 @@ def _translated(origin: str) -> Iterator[None]:
     except StreamError:
         raise
     except Exception as error:
-        lines = [n for frame, n in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == origin]
-        place = f" ({Path(origin).name}:{lines[-1]})" if lines else ""
-        raise StreamError(kind_of(error), f"{error}{place}") from None
+        raise StreamError(kind_of(error), f"{error}{place_of(error, origin)}") from None
