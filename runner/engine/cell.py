@@ -11,6 +11,7 @@ from runner.engine.frame import Frame
 from runner.engine.outcome import Outcome, Trouble
 from runner.engine.session import Session
 from runner.expr import ExprError
+from runner.load.window import outside_window
 from runner.process.group import Group
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.results.records import Fault
@@ -103,6 +104,9 @@ class CellRun:
     def fault(self, kind: str, target: str, repair: bool) -> None:
         self.faults.append(Fault(kind, target, round(self.now(), 6), repair))
         self.write("fault", **vars(self.faults[-1]))
+        for step in self.background:
+            if not repair and not step.joined and step.finished.done() and "window" in step.result:
+                self.write("warning", text=outside_window(kind, target, self.now(), step.result["window"]))
         if self.outer:  # a load that setup left running sees it too
             self.outer.faults.append(Fault(kind, target, round(self.outer.now(), 6), repair))
 

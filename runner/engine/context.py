@@ -37,7 +37,7 @@ class StepContext:
         self.visible = Result(status="skipped")
         self.visible.lacking = f"the step '{spec.id}' did not run"
         self.marks: set[Mark] = {"secret"} if parent and "secret" in parent.marks else set()
-        self.background = self.endless = self.always = self.allow_dnf = False
+        self.background = self.joined = self.endless = self.always = self.allow_dnf = False
         self.under_way, self.stopping, self.aborted = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.abort_status = "error"
         self.finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()

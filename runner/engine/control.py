@@ -126,6 +126,7 @@ async def _join(ctx: StepContext, run_steps: RunSteps) -> None:
                 step.abort(ctx.abort_status)
             await asyncio.wait([step.finished for step in unfinished])
         for step in steps:
+            step.joined = True
             step.publish()
             if step.spec.id and step.spec.id not in ctx.scope:  # a routine started it
                 ctx.frame.names[step.spec.id] = step.visible

@@ -8,6 +8,7 @@ from runner.load.ledger import GeneratorState, Ledger
 from runner.load.plan import LoadPlan
 from runner.load.tally import Tally
 from runner.load.transport import Machine
+from runner.load.window import outside_window
 
 SATURATED_SHARE = 0.9
 LIMITED_SHARE = 0.01  # of operations that waited for a worker; fewer is a hiccup, and not a limit
@@ -63,13 +64,6 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
     if machines:
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]
     return result | {"warnings": list(dict.fromkeys(_warnings(result, ledger)))}
-
-
-def outside_window(kind: str, target: str, at_s: float, window: dict[str, float]) -> str:
-    return (
-        f"The {kind} of {target} at {at_s:.2f} s is outside the load's window "
-        f"({window['start_s']:.2f} to {window['end_s']:.2f} s), so its effect was not measured."
-    )
 
 
 def _per_second(amount: float, window_s: float) -> float | None:

@@ -1,6 +1,7 @@
 """The search for the highest rate at which a condition holds: which rate to try next, and what the trials mean."""
 
 import math
+import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,11 @@ KEPT_UP_SHARE = 0.95
 UNHURRIED = 1.25  # a server whose median service time has grown by less than this is not under strain
 _IN_A_TRIAL = ("ops", "ok", "errors", "ops_per_s", "latency_ms", "ok_latency_ms", "service_time_ms", "generator")
 _READS_ERRORS = frozenset({"errors", "ok", "error_kinds"})
+
+
+def _split() -> float:
+    """Off centre at random. On one grid, repetitions would agree exactly, which a comparison takes for proof."""
+    return random.uniform(0.35, 0.65)
 
 
 @dataclass
@@ -28,6 +34,7 @@ class Bracket:
     held: list[float] = field(default_factory=list)  # ascending
     failed: float = math.inf  # the lowest that has
     confirmed: bool = False
+    split: float = field(default_factory=_split)
 
     def next(self) -> float | None:
         if not self.held:
@@ -39,11 +46,11 @@ class Bracket:
             return best
         if self.failed == math.inf:
             return min(best * 2, self.highest)
-        middle = math.sqrt(best * self.failed)
+        middle = best * (self.failed / best) ** self.split
         return next(rate for digits in range(3, 17) if best < (rate := float(f"{middle:.{digits}g}")) < self.failed)
 
     def note(self, rate: float, held: bool) -> None:
-        again = rate in self.held
+        again, self.split = rate in self.held, _split()
         if not held:
             self.failed = rate
             self.held = [each for each in self.held if each < rate]
@@ -67,9 +74,13 @@ class Search:
     def judge(self, rate: float, result: Result, scope: Scope) -> None:
         observed: dict[str, Any] = {}
         try:
-            reason = None if self._condition.holds({**scope, **result, "rate": rate}, observed) else "`while` was false"
+            reason = (
+                None
+                if self._condition.holds({**scope, **result, "rate": rate}, observed)
+                else "the condition was false"
+            )
         except NoData as error:
-            reason = f"`while` had no data: {error}"
+            reason = f"the condition had no data: {error}"
         if result["generator"]["saturated"] and not self._allow_saturated:
             reason = "a generator was saturated"
         elif result["errors"] and self._errors_fail:
@@ -97,7 +108,7 @@ class Search:
             yield "A rate held once and then failed, so the search went lower. A longer `duration` steadies the answer."
         if self.bracket.confirmed and _fell_behind(last):
             yield (
-                f"At {last['rate']:,g}/s only {last['ops_per_s']:,.0f}/s succeeded, though `while` held: "
+                f"At {last['rate']:,g}/s only {last['ops_per_s']:,.0f}/s succeeded, though the condition held: "
                 "add a limit on `latency_ms` to find a rate that can be sustained."
             )
 

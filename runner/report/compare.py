@@ -18,7 +18,7 @@ ALPHA = 0.05
 TOLERANCE = 0.02
 
 Outcome = Literal["better", "worse", "no_difference", "inconclusive"]
-Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction"]
+Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded"]
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,33 @@ def pairs_across(rows: Sequence[Row], earlier: Results, *, dropped: bool = False
 
 def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
     """The intervals hold together with 95% confidence: each gets an equal part of the 5% (Bonferroni)."""
-    found = []
+    found, sides = [], []
     for pair in pairs:
         for name in rules.values or value_names(pair.row.cells + pair.baseline.cells):
             if rules.values or any(is_number(c.values.get(name)) for c in pair.row.cells + pair.baseline.cells):
                 found.append(_sampled(pair, name, rules.better.get(name) or direction(name)))
+                sides.append(pair)
     testable = [each for each in found if not each.cause]
     for comparison in testable:
         _settle(comparison, ALPHA / len(testable), rules.tolerance)
+    for comparison, pair in zip(found, sides, strict=True):
+        _mind_bounds(comparison, pair)
     return found
+
+
+def _mind_bounds(comparison: Comparison, pair: Pair) -> None:
+    """A search that the server did not limit gives only a lower bound, which can show its side to be higher."""
+    row, baseline = (_bounded(side, comparison.value) for side in (pair.row, pair.baseline))
+    moved = comparison.verdict in ("better", "worse")
+    higher = (comparison.verdict == "better") == (comparison.better == "higher")
+    if comparison.made and ((baseline if higher else row) if moved else (row or baseline)):
+        comparison.verdict, comparison.cause, comparison.repetitions_needed = "inconclusive", "bounded", None
+        comparison.reason = "a search ended before the server's limit, so its rate is only a lower bound"
+
+
+def _bounded(row: Row, name: str) -> bool:
+    searches = ((cell, step) for cell in row.cells for step in cell.steps.values() if step.get("max_rate"))
+    return any(step["limited_by"] != "server" and step["max_rate"] == cell.values.get(name) for cell, step in searches)
 
 
 def obstacle(row: Row, name: str | None = None) -> str | None:

@@ -49,14 +49,18 @@ class Link:
     async def listening(self) -> bool:
         return bool(await self._reader.readline())
 
-    async def shape(self, shaping: Shaping) -> None:
-        """Returns once it is in force."""
+    async def shape(self, shaping: Shaping) -> int:
+        """Returns once it is in force, with the number of connections that the link has had."""
         assert self._writer
         async with self._turn:
             self._shaping = shaping
             self._writer.write(json.dumps(asdict(shaping)).encode() + b"\n")
-            if not await self._reader.readline():
+            if not (answer := await self._reader.readline()):
                 raise Failure("the proxy has ended")
+            return int(answer)
+
+    async def connections(self) -> int:
+        return await self.shape(self._shaping)
 
     def remember(self) -> None:
         """Keep the present shaping, which setup made, for `restore`."""

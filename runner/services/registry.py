@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from runner.expr import ExprError, Scope, render
 from runner.expr.errors import suggest
@@ -20,8 +20,9 @@ from runner.spec.schema import conform
 SAMPLE_EVERY_S = 1.0
 TAILS, TAIL_LINES = 4, 10
 
-# Told of the instances that are about to end, and whether they get no chance to finish their work.
-BeforeEnd = Callable[[Sequence[Instance], bool], Awaitable[None]]
+# What a step is about to do to instances. A `signal` does not end them, but may make them reload.
+Upset = Literal["stop", "kill", "signal"]
+Hook = Callable[[Sequence[Instance], Upset], Awaitable[None]]
 
 
 class _View(Mapping[str, Any]):
@@ -59,7 +60,7 @@ class Services:
     ) -> None:
         self.definitions = definitions
         self.view = _View(self)
-        self.before_end: list[BeforeEnd] = []
+        self.hooks: list[Hook] = []
         self._scope, self._processes, self._scratch, self._logs = scope, processes, scratch, logs
         self._on_exit, self._outer = on_exit, outer
         self._own: dict[str, list[Instance]] = {}
@@ -105,9 +106,9 @@ class Services:
         self._started.append([instance for instance in instances if instance not in self._inherited()])
         self._sampler = self._sampler or asyncio.ensure_future(self._sample())
 
-    async def ending(self, instances: Sequence[Instance], *, abrupt: bool) -> None:
-        for hook in [*self.before_end, *(self._outer.before_end if self._outer else [])]:
-            await hook(instances, abrupt)
+    async def announce(self, instances: Sequence[Instance], upset: Upset) -> None:
+        for hook in [*self.hooks, *(self._outer.hooks if self._outer else [])]:
+            await hook(instances, upset)
 
     def mark(self, step_id: str | None) -> None:
         """Note how long each log is as a step begins, for `since`."""

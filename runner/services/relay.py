@@ -1,4 +1,7 @@
-"""A proxy's program: `relay.py PORT HOST PORT`. It takes a shaping per line on descriptor 3, and answers each."""
+"""A proxy's program: `relay.py PORT HOST PORT`.
+
+It takes a shaping per line on descriptor 3, and answers each with the number of connections so far.
+"""
 
 import asyncio
 import json
@@ -24,6 +27,7 @@ class Relay:
         self.bytes_per_s: float | None = None
         self.cut: str | None = None
         self.plain = True
+        self.connections = 0
         self.ends: set[End] = set()
         self.busy_until = [0.0, 0.0]  # the link's two directions, which all connections share
 
@@ -65,6 +69,7 @@ class End(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.relay.ends.add(self)
+        self.relay.connections += self.direction == 0
         if self.relay.cut == "reset":
             self.reset()
         else:
@@ -181,7 +186,7 @@ async def main(port: int, upstream: tuple[str, int]) -> None:
     writer.write(b"listening\n")
     async for line in reader:
         relay.shape(json.loads(line))
-        writer.write(b"shaped\n")
+        writer.write(b"%d\n" % relay.connections)
 
 
 if __name__ == "__main__":

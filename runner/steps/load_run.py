@@ -142,8 +142,10 @@ class LoadRun:
             )
         if result["errors"] and not self._keys.get("allow_errors"):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in list(result["error_kinds"].items())[:5])
+            example = result["error_examples"].get(next(iter(result["error_kinds"])))
+            kinds = f"({kinds}): {example}" if example else f"({kinds})"
             self._ctx.fail(
-                f"{result['errors']:,} of {result['ops']:,} operations failed ({kinds}); "
+                f"{result['errors']:,} of {result['ops']:,} operations failed {kinds}; "
                 "if that is expected, set `allow_errors: true`"
             )
 

@@ -16,6 +16,7 @@ from runner.probes.probe import Probe, Reader
 from runner.probes.source import Subject, Unreadable
 from runner.results.failures import Failure
 from runner.services.instance import Instance
+from runner.services.registry import Upset
 from runner.spec.names import Names
 from runner.steps.base import Context
 from runner.steps.targets import surroundings
@@ -82,10 +83,10 @@ class Meter:
         for subject, counts in zip(self._subjects, self._counts, strict=True):
             if not self._down(subject):
                 counts.begin(await self._read(subject))
-        ctx.services.before_end.append(self._before_end)
+        ctx.services.hooks.append(self._before)
 
     async def finish(self) -> dict[str, Any]:
-        self._ctx.services.before_end.remove(self._before_end)
+        self._ctx.services.hooks.remove(self._before)
         totals: Counter[_Series] = Counter()
         for place, (subject, counts) in enumerate(zip(self._subjects, self._counts, strict=True)):
             ended = self._ended.get(place)
@@ -98,7 +99,7 @@ class Meter:
         if not totals:
             raise Failure("the meter read no counter")
         if lower_bound := any(counts.lower_bound for counts in self._counts):
-            self._ctx.warn("a meter's source restarted or ended while it counted, so its figures are lower bounds")
+            self._ctx.warn("a meter's source ended or may have reset its counters, so its figures are lower bounds")
         samples = [{"name": name, "labels": dict(labels), "value": value} for (name, labels), value in totals.items()]
         return {"samples": samples, "lower_bound": lower_bound}
 
@@ -109,7 +110,7 @@ class Meter:
             except Unreadable as error:
                 raise Unreadable(f"the meter cannot be read: {error}") from None
 
-    async def _before_end(self, instances: Sequence[Instance], abrupt: bool) -> None:
+    async def _before(self, instances: Sequence[Instance], upset: Upset) -> None:
         """Read what would be lost with an instance."""
         for place, (subject, counts) in enumerate(zip(self._subjects, self._counts, strict=True)):
             owner = self._owner(subject, instances)
@@ -118,9 +119,12 @@ class Meter:
                 with suppress(Unreadable, ParseError):
                     if not owner.paused:
                         counts.add(await self._read(subject))
-                        unread = abrupt
-                counts.restarted(unread=unread)
-                self._ended[place] = owner
+                        unread = upset != "stop"
+                if upset == "signal":  # whether a reload resets the counters cannot be known
+                    counts.lower_bound = True
+                else:
+                    counts.restarted(unread=unread)
+                    self._ended[place] = owner
 
     def _down(self, subject: Subject | None) -> bool:
         owner = self._owner(subject, self._ctx.services.known())

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
@@ -108,16 +109,19 @@ class Scrape(_Probing):
             raise Failure("a series runs until it is stopped: add `background: true`")
         every = duration(self.value, "every", EVERY, ctx.scope)
         ctx.result["samples"] = samples = ctx.rows(".samples.jsonl")
-        failed: list[Any] = [0, ""]
+        tally: Counter[str] = Counter()
+        first_error = None
 
         async def sample() -> None:
+            nonlocal first_error
             start = ctx.now()
             while True:
                 t_s = ctx.now()
                 value, errors = await self._read(readers)
                 error = "; ".join(map(str, errors)) or None
                 samples.append({"t_s": round(t_s, 6), "value": value, "error": error})
-                failed[:] = failed[0] + bool(error), failed[1] or error
+                tally.update(failed=bool(error), empty=bool(error) and value is None)
+                first_error = first_error or error
                 ctx.proceed(endless=True)  # only now, so that the first sample is from before the next step
                 await asyncio.sleep(start + (math.floor((ctx.now() - start) / every) + 1) * every - ctx.now())
 
@@ -125,9 +129,11 @@ class Scrape(_Probing):
         await _first([sampling, asyncio.ensure_future(ctx.stopping.wait())])
         if not sampling.cancelled():
             sampling.result()
-        if failed[0]:
+        if tally["empty"] == len(samples) > 0:  # a check on it would pass on nothing
+            ctx.fail(f"every sample failed, the first with: {first_error}")
+        elif count := tally["failed"]:
             name = self.spec.id or self.describe()
-            ctx.warn(f"{failed[0]:,} of the {len(samples):,} samples of '{name}' failed, the first with: {failed[1]}")
+            ctx.warn(f"{count:,} of the {len(samples):,} samples of '{name}' failed, the first with: {first_error}")
 
 
 class Wait(_Probing):

@@ -25,7 +25,7 @@ class _Lifecycle(Targeted):
 
     async def stop(self, ctx: Context, instances: Sequence[Instance]) -> None:
         running = [instance for instance in instances if instance.running]
-        await ctx.services.ending(running, abrupt=False)
+        await ctx.services.announce(running, "stop")
         for instance in running:
             ctx.fault(self.spec.verb, instance.name)
         forced = await asyncio.gather(*(instance.stop() for instance in instances))

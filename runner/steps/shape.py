@@ -1,10 +1,12 @@
 """`shape`."""
 
+from functools import partial
 from typing import Any
 
 from runner.expr import ExprError, seconds, size
 from runner.expr.shapes import Shape
 from runner.results.failures import Failure
+from runner.services.instance import Instance
 from runner.services.link import Shaping
 from runner.spec.names import UNKNOWN, Names
 from runner.steps.base import Context
@@ -41,4 +43,10 @@ class ShapeLink(Targeted):
             if not instance.link or instance.paused:
                 raise Failure(f"{instance.name} is {'paused' if instance.link else 'no proxy'}")
             ctx.fault("heal" if healed else "cut" if shaping.cut else "shape", instance.name, repair=healed)
-            await instance.link.shape(shaping)
+            if not await instance.link.shape(shaping) and not healed:
+                ctx.own(partial(_mind_unused, ctx, instance))
+
+
+async def _mind_unused(ctx: Context, instance: Instance) -> None:
+    if instance.link and instance.running and not instance.paused and not await instance.link.connections():
+        ctx.warn(f"Nothing ever connected to {instance.name}, so shaping it tested nothing: use its `addr.proxy`.")

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from runner.expr.shapes import Shape
 from runner.process import signals
 from runner.process.tree import Tree
 from runner.results.failures import Failure
+from runner.services.instance import Instance
 from runner.spec.names import Names
 from runner.steps.base import Context
 from runner.steps.targets import Targeted
@@ -27,6 +28,11 @@ async def _until(condition: Callable[[], bool], problem: str) -> None:
                 await asyncio.sleep(0.002)
     except TimeoutError:
         raise Failure(f"{problem} after {TAKES_EFFECT_S} s") from None
+
+
+async def _announce(ctx: Context, instances: Sequence[Instance], number: signal.Signals) -> None:
+    if number not in (signal.SIGSTOP, signal.SIGCONT):
+        await ctx.services.announce(instances, "kill" if number in signals.ENDING else "signal")
 
 
 class _Signal(Targeted):
@@ -50,8 +56,7 @@ class _Signal(Targeted):
 
     async def _own(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
         instances = await self.living(ctx, keys)
-        if number in signals.ENDING:
-            await ctx.services.ending(instances, abrupt=True)
+        await _announce(ctx, instances, number)
         for instance in instances:
             self._record(ctx, instance.name, number)
             instance.send(number)
@@ -67,8 +72,7 @@ class _Signal(Targeted):
         if not Tree.at(pid).members:
             raise Failure(f"there is no process {pid}")
         owners = [each for each in ctx.services.known() if each.running and each.view["pid"] == pid]
-        if number in signals.ENDING:
-            await ctx.services.ending(owners, abrupt=True)
+        await _announce(ctx, owners, number)
         for owner in owners:
             owner.expect(number)
         try:

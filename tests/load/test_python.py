@@ -2,7 +2,7 @@ import sqlite3
 
 import pytest
 
-from runner.results.failures import SetupFailure
+from runner.results.failures import Failure, SetupFailure
 
 
 def test_an_async_function_succeeds_or_raises(rig, tmp_path):
@@ -35,3 +35,23 @@ def test_a_file_that_cannot_be_imported_is_a_setup_failure(rig, tmp_path):
     (tmp_path / "op.py").write_text("import no_such_library\nasync def op(op): pass\n")
     with pytest.raises(SetupFailure, match="no_such_library"):
         rig(python="op.py:op", count=1)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("def op(op): return {'ok': False}", "'ok'"),
+        ("def op(op): raise SystemExit(1)", "sys.exit"),
+        ("async def op(op): raise SystemExit(1)", "sys.exit"),
+    ],
+)
+def test_what_cannot_be_counted_ends_the_load(rig, tmp_path, code, said):
+    (tmp_path / "op.py").write_text(code)
+    with pytest.raises(Failure, match=said):
+        rig(python="op.py:op", count=1)
+
+
+def test_a_returned_exception_is_a_failure_and_the_reason_quotes_it(rig, tmp_path):
+    (tmp_path / "op.py").write_text("def op(op): return RuntimeError('no table')")
+    assert rig(python="op.py:op", count=3)["error_kinds"] == {"RuntimeError": 3}
+    assert "no table" in rig.ctx.failures[0]

@@ -5,10 +5,11 @@ import random
 import pytest
 from scipy import stats
 
+from runner.load.search import Bracket
 from runner.report import intervals
 from runner.report.compare import Rules, compare, pairs_across, pairs_along
 from runner.report.rows import rows_of
-from tests.report.runs import cell, run_of, series
+from tests.report.runs import cell, run_of, series, with_step
 
 
 def compared(before, after, name="push_s", **rules):
@@ -51,6 +52,35 @@ def test_pairing_sees_through_drift_and_the_suffix_gives_the_direction(after, na
 def test_too_few_repetitions_say_how_many_would_do():
     found = compared([10, 10], [5, 5])
     assert (found.verdict, found.repetitions_needed, found.ratio) == ("inconclusive", 3, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ((100, "to"), (100, "to"), "inconclusive"),
+        ((100, "to"), (50, "server"), "worse"),
+        ((100, "server"), (50, "generator"), "inconclusive"),
+        ((50, "server"), (100, "to"), "better"),
+    ],
+)
+def test_a_search_that_the_server_did_not_limit_is_only_a_lower_bound(before, after, verdict):
+    cells = [
+        with_step(each, "search", "load", max_rate=rate, limited_by=limit)
+        for build, (rate, limit) in {"a": before, "b": after}.items()
+        for each in series("max_rate", [rate] * 3, build=build)
+    ]
+    assert [each.verdict for each in compare(pairs_along(rows_of(run_of(cells)), "build", "a"), Rules())] == [verdict]
+
+
+def test_repeated_searches_do_not_land_on_one_grid():
+    answers = set()
+    for _ in range(30):
+        bracket = Bracket(100, 10_000, 0.05)
+        while rate := bracket.next():
+            bracket.note(rate, rate <= 1234)
+        answers.add(bracket.held[-1])
+    assert len(answers) > 3
+    assert 1234 / 1.05 <= min(answers) <= max(answers) <= 1234
 
 
 NOISE = {

@@ -170,3 +170,31 @@ def test_a_shaped_link_is_a_fault_on_a_loads_timeline(cli, serve):
     assert [fault["kind"] for fault in steps["a"]["faults"]] == ["cut", "shape"]
     assert steps["a"]["faults"][0]["outage_s"] >= 0.45
     assert steps["slow"]["elapsed_s"] >= 0.1
+
+
+def test_a_series_without_one_good_sample_fails(cli):
+    outcome = cli.run("steps:\n- {background: true, scrape: {file: absent, every: 1s}}", code=1)
+    assert "every sample failed" in outcome.cell["reason"]
+
+
+def test_a_fault_that_no_load_felt_is_called_out(cli, serve):
+    server = serve()
+    outcome = cli.run(f"""
+        services: {{link: {{proxy: "127.0.0.1:{server.port}"}}}}
+        steps:
+          - start: link
+          - {{id: a, background: true, load: {{http: "{server.url}", count: 1}}}}
+          - wait: {{file: "${{{{ run.dir }}}}/events.jsonl", until: "'ok_latency' ~ '_ms' in value"}}
+          - shape: {{target: link, cut: reset}}
+          - join: a
+    """)
+    assert "outside the load's window" in outcome.markdown
+    assert "Nothing ever connected to link" in outcome.markdown
+
+
+def test_a_meter_across_a_reload_is_a_lower_bound(web):
+    web("""
+      - call: {routine: add, with: {get: 1}}
+      - {id: a, meter: {http: "${{ url }}/metrics"}, kill: {target: web, signal: WINCH}}
+      - assert: a.meter.lower_bound
+    """)

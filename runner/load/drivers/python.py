@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from runner.load.drivers.base import Generator
 from runner.load.drivers.python_plan import Settings
-from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver
+from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver, exit_failure
 from runner.load.drivers.usercode import module_of, place_of
 from runner.load.op import Op, kind_of
 from runner.results.failures import Failure, SetupFailure
@@ -57,6 +57,12 @@ class PythonDriver(ThreadDriver):
             outcome = await (self.on_thread(op.worker, partial(call, mine)) if self._blocking else call(mine))
             if self._blocking and inspect.isawaitable(outcome):  # a plain function that wraps an `async def`
                 outcome = await outcome
+            if isinstance(outcome, Exception):  # as `gather` gives it with `return_exceptions`
+                raise outcome
+        except SystemExit as error:
+            raise exit_failure(error) from None
+        except Failure:
+            raise
         except Exception as error:
             raise OpFailed(kind_of(error), self._told(error), unreachable=isinstance(error, ConnectionError)) from None
         return (0, 1) if outcome is None else _moved(outcome)
@@ -108,6 +114,11 @@ def _moved(outcome: Any) -> Moved:
     if isinstance(outcome, bytes | bytearray):
         return len(outcome), 1
     if isinstance(outcome, Mapping):
+        if others := [key for key in outcome if key not in ("bytes", "records")]:
+            raise Failure(
+                f"the operation returned a mapping with {others[0]!r}, but only `bytes` and `records` are read: "
+                "to fail, raise an exception or return False"
+            )
         moved = outcome.get("bytes", 0), outcome.get("records", 1)
     else:
         moved = outcome if type(outcome) is int else 0, 1

@@ -97,6 +97,12 @@ class Thread:
                 self._loop.call_soon_threadsafe(_settle, future, future.set_result, function())
             except Exception as error:
                 self._loop.call_soon_threadsafe(_settle, future, future.set_exception, error)
+            except SystemExit as error:
+                self._loop.call_soon_threadsafe(_settle, future, future.set_exception, exit_failure(error))
+
+
+def exit_failure(error: SystemExit) -> Failure:
+    return Failure(f"the load's own code called sys.exit({error.code!r}): to fail one operation, raise an exception")
 
 
 def _settle(future: "asyncio.Future[Any]", setter: Callable[[Any], None], value: Any) -> None:
