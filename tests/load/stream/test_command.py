@@ -80,3 +80,23 @@ def test_the_audit_finds_a_planted_loss_reorder_and_duplicates(cli, stores):
     steps = outcome.cell["steps"]
     assert [[steps[name][key] for key in keys] for name in ("before", "after")] == [[50, 0, 0, 0, 0], [50, 1, 1, 2, 0]]
     assert server.streams() == 0
+
+
+def test_a_stream_that_is_broken_for_good_stops_only_its_own_worker(cli, stores):
+    server = stores.star()
+    outcome = cli.run(f"""
+        steps:
+          - id: writes
+            background: true
+            load:
+              stream: {{addr: "{server.addr}", verb: append, streams: 2, rate_per_stream: 50}}
+              allow_errors: true
+          - run: runner stream delete -addr {server.addr} ${{{{ writes.streams[0] }}}}
+          - {{id: before, scrape: &metrics {{http: "http://127.0.0.1:{server.ports[1]}/metrics"}}}}
+          - wait:
+              <<: *metrics
+              until: value | metric('star_records_total') > before.value | metric('star_records_total') + 30
+          - join: {{id: writes, stop: true}}
+    """)
+    assert outcome.cell["steps"]["writes"]["errors"] >= 20
+    assert "stopped early" in outcome.markdown
