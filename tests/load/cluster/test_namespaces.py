@@ -46,7 +46,7 @@ def test_the_server_counts_what_each_machine_reports(cli, site):
 def test_the_ladder_runs_over_two_workers(cli, site):
     addr = f"{site.server.address}:7780"
     site.server.start("star", sys.executable, ROOT / "scenarios/nova/standin/star.py", "--listen", addr)
-    eventually(lambda: addr in site.server.listening())
+    eventually(lambda: any(each.endswith(":7780") for each in site.server.listening()))
     flags = ("-addr", addr, "-machines", 2, "-duration", "1s", "-warmup", "200ms", "-records", 2000)
     steps = cli.run("nova/ladder", "--cluster", site.url, "--", *flags, "-p99-ms=9999", "-lag-ms=9999").cell["steps"]
     assert [(row["name"], row["ops"]) for row in steps["fixed"]["machines"]] == [("one", 200), ("two", 200)]
