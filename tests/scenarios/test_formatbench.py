@@ -223,7 +223,7 @@ def test_a_daemon_that_loses_a_ref_is_invalid_and_gives_no_numbers(cli, tmp_path
     assert not lossy["values"]
     for name in ("results.md", "results.csv", "report.html", "junit.xml"):
         rows = [line for line in (run.folder / name).read_text().splitlines() if "lossy" in line]
-        rows = [row for row in rows if "| – | – | – | no comparison" not in row]  # these have the baseline's alone
+        rows = [row for row in rows if "no comparison" not in row]  # these have the baseline's number
         assert not [row for row in rows if re.search(r"\d(\.\d+)?m?s\b|,\d+\.\d+", row)], name
 
 
