@@ -91,8 +91,9 @@ def _spawn(runner: socket.socket, fds: list[int]) -> tuple[int, float]:
         os.sched_setaffinity(0, cpus)
     os.environb[b"PATH"] = env.get(b"PATH", os.defpath.encode())
     actions = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(moved)]
+    os.setsid()  # here, because conda's Python has no `setsid` in posix_spawn
     started = time.monotonic()
-    pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True, setsigmask=(), setsigdef=range(1, 32))
+    pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigmask=(), setsigdef=range(1, 32))
     for fd in moved:
         os.close(fd)
     return pid, started
