@@ -83,11 +83,11 @@ class Link:
 async def _import_dask() -> None:
     """It takes a second, during which the run's other steps must go on."""
     await asyncio.to_thread(importlib.import_module, "distributed")
-    for name in ("distributed", "tornado"):  # its tracebacks for a lost connection are not for users
-        logging.getLogger(name).handlers = [logging.NullHandler()]
-        logging.getLogger(name).propagate = False
-    logging.getLogger("tornado.application").handlers = []
-    logging.getLogger("tornado.application").propagate = True
+    # Its tracebacks for a lost connection are not for users, and it gives handlers to child loggers too.
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] in ("distributed", "tornado"):
+            logging.getLogger(name).handlers = [logging.NullHandler()]
+            logging.getLogger(name).propagate = False
     warnings.filterwarnings("ignore", module=r"distributed(\..*)?")
 
 
