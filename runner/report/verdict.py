@@ -19,7 +19,7 @@ RUN_WORDS = {
     "interrupted": "INTERRUPTED",
     "running": "RUNNING",
 }
-# Worst first: a check that ran in several cells is shown by the first of these that it got.
+# Worst first.
 VERDICT_WORDS = {
     "fail": "FAIL",
     "no_data": "NO DATA",
@@ -169,8 +169,8 @@ def _grouped(checks: Sequence[Judged]) -> list[list[Judged]]:
     return sorted(found, key=lambda group: rank[group[0][1].verdict]) if len(found) > MAX_ROWS else found
 
 
-def _check_line(group: Sequence[Judged]) -> dict[str, Entry | str]:
-    cell, check = group[0]
+def _check_line(group: Sequence[Judged], by: Judged) -> dict[str, Entry | str]:
+    cell, check = by
     verdicts = Counter(each.verdict for _, each in group)
     read = brief(read_by(check))
     detail = f"{verdicts[check.verdict]:,} of {len(group):,}" * (len(group) > 1)
@@ -183,12 +183,20 @@ def _check_line(group: Sequence[Judged]) -> dict[str, Entry | str]:
 
 
 def check_table(checks: Sequence[Judged]) -> Table:
-    return table("Checks", map(_check_line, _grouped(checks)), rest="junit.xml")
+    """A line for a check's worst outcome where it ran, and one for where it was skipped."""
+
+    def lines() -> Iterator[Line]:
+        for group in _grouped(checks):
+            ran = [each for each in group if each[1].verdict != "skipped"]
+            skipped = [each for each in group if each[1].verdict == "skipped"]
+            yield from (_check_line(group, by) for by in ran[:1] + skipped[:1])
+
+    return table("Checks", lines(), rest="junit.xml")
 
 
 def gap_table(checks: Sequence[Judged]) -> Table:
     gaps = _grouped([each for each in checks if each[1].verdict in ("known_gap", "gap_closed")])
-    lines = (_check_line(group) | {"Why": group[0][1].known_gap or ""} for group in gaps)
+    lines = (_check_line(group, group[0]) | {"Why": group[0][1].known_gap or ""} for group in gaps)
     return table("Known gaps", lines, caption="These checks are expected to be false, and fail the run once they hold.")
 
 

@@ -35,6 +35,19 @@ def test_the_share_of_errors_stands_beside_the_percentiles(tmp_path):
     assert ("33.3%" in row["Errors"], row["p50"]) == (True, "0.3ms")
 
 
+@pytest.mark.parametrize(("verdict", "word"), [("pass", "pass"), ("fail", "FAIL")])
+def test_a_check_skipped_in_some_cells_shows_what_it_read_in_the_others(tmp_path, verdict, word):
+    checks = [
+        Check("kept", "lost == 0", "skipped", reason="not asked"),
+        Check("kept", "lost == 0", verdict, {"lost": 7}),
+    ]
+    cells = [cell(None, 1, "passed", {"mode": mode}, checks=[check]) for mode, check in zip("ab", checks, strict=True)]
+    ran, skipped = table_under(reports(run_of(cells), tmp_path)["results.md"], "Checks")
+    assert word in ran["Verdict"] and "1 of 2" in ran["Verdict"]
+    assert "lost = 7" in ran["Values read"] and "mode=b" in ran["Values read"]
+    assert "skipped" in skipped["Verdict"] and skipped["Values read"] == "not asked"
+
+
 def test_junit_has_a_case_for_each_check_and_known_gaps_are_skips(tmp_path):
     verdicts = {"pass": None, "fail": "failure", "no_data": "failure", "gap_closed": "failure"}
     verdicts |= {"known_gap": "skipped", "skipped": "skipped"}
