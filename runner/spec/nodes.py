@@ -1,5 +1,6 @@
 """Text, mappings and lists that know where they were written, and otherwise act as the plain ones."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,3 +46,12 @@ def folder_of(node: object, default: Path) -> Path:
 def listed(value: Any) -> list[Any]:
     """A key that takes one item or a list, as a list."""
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def texts_in(node: object) -> Iterator[str]:
+    """Every text among a document's values."""
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from texts_in(item)

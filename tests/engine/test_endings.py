@@ -113,6 +113,34 @@ def test_after_sigkill_and_a_torn_line_report_cleanup_and_resume_all_work(cli):
     assert "resumed" in outcome.markdown
 
 
+def test_resume_refuses_a_changed_template_driver_or_data_file_and_ignores_what_the_run_made(cli):
+    inputs = {"a.conf": "a\n", "b.conf": "b\n", "rows.csv": "n\n1\n", "op.py": "async def op(op): pass\n"}
+    for name, text in inputs.items():
+        cli.write(name, text)
+    cli.write(
+        "s.yaml",
+        """
+        matrix: {config: [a, b]}
+        setup: [shell: "date +%N | tee a.made b.made"]
+        steps:
+          - {if: matrix.config == 'b', shell: "test -e held || { touch held; sleep 600; }"}
+          - file: {path: "${{ cell.dir }}/1", from: "${{ matrix.config }}.conf"}
+          - file: {path: "${{ cell.dir }}/2", from: "${{ matrix.config }}.made"}
+          - load: {python: "op.py:op", data: rows.csv, count: 1}
+    """,
+    )
+    process = cli.start("run", "s.yaml", "--out", "out")
+    eventually((cli.folder / "held").exists)
+    process.terminate()
+    cli.finish(process, code=143)
+    for name, text in inputs.items():
+        cli.write(name, text + "2\n")
+        assert f"its start: the file {name}." in cli("run", "s.yaml", "--resume", "out", code=2).stderr
+        cli.write(name, text)
+    outcome = cli.finish(cli.start("run", "s.yaml", "--resume", "out"), "out", code=0)
+    assert [cell["status"] for cell in outcome.cells] == ["passed", "passed"]
+
+
 def test_a_folder_that_holds_a_run_is_never_overwritten(cli):
     first = cli.run("steps: [sleep: 1ms]\n")
     before = first.results
