@@ -109,7 +109,8 @@ def clean(folder: RunFolder, todo: list[Chore], interrupts: Interrupts, done: Ca
 
 async def _do(chore: Chore, reaper: Reaper, scratch: RunFolder, interrupts: Interrupts) -> Cell:
     journal = Journal.create(scratch, chore.secrets, id=chore.id)
-    session = Session(journal, Observer(), reaper, {"routines": chore.routines}, chore.folder, chore.scope["env"])
+    root = {"steps": chore.steps, "routines": chore.routines}
+    session = Session(journal, Observer(), reaper, root, chore.folder, chore.scope["env"])
     loop = asyncio.get_running_loop()
     interrupts.on_first = lambda: loop.call_soon_threadsafe(session.interrupted.set)
     try:

@@ -1,6 +1,7 @@
 """One step while it runs: the `Context` that its verb sees, and the state that the interpreter keeps."""
 
 import asyncio
+import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from runner.expr import Scope
 from runner.results.records import Fault
 from runner.results.rows import Rows
 from runner.results.secrets import Secrets
+from runner.spec.nodes import texts_in
 from runner.spec.step import StepSpec
 from runner.steps.base import Progress
 
@@ -88,6 +90,11 @@ class StepContext:
 
     def now(self) -> float:
         return self.cell.now()
+
+    def is_read(self, key: str) -> bool:
+        steps = [self.cell.session.root.get(part) for part in ("setup", "steps", "teardown", "routines")]
+        spelling = re.compile(rf"\b{self.spec.id}(\.|\[['\"]){key}\b")
+        return self.spec.id is not None and any(spelling.search(text) for text in texts_in(steps))
 
     def artifact(self, suffix: str) -> Path:
         if "secret" not in self.marks:

@@ -44,7 +44,7 @@ class Reading:
     value: Any
     status_code: int | None = None
     headers: Mapping[str, str] | None = None
-    refusal: str | None = None  # the answer is an error, which only a `request` with an id may go on to read
+    refusal: str | None = None  # the answer is an error, which only a `request` may go on to read
 
 
 class Subject(Protocol):

@@ -60,8 +60,10 @@ class Request(_Probing):
     async def run(self, ctx: Context) -> None:
         async with self.readers(ctx, once=True) as (reader,):
             ctx.proceed()
-            reading = await reader.read(refusals=self.spec.id is not None)
+            reading = await reader.read(refusals=True)
         ctx.result.update(value=reading.value, status_code=reading.status_code, headers=reading.headers or {})
+        if reading.refusal and not ctx.is_read("status_code"):
+            raise Failure(f"{reading.refusal}; if that is expected, list it in `ok`")
         if reading.refusal:
             ctx.warn(f"request '{self.spec.id}' got status {reading.status_code}; if that is expected, list it in `ok`")
 
@@ -182,6 +184,6 @@ class Wait(_Probing):
     def _give_up(self, ctx: Context, readers: list[Reader], *, always_warn: bool) -> None:
         why = "; ".join(f"{each.subject.name}: {each.obstacle}" if each.subject else each.obstacle for each in readers)
         ctx.result.update(value=readers[0].value if len(readers) == 1 else None, error=why)
-        unnoticed = always_warn or not self.spec.id or not any(reader.was_read for reader in readers)
+        unnoticed = always_warn or not ctx.is_read("met") or not any(reader.was_read for reader in readers)
         if unnoticed and not self.spec.node.get("secret"):
             ctx.warn(f"the wait {repr(self.spec.id) if self.spec.id else self.describe()} was not met: {why}")

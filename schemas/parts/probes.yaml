@@ -89,7 +89,7 @@ step:
     request:
       doc: >
         One `http` or `grpc` call. The result has `value`, `status_code` and `headers`. An HTTP error status ends the
-        cell, unless the step has an `id` to check it by.
+        cell, unless `ok` lists it or a step reads `ID.status_code`.
       is: probe
       literal: true
     scrape:

@@ -73,6 +73,36 @@ def test_an_error_status_can_be_checked_by_id_and_is_an_error_without_one(web):
     assert "answered 500" in outcome.cell["reason"]
 
 
+def test_an_error_status_that_no_step_reads_is_an_error_although_the_request_has_an_id(web):
+    outcome = web(
+        """
+      - id: each
+        for_each: {in: [404], steps: [{id: a, request: {http: "${{ url }}/status/${{ item }}"}}]}
+      - assert: each.items | map(attribute='a.status_code') == [404]
+      - {id: ab, request: {http: "${{ url }}/status/409"}}
+      - assert: |
+          409 ==
+          ab['status_code']
+      - {id: b, request: {http: "${{ url }}/status/500"}}
+      - record: {answer_s: b.elapsed_s}
+    """,
+        code=1,
+    )
+    assert [check["verdict"] for check in outcome.cell["checks"]] == ["pass", "pass"]
+    assert "answered 500" in outcome.cell["reason"]
+    assert outcome.cell["values"] == {}
+
+
+def test_a_wait_that_was_not_met_is_called_out_unless_a_step_reads_that(web):
+    outcome = web("""
+      - {id: seen, wait: {until: not services.web.running, within: 10ms}}
+      - assert: not seen.met
+      - {id: unseen, wait: {until: not services.web.running, within: 10ms}}
+      - record: {recovery_s: unseen.elapsed_s}
+    """)
+    assert [text.partition(" was not met")[0] for text in outcome.cell["warnings"]] == ["the wait 'unseen'"]
+
+
 def test_a_series_goes_on_through_an_outage_and_says_so(web):
     outcome = web("""
       - call: {routine: add, with: {get: 1}}

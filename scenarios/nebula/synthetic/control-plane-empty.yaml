@@ -36,7 +36,7 @@ steps:
       - name: No client is disconnected
         that: empty.totals.value.reconnects == 0
       - name: The workers register again
-        that: empty.state.value.totals.liveWorkers > 0
+        that: workers.met
         known_gap: A worker registers once, so an empty control plane has no workers or leases until they are restarted.
   - record:
       gateways: empty.state.value.gateways | length
