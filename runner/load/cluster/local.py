@@ -23,6 +23,7 @@ START_S = 120.0
 
 # These override the user's Dask configuration, which was written for other work.
 SETTINGS = {
+    "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "10",  # or it keeps the last 1,000 batches of histograms
     "DASK_DISTRIBUTED__SCHEDULER__REUSE_BROADCAST_COMM": "True",
     "DASK_DISTRIBUTED__SCHEDULER__IDLE_TIMEOUT": "None",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
