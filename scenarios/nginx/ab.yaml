@@ -3,7 +3,7 @@ description: What writing an access log costs nginx, in throughput and in CPU ti
 layer: real
 
 params:
-  duration: {default: 2s, help: The measured window of each cell.}
+  duration: {default: 1s, help: The measured window of each cell.}
 
 requires:
   commands:
@@ -13,7 +13,7 @@ matrix:
   config:
     - {name: no-log, directives: "access_log off;"}
     - {name: access-log, directives: "access_log access.log;"}
-repetitions: 6
+repetitions: 14
 
 services:
   nginx:
