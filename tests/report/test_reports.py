@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from runner.results.records import Check
+from runner.results.records import Check, Fault
 from tests.report.runs import cell, reports, run_of, series, table_under, with_load
 from tests.support import ROOT, need
 
@@ -33,6 +33,15 @@ def test_a_row_is_the_median_with_its_range_and_says_how_many_gave_a_number(tmp_
 def test_the_share_of_errors_stands_beside_the_percentiles(tmp_path):
     (row,) = table_under(reports(run_of([with_load(cell(), errors=333)]), tmp_path)["results.md"], "Loads")
     assert ("33.3%" in row["Errors"], row["p50"]) == (True, "0.3ms")
+
+
+def test_many_faults_are_folded_away_only_if_no_load_met_one(tmp_path):
+    restarts = [Fault("restart", "daemon", float(at_s)) for at_s in range(1, 14)]
+    alone = reports(run_of([cell(faults=restarts)]), tmp_path / "alone")["results.md"]
+    assert "## Faults\n\n<details><summary>13 rows" in alone
+    effect = {"kind": "restart", "target": "daemon", "at_s": 1.0, "in_window": True, "errors": 1, "outage_s": 0.5}
+    met = reports(run_of([with_load(cell(faults=restarts), faults=[effect])]), tmp_path / "met")["results.md"]
+    assert "## Faults\n\n| At |" in met
 
 
 @pytest.mark.parametrize(("verdict", "word"), [("pass", "pass"), ("fail", "FAIL")])

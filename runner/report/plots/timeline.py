@@ -14,7 +14,7 @@ from runner.report.tables import counted
 from runner.results.folder import RunFolder
 from runner.results.records import Cell
 
-MAX_PANELS = 12
+MAX_PANELS = 24
 MAX_NUMBERS = 100  # in one reading
 
 _LATENCIES = {"p99_ms": ("p99", ORANGE), "p50_ms": ("p50", BLUE), "max_ms": ("max", GREY)}
