@@ -61,7 +61,7 @@ class Load(Step):
     async def run(self, ctx: Context) -> None:
         from runner.steps.load_run import LoadRun  # it needs numpy, and `validate` does not
 
-        await LoadRun(self.driver, self.planner, self.keys, ctx).run()
+        await LoadRun(self.driver, self.planner, self.keys, ctx).run(self.spec.id)
 
     def _check_keys(self, names: Names) -> None:
         names.text(self.keys)

@@ -33,7 +33,7 @@ class LoadRun:
         self._earlier_faults = len(ctx.faults)
         self._summaries: list[Any] = []
 
-    async def run(self) -> None:
+    async def run(self, name: str | None) -> None:
         ctx = self._ctx
         try:
             plan = await self._plan()
@@ -45,7 +45,7 @@ class LoadRun:
             await self._measure(plan, self._transport(), ctx.result)
         await self._planner.finish(self._summaries, ctx)
         for warning in ctx.result.get("warnings", ()):
-            ctx.warn(warning)
+            ctx.warn(f"Load '{name}': {warning}" if name else warning)
         if "search" not in self._keys:
             self._judge(plan)
 
