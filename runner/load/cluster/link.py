@@ -16,6 +16,7 @@ from runner.load.cluster.wire import PULSE_S, TOPIC, Event
 from runner.results.failures import SetupFailure
 
 CONNECT_S = 10.0
+ATTEMPT_S = 3.0
 CLOSE_S = 2.0
 
 
@@ -106,9 +107,8 @@ async def connect(door: Door) -> AsyncIterator[Link]:
                 await client
                 await link.subscribe()
         except Exception as error:
-            raise SetupFailure(
-                f"cannot connect to a Dask scheduler at {door.address}: {cause(error)}. {_advice(door)}"
-            ) from None
+            why = f"{await _refusal(door) or cause(error)}. {_advice(door)}"
+            raise SetupFailure(f"cannot connect to a Dask scheduler at {door.address}: {why}") from None
         pulse = asyncio.create_task(link.pulse())
         try:
             yield link
@@ -117,6 +117,23 @@ async def connect(door: Door) -> AsyncIterator[Link]:
     finally:
         with suppress(Exception):
             await client.close(timeout=CLOSE_S)
+
+
+async def _refusal(door: Door) -> str | None:
+    """Why one whole attempt to connect fails. Dask keeps only its last retry's error, which is often its deadline."""
+    from distributed.comm.addressing import parse_address
+    from distributed.comm.registry import get_backend
+
+    try:
+        scheme, place = parse_address(door.address)
+        connector: Any = get_backend(scheme).get_connector()  # type: ignore[no-untyped-call]
+        async with asyncio.timeout(ATTEMPT_S):
+            (await connector.connect(place, **_security(door).get_connection_args("client"))).abort()
+    except TimeoutError:
+        return None
+    except Exception as error:
+        return cause(error)
+    return None
 
 
 def cause(error: BaseException) -> str:
