@@ -1,13 +1,32 @@
-"""What the runner says of a scheduler that it cannot reach."""
+"""What the link to Dask says: why a scheduler cannot be reached, and nothing of Dask's own."""
 
 import asyncio
 import socket
+import subprocess
+import sys
 
 import pytest
 
 from runner.load.cluster import link
 from runner.load.cluster.pool import Door
 from runner.results.failures import SetupFailure
+
+LOG_EVERYWHERE = """
+import asyncio, logging
+from runner.load.cluster.link import _import_dask
+
+asyncio.run(_import_dask())
+for name in list(logging.root.manager.loggerDict):
+    if name.startswith(("distributed", "tornado")):
+        logging.getLogger(name).critical("lost")
+        print(name)
+"""
+
+
+def test_no_logger_of_dask_writes_to_the_terminal():
+    done = subprocess.run([sys.executable, "-c", LOG_EVERYWHERE], capture_output=True, text=True, check=True)
+    assert {"distributed.client", "tornado.application"} <= set(done.stdout.split())
+    assert done.stderr == ""
 
 
 def complaints(server, times):
