@@ -101,14 +101,15 @@ class CellRun:
             if trouble.status != "failed":
                 self.ended.set()
 
-    def fault(self, kind: str, target: str, repair: bool) -> None:
-        self.faults.append(Fault(kind, target, round(self.now(), 6), repair))
+    def fault(self, kind: str, targets: list[str], repair: bool) -> None:
+        target = ", ".join(targets)
+        self.faults.append(Fault(kind, target, round(self.now(), 6), repair, targets))
         self.write("fault", **vars(self.faults[-1]))
         for step in self.background:
             if not repair and not step.joined and step.finished.done() and "window" in step.result:
                 self.write("warning", text=outside_window(kind, target, self.now(), step.result["window"]))
         if self.outer:  # a load that setup left running sees it too
-            self.outer.faults.append(Fault(kind, target, round(self.outer.now(), 6), repair))
+            self.outer.faults.append(Fault(kind, target, round(self.outer.now(), 6), repair, targets))
 
     async def close(self) -> None:
         """End everything that the cell started. One part's failure never keeps the next from running."""

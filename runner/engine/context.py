@@ -127,8 +127,8 @@ class StepContext:
     def kept(self, step_id: str) -> object:
         return self.cell.kept.get(step_id)
 
-    def fault(self, kind: str, target: str, *, repair: bool = False) -> None:
-        self.cell.fault(kind, target, repair)
+    def fault(self, kind: str, *targets: str, repair: bool = False) -> None:
+        self.cell.fault(kind, list(targets), repair)
 
     def table(self, name: str, rows: Rows) -> None:
         if "secret" not in self.marks:

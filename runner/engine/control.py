@@ -1,6 +1,7 @@
 """The verbs that steer the interpreter or change its names, and so are not steps like the others."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from runner.engine.outcome import Trouble
 from runner.engine.recording import skip_checks
 from runner.engine.step_checks import joined_by, routine_of
 from runner.expr import ExprError, Missing, NeverRan, NoData, bare, expressions_in, render
+from runner.expr.bounds import side_of
 from runner.expr.values import brief, kind
 from runner.results.checks import assertions, judge
 from runner.results.failures import Failure
@@ -107,7 +109,9 @@ async def _record(ctx: StepContext, run_steps: RunSteps) -> None:
             ctx.warn(f"'{name}' was recorded more than once, and only the last value is kept")
         ctx.cell.values[name] = value
         ctx.cell.frame.marks[f"values.{name}"] = marks
-        ctx.write("value", name=name, value=MASK if "secret" in marks else value, dnf="dnf" in marks)
+        shown = MASK if "secret" in marks else value
+        infinite = int(math.copysign(1, shown)) if isinstance(shown, float) and math.isinf(shown) else 0
+        ctx.write("value", name=name, value=shown, dnf="dnf" in marks, bound=side_of(shown), infinite=infinite)
 
 
 async def _join(ctx: StepContext, run_steps: RunSteps) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runner.expr import Expression, NoData, Scope
+from runner.expr.bounds import Bound, Side
 
 Result = Mapping[str, Any]
 
@@ -91,8 +92,11 @@ class Search:
         self.bracket.note(rate, not reason)
 
     def conclusion(self) -> dict[str, Any]:
-        bracket = self.bracket
-        return {"max_rate": bracket.held[-1] if bracket.confirmed else None, "limited_by": self._limit()}
+        limit = self._limit()
+        rate = self.bracket.held[-1] if self.bracket.confirmed else None
+        if rate is not None and limit != "server":
+            rate = Bound(rate, Side.AT_LEAST)
+        return {"max_rate": rate, "limited_by": limit}
 
     def warnings(self) -> Iterator[str]:
         limit, last = self._limit(), self.trials[-1] if self.trials else {}

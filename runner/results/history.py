@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from runner.expr.bounds import Side
+from runner.results.migration import guessed_bound
 from runner.results.records import SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results
 
 Event = dict[str, Any]
@@ -10,6 +12,21 @@ Event = dict[str, Any]
 
 def _known(record: type, event: Event) -> dict[str, Any]:
     return {each.name: event[each.name] for each in fields(record) if each.name in event}
+
+
+def _record(cell: Cell, event: Event) -> None:
+    """A later value of the same name replaces the earlier one, and all that was said of it."""
+    name = event["name"]
+    cell.values[name] = event["value"]
+    cell.dnf_values = [other for other in cell.dnf_values if other != name]
+    cell.bounds.pop(name, None)
+    cell.infinite.pop(name, None)
+    if event["dnf"]:
+        cell.dnf_values.append(name)
+    if side := event["bound"] if "bound" in event else guessed_bound(event["value"], cell.steps):
+        cell.bounds[name] = Side(side)
+    if event.get("infinite"):
+        cell.infinite[name] = event["infinite"]
 
 
 @dataclass
@@ -70,9 +87,7 @@ class History:
                 if cell.key in (SETUP, TEARDOWN):
                     self.results.checks.append(check)
             case "value":
-                cell.values[event["name"]] = event["value"]
-                cell.dnf_values = [name for name in cell.dnf_values if name != event["name"]]
-                cell.dnf_values += [event["name"]] * event["dnf"]
+                _record(cell, event)
             case "fault":
                 cell.faults.append(Fault(**_known(Fault, event)))
             case "warning":
@@ -83,5 +98,6 @@ class History:
                 vars(cell).update(_known(Cell, event))
                 if cell.status == "invalid":
                     cell.values, cell.dnf_values, cell.tables = {}, [], {}
+                    cell.bounds, cell.infinite = {}, {}
                 if cell.status != "interrupted":
                     self.finished.add(cell.key)

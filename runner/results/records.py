@@ -1,7 +1,10 @@
 """The records of results.json. Their field names are a public contract: add, but never rename."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from runner.expr.bounds import Bound, Side
 
 FORMAT = 1
 SETUP, TEARDOWN = "setup", "teardown"
@@ -32,12 +35,19 @@ class Check:
 
 @dataclass
 class Fault:
-    """Something done to the system under test, at a time on the cell's clock. `repair` undoes an earlier one."""
+    """What one step did to the system under test, at a time on the cell's clock. `repair` undoes an earlier one.
+
+    `targets` has each instance that it hit, and `target` is their names in one text.
+    """
 
     kind: str
     target: str
     at_s: float
     repair: bool = False
+    targets: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.targets = self.targets or [self.target]
 
 
 @dataclass
@@ -69,6 +79,8 @@ class Cell:
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     dnf_values: list[str] = field(default_factory=list)
+    bounds: dict[str, Side] = field(default_factory=dict)  # the values that are only a bound
+    infinite: dict[str, int] = field(default_factory=dict)  # the sign of each value that JSON can only write as null
     dnf_allowed: bool = False
     setup_failed: bool = False  # it stopped at a service's first start or a load's first connection
     faults: list[Fault] = field(default_factory=list)
@@ -84,6 +96,14 @@ class Cell:
     def ok(self) -> bool:
         """Whether the cell lets the run pass."""
         return self.status == "passed" or self.dnf_allowed
+
+    def recorded(self, name: str) -> Any:
+        """A value as it was when it was recorded: infinite, or only a bound, if it was. None if there is none."""
+        if name in self.infinite:
+            return self.infinite[name] * math.inf
+        if name in self.bounds:
+            return Bound(self.values[name], Side(self.bounds[name]))
+        return self.values.get(name)
 
 
 @dataclass

@@ -109,8 +109,8 @@ class Context(Protocol):
     def kept(self, step_id: str) -> object:
         """What the step `step_id` kept, or None."""
 
-    def fault(self, kind: str, target: str, *, repair: bool = False) -> None:
-        """Put a fault, or its repair, on the timeline now."""
+    def fault(self, kind: str, *targets: str, repair: bool = False) -> None:
+        """Put a fault, or its repair, on the timeline now. It is one event, however many targets it has."""
 
     def table(self, name: str, rows: Rows) -> None:
         """Have `rows` added to the run folder's `<name>.csv`."""
