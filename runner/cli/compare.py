@@ -53,7 +53,7 @@ def command(
 
     Each is a run folder or its results.json. Options that are not given come from B's `report.compare`.
     """
-    from runner.report.compare import Rules
+    from runner.judging.compare import Rules
     from runner.report.regression import review
     from runner.report.stored import read_stored
     from runner.report.summary import review_text

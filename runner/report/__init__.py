@@ -1,1 +1,1 @@
-"""Results as people read them: medians, comparisons, Markdown, HTML, JUnit, CSV and plots."""
+"""Results as people read them: Markdown, HTML, JUnit, CSV and plots. What they mean is decided in `judging`."""

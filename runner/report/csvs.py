@@ -6,8 +6,9 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
+from runner.judging.rows import gives_numbers, value_names
+from runner.report.cells import phases
 from runner.report.escaping import spreadsheet
-from runner.report.rows import gives_numbers, phases, value_names
 from runner.report.steps import finished_loads, stored_rows
 from runner.report.tables import CELLS_CSV, MACHINES_CSV, table_names, written_rows
 from runner.results.folder import RunFolder

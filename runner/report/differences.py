@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.report.compare import Comparison
-from runner.report.rows import label
+from runner.judging.compare import Comparison
+from runner.judging.rows import label
 from runner.report.tables import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
 from runner.report.units import plain, shown
 from runner.results.records import Results

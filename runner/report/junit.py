@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from runner.report.rows import STATUS_WORDS, cell_namer, phases
+from runner.judging.rows import STATUS_WORDS
+from runner.report.cells import cell_namer, phases
 from runner.report.verdict import RUN_WORDS, read_by, so_far, troubles, why
 from runner.results.records import Cell, Check, Results
 

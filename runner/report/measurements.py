@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from runner.report.rows import Measure, Row, gives_numbers, phases
+from runner.judging.rows import Measure, Row, absence, gives_numbers
+from runner.report.cells import phases
 from runner.report.steps import Result, dig, finished_loads, results_of, steps_by_row, stored_rows
 from runner.report.tables import (
     MACHINES_CSV,
     Entry,
     Line,
     Table,
-    absence,
     axis_columns,
     brief,
     covered,

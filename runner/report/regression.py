@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.expr.errors import suggest
-from runner.report.compare import Comparison, Rules, compare, pairs_across
+from runner.judging import gate
+from runner.judging.compare import Comparison, Rules, compare, pairs_across
+from runner.judging.rows import matrix_label, rows_of, value_names
 from runner.report.differences import Differences, change, differences
-from runner.report.rows import matrix_label, rows_of, value_names
 from runner.report.stored import require_one_layer
 from runner.report.tables import counted
 from runner.report.verdict import RUN_WORDS
@@ -46,12 +47,11 @@ def _warnings(earlier: Results, later: Results, comparisons: list[Comparison]) -
 
 
 def _objections(comparisons: list[Comparison]) -> Iterator[str]:
-    """A number that is gone counts, since a run that no longer finishes is the worst regression of all."""
-    for each in comparisons:
+    for each in filter(gate.regressed, comparisons):
         subject = each.value + f" [{matrix_label(each.matrix)}]" * bool(each.matrix)
         if each.verdict == "worse":
             yield f"{subject} is worse: {change(each)}"
-        elif each.cause == "no_numbers":
+        else:
             yield f"{subject} has a number only in the baseline ({each.reason})"
-    if not any(each.verdict != "inconclusive" or (each.cause == "noisy" and each.better) for each in comparisons):
+    if gate.blind(comparisons):
         yield "no value could be judged, so a regression would have gone unseen"

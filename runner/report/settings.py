@@ -8,7 +8,7 @@ from typing import Any
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, record
-from runner.report.rows import label
+from runner.judging.rows import label
 from runner.report.stored import BASELINE, read_stored, require_one_layer
 from runner.report.templates import render_users
 from runner.results.checks import assertions

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from runner.report.rows import Measure, Row, gives_numbers, phases
+from runner.judging.rows import Measure, Row, gives_numbers
+from runner.report.cells import phases
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Results
 from runner.results.rows import read_rows

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from runner.report.rows import gives_numbers
+from runner.judging.rows import gives_numbers
 from runner.results.folder import RunFolder
 from runner.results.records import FORMAT, Cell, Results
 from runner.spec.problems import BadInput

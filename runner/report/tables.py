@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any
 
 from runner.expr.values import is_number
-from runner.report.rows import NO_VALUE, STATUS_WORDS, Measure, Row, gives_numbers, label, phases, value_names
+from runner.judging.rows import NO_VALUE, STATUS_WORDS, Measure, Row, absence, gives_numbers, label, value_names
+from runner.report.cells import phases
 from runner.report.steps import stored_rows
 from runner.report.units import shown
 from runner.results.folder import RunFolder
@@ -89,10 +90,6 @@ def brief(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def absence(absent: Mapping[str, int]) -> str:
-    return next(iter(absent)) if len(absent) == 1 else ", ".join(f"{n:,} {why}" for why, n in absent.items())
 
 
 def summarised(measure: Measure, name: str, *, coverage: bool = True) -> Entry:

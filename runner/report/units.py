@@ -1,16 +1,11 @@
-"""What a name's suffix says: how its number is printed, and which direction is better."""
+"""What a name's suffix says: how its number is printed."""
 
 import json
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from runner.expr.values import is_number
-
-Direction = Literal["higher", "lower"]
-
-_HIGHER = ("_per_s", "_mibps", "_ops", "_ok", "_max_rate", "_throughput")
-_LOWER = ("_s", "_ms", "_us", "_ns", "_bytes", "_requests", "_calls", "_errors", "_errors_per_s", "_lost")
 
 
 def plain(value: float, digits: int = 4) -> str:
@@ -80,11 +75,3 @@ def exact(value: Any) -> str:
         text = plain(value, 6).replace(",", "")
         return text if float(text) == value or len(text.replace(".", "").strip("-0")) > 3 else repr(value)
     return json.dumps(value, ensure_ascii=False)
-
-
-def direction(name: str) -> Direction | None:
-    """Which way is better, by the longest suffix that `name` has."""
-    found = [suffix for suffix in (*_HIGHER, *_LOWER) if f"_{name.lower()}".endswith(suffix)]
-    if not found:
-        return None
-    return "higher" if max(found, key=len) in _HIGHER else "lower"

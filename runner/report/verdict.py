@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from runner.report.rows import NOT_RUN, STATUS_WORDS, Row, gives_numbers, phases
+from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row, gives_numbers
+from runner.report.cells import phases
 from runner.report.tables import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
 from runner.report.units import exact, shown
 from runner.results.records import Cell, Check, Results

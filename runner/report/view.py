@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from runner.judging.compare import Comparison, Rules
+from runner.judging.rows import Row, rows_of
 from runner.report import measurements, verdict
-from runner.report.compare import Comparison, Rules
+from runner.report.cells import cell_namer, withheld
 from runner.report.differences import Differences, differences
-from runner.report.rows import Row, cell_namer, rows_of, withheld
 from runner.report.stored import BASELINE, read_stored
 from runner.report.tables import Entry, Line, Table, brief, table, value_tables
 from runner.report.units import duration, exact, shown

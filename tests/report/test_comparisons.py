@@ -5,10 +5,10 @@ import random
 import pytest
 from scipy import stats
 
+from runner.judging import intervals
+from runner.judging.compare import Rules, compare, pairs_across, pairs_along
+from runner.judging.rows import rows_of
 from runner.load.search import Bracket
-from runner.report import intervals
-from runner.report.compare import Rules, compare, pairs_across, pairs_along
-from runner.report.rows import rows_of
 from tests.report.runs import cell, run_of, series, with_step
 
 

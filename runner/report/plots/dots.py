@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.report.compare import Comparison
+from runner.judging.compare import Comparison
+from runner.judging.rows import Row, matrix_label
 from runner.report.differences import change, worst_first
 from runner.report.plots import scales
 from runner.report.plots.svg import BLUE, CHARACTER, GREEN, GREY, GRID, INK, MARGIN, RED, WIDTH, Drawing, Plot, clipped
-from runner.report.rows import Row, matrix_label
 from runner.report.units import shown
 
 MAX_STRIPS = 32

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from runner.report.compare import Comparison
+from runner.judging.compare import Comparison
+from runner.judging.rows import STATUS_WORDS, value_names
+from runner.report.cells import cell_namer, phases
 from runner.report.plots.curves import capacity_plot, curve_groups, percentile_plot
 from runner.report.plots.dots import comparison_plot, spread_plot
 from runner.report.plots.svg import Plot
 from runner.report.plots.timeline import has_timeline, timeline
-from runner.report.rows import STATUS_WORDS, cell_namer, phases, value_names
 from runner.report.steps import finished_loads
 from runner.report.view import View
 from runner.results.folder import RunFolder

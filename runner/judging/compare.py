@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from runner.expr.values import is_number
-from runner.report import intervals
-from runner.report.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
-from runner.report.rows import Row, key_of, label, rows_of, value_names
-from runner.report.tables import absence
-from runner.report.units import Direction, direction
+from runner.judging import intervals
+from runner.judging.directions import Direction, direction
+from runner.judging.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
+from runner.judging.rows import Row, absence, key_of, label, rows_of, value_names
 from runner.results.records import Results
 
 ALPHA = 0.05

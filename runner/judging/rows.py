@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from runner.expr import to_text
@@ -39,16 +39,8 @@ def gives_numbers(cell: Cell) -> bool:
     return cell.status in ("passed", "failed", "dnf")
 
 
-def withheld(results: Results) -> Results:
-    """The results as every report sees them: of an INVALID cell, only why it is so, and its checks' verdicts."""
-
-    def stripped(cell: Cell) -> Cell:
-        checks = [check if check.gate and check.failed else replace(check, observed={}) for check in cell.checks]
-        history = [replace(ran, started_s=None, ended_s=None) for ran in cell.history]
-        kept = Cell(cell.key, cell.matrix, cell.repetition, cell.status, cell.reason)
-        return replace(kept, checks=checks, history=history, log_tail=cell.log_tail, later_errors=cell.later_errors)
-
-    return replace(results, cells=[stripped(cell) if cell.status == "invalid" else cell for cell in results.cells])
+def absence(absent: Mapping[str, int]) -> str:
+    return next(iter(absent)) if len(absent) == 1 else ", ".join(f"{n:,} {why}" for why, n in absent.items())
 
 
 @dataclass(frozen=True)
@@ -126,20 +118,3 @@ def rows_of(results: Results) -> list[Row]:
 
 def value_names(cells: Iterable[Cell]) -> list[str]:
     return list(dict.fromkeys(name for cell in cells for name in cell.values))
-
-
-def cell_namer(results: Results) -> Callable[[Cell], str]:
-    """How a report names a cell: by what sets it apart from the others, so the only cell has no name."""
-    repeated = any(row.repetitions > 1 for row in rows_of(results))
-
-    def name(cell: Cell) -> str:
-        if cell is results.setup or cell is results.teardown:
-            return cell.key
-        return ", ".join(filter(None, [matrix_label(cell.matrix), f"repetition {cell.repetition}" * repeated]))
-
-    return name
-
-
-def phases(results: Results) -> list[Cell]:
-    """Setup, the cells and teardown, in the order in which they ran."""
-    return [cell for cell in (results.setup, *results.cells, results.teardown) if cell]
