@@ -4,11 +4,27 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from runner.expr.errors import ExprError, suggest
 from runner.expr.values import brief, number, to_text
+
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]*(?:\.(?P<fraction>[0-9]+))?")
+_CSV_QUOTING = (
+    'a value with a separator or a quote in it goes in quotes, with its own quotes doubled: "{""a"": 1, ""b"": 2}"'
+    "; for rows of JSON use a .jsonl file, or `parse: jsonl`"
+)
+_TYPE_LINE = re.compile(r'^[ \t]*#[ \t]*TYPE[ \t]+("(?:\\.|[^"\\\n])*"|\S+)[ \t]+(\w+)', re.MULTILINE)
+# By a family's type, the suffixes of its samples and what each of them is.
+_PARTS = {
+    "counter": {"total": "counter", "created": "gauge"},
+    "histogram": {"count": "counter", "sum": "counter", "bucket": "counter", "created": "gauge"},
+    "summary": {"count": "counter", "sum": "counter", "created": "gauge"},
+    "gaugehistogram": {"gcount": "gauge", "gsum": "gauge", "bucket": "gauge"},
+    "info": {"info": "gauge"},
+}
 
 
 class ParseError(ExprError):
@@ -16,10 +32,27 @@ class ParseError(ExprError):
 
 
 def _cell(text: str | None) -> Any:
+    """A value that is read to be judged: any spelling of a number, since programs print 1.5e-05 and +3."""
     if text is None:
         return None
     found = number(text.strip())
-    return text if found is None else found
+    digits = text.strip().lstrip("+-")
+    if found is None or (isinstance(found, float) and digits.isdigit() and f"{abs(found):.0f}" != digits):
+        return text
+    return found
+
+
+def _cell_to_send(text: str) -> int | float | str:
+    """A number only if it is a plain decimal that keeps its digits: +15550100 is a telephone, and 1234e56 an id."""
+    plain = _PLAIN_DECIMAL.fullmatch(text)
+    found = number(text) if plain else None
+    if plain is None or found is None:
+        return text
+    if isinstance(found, float):
+        kept = f"{abs(found):.{len(plain['fraction'] or '')}f}"
+        if kept.lstrip("0") != text.lstrip("-0"):
+            return text
+    return found
 
 
 def _json(text: str, line: int = 1) -> Any:
@@ -33,39 +66,47 @@ def _jsonl(text: str) -> list[Any]:
     return [_json(line, n) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def _csv(text: str) -> list[dict[str, Any]]:
+def _csv(text: str, value_of: Callable[[str], object] = _cell) -> list[dict[str, Any]]:
     first = next((line for line in text.splitlines() if line.strip()), "")
-    unquoted = re.sub(r'"[^"]*"', "", first)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=max(",;\t", key=unquoted.count), skipinitialspace=True, strict=True
-    )
+    separator = max(",;\t", key=re.sub(r'"[^"]*"', "", first).count)
+    csv.field_size_limit(sys.maxsize)  # Whoever read the text has limited its size.
+    reader = csv.reader(io.StringIO(_unpadded(text, separator), newline=""), delimiter=separator, strict=True)
     header: list[str] = []
     rows = []
     try:
         for cells in reader:
-            if not any(cell.strip() for cell in cells):
+            if not any(cells):
                 continue
             if not header:
                 header = _header(cells, reader.line_num)
-            elif [cell.strip() for cell in cells] == header:
+            elif len(header) > 1 and [cell.strip() for cell in cells] == header:
                 raise ParseError(f"CSV line {reader.line_num} repeats the header: remove it")
             elif len(cells) < len(header) or any(cell.strip() for cell in cells[len(header) :]):
                 raise ParseError(
                     f"CSV line {reader.line_num} has {len(cells)} columns, but the header ({brief(first)}) has "
-                    f"{len(header)}: the header must come first, and a value with a separator in it needs quotes"
+                    f"{len(header)}: the header must come first, and {_CSV_QUOTING}"
                 )
             elif any(cell.strip() for name, cell in zip(header, cells, strict=False) if not name):
                 raise ParseError(f"CSV line {reader.line_num} has a value in a column that the header does not name")
             else:
-                rows.append({name: _cell(cell.strip()) for name, cell in zip(header, cells, strict=False) if name})
+                rows.append({name: value_of(cell) for name, cell in zip(header, cells, strict=False) if name})
     except csv.Error as error:
-        raise ParseError(f"not CSV at line {reader.line_num}: {error}") from None
+        raise ParseError(f"not CSV at line {reader.line_num} ({error}): {_CSV_QUOTING}") from None
     return rows
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """CSV without the spaces around its values. After `csv` has read it, they look like those inside quotes."""
+    inside = rf"[^{separator}\r\n]"
+    space = rf"[^\S{separator}\r\n]"
+    quoted = r'"[^"]*+(?:""[^"]*+)*+"'
+    value = re.compile(rf"(?={inside}){space}*+({quoted})?({inside}*+)")
+    return value.sub(lambda match: (match[1] or "") + match[2].rstrip(), text)
 
 
 def _header(cells: list[str], line: int) -> list[str]:
     names = [cell.strip() for cell in cells]
-    while not names[-1]:
+    while names and not names[-1]:
         names.pop()
     for name in names:
         if name and names.count(name) > 1:
@@ -77,7 +118,7 @@ def _prometheus(text: str) -> list[dict[str, Any]]:
     from prometheus_client.parser import text_string_to_metric_families
 
     # Given the TYPE lines, the library renames a counter `foo` to `foo_total`. Names must stay as exposed.
-    types = dict(re.findall(r"^#\s+TYPE\s+(\S+)\s+(\w+)", text, re.MULTILINE))
+    types = {_metric_name(name): word.lower() for name, word in _TYPE_LINE.findall(text)}
     lines = "\n".join(line for line in text.split("\n") if not line.lstrip().startswith("#"))
     try:
         return [
@@ -89,14 +130,19 @@ def _prometheus(text: str) -> list[dict[str, Any]]:
         raise ParseError(f"not Prometheus text ({error}): {brief(text)}") from None
 
 
+def _metric_name(written: str) -> str:
+    """A name such as "q.len" stands in quotes, with the escapes of a label's value."""
+    if not written.startswith('"'):
+        return written
+    return re.sub(r'\\([\\"n])', lambda match: "\n" if match[1] == "n" else match[1], written[1:-1])
+
+
 def _sample_type(name: str, types: Mapping[str, str]) -> str:
     """`counter` for whatever only rises, which includes the parts of a histogram or summary."""
     if name in types:
         return types[name]
     family, _, suffix = name.rpartition("_")
-    if suffix in ("total", "count", "sum", "bucket") and types.get(family) in ("counter", "histogram", "summary"):
-        return "counter"
-    return "untyped"
+    return _PARTS.get(types.get(family, ""), {}).get(suffix, "untyped")
 
 
 def regex(pattern: str) -> re.Pattern[str]:
@@ -124,3 +170,8 @@ def parse(text: str, form: str | Mapping[str, Any] = "text", file: str | None = 
     if form not in _FORMS:
         raise ExprError(f"unknown parse {brief(form)}{suggest(str(form), _FORMS)}")
     return _FORMS[form](text)  # type: ignore[operator]
+
+
+def rows_to_send(text: str, form: str) -> list[Any]:
+    """The rows of a load's `data`, as `csv` or `jsonl`. They go to another system, so text must stay text."""
+    return _csv(text, _cell_to_send) if form == "csv" else _jsonl(text)
