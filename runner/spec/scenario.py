@@ -10,6 +10,7 @@ from typing import Any
 from runner.expr import ExprError, render_text, to_text
 from runner.expr.values import as_typed
 from runner.spec import schema, source
+from runner.spec.environment import environment as environment
 from runner.spec.nodes import Map, key_of, listed, position
 from runner.spec.params import Param, declared, resolve
 from runner.spec.problems import BadInput, Position, Problem
@@ -160,14 +161,3 @@ def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
             scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))
     scenario.params = resolve(document.params, given, scenario.env, scenario.problems)
     return scenario
-
-
-def environment(env_file: Path | None) -> dict[str, str]:
-    """Ours, with what `env_file` adds to it if it exists. PWD is where the user stands, also when no shell set it."""
-    ours = os.environ | {"PWD": os.getcwd()}
-    if env_file is None:
-        return ours
-    from dotenv import dotenv_values
-
-    loaded = dotenv_values(env_file, encoding="utf-8-sig")
-    return {name: value for name, value in loaded.items() if value is not None} | ours
