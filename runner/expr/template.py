@@ -8,7 +8,7 @@ from typing import Any
 from runner.expr.errors import ExprError
 from runner.expr.expression import Expression, Scope, expression
 from runner.expr.syntax import STRING
-from runner.expr.values import present, to_text
+from runner.expr.values import brief, present, to_text
 
 _TOKEN = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
 
@@ -43,11 +43,11 @@ def _closing(text: str, start: int) -> int:
 
 
 def expressions_in(value: Any) -> Iterator[Expression]:
-    """Every expression in the text of a document's values."""
+    """Every expression in the text of a document's keys and values."""
     if isinstance(value, str):
         yield from (part for part in split(value) if isinstance(part, Expression))
     elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
+        for item in value.items() if isinstance(value, Mapping) else value:
             yield from expressions_in(item)
 
 
@@ -58,7 +58,7 @@ def has_expression(value: Any) -> bool:
 def render(value: Any, scope: Scope) -> Any:
     """A document as plain data with its expressions replaced, once. A lone expression keeps its type."""
     if isinstance(value, Mapping):
-        return {str(key): render(item, scope) for key, item in value.items()}
+        return {key: render(item, scope) for key, item in with_keys_filled(value, scope).items()}
     if isinstance(value, list | tuple):
         return [render(item, scope) for item in value]
     if not isinstance(value, str):
@@ -73,6 +73,17 @@ def render(value: Any, scope: Scope) -> Any:
         return "".join(map(to_text, pieces))
     except ExprError as error:
         raise error.at(value) from None
+
+
+def with_keys_filled(mapping: Mapping[Any, Any], scope: Scope) -> dict[str, Any]:
+    """The mapping with the expressions in its keys replaced, and its values as they are."""
+    filled = {}
+    for written, item in mapping.items():
+        key = render_text(written, scope) if isinstance(written, str) else str(written)
+        if key in filled:
+            raise ExprError(f"two keys come out as {brief(key)}").at(written)
+        filled[key] = item
+    return filled
 
 
 def render_text(value: Any, scope: Scope) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from runner.expr import ExprError, Expression, bare, expressions_in, render, split
 from runner.expr.errors import suggest
-from runner.expr.shapes import ANY, BOOLEAN, TEXT, Shape, infer, shape_of
+from runner.expr.shapes import ANY, BOOLEAN, TEXT, Shape, infer, mapping_of, shape_of
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 from runner.spec.schema import conform
@@ -31,6 +31,7 @@ class Names:
     where: Position
     certain: bool = True
     steps: dict[str, StepSpec] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
 
     @property
     def folder(self) -> Path:
@@ -49,6 +50,10 @@ class Names:
     def problem(self, node: object, message: str) -> None:
         self.problems.append(Problem(position(node) or self.where, message))
 
+    def warn(self, node: object, message: str) -> None:
+        """Say that something is likely a mistake, and let the scenario run."""
+        self.warnings.append(Problem(position(node) or self.where, message))
+
     @contextmanager
     def reporting(self, node: object) -> Iterator[None]:
         """Turn an ExprError in the block into a problem at `node`."""
@@ -62,8 +67,10 @@ class Names:
     def text(self, value: Any) -> Shape:
         """Check every `${{ }}` in a document, and give the shape that it will have."""
         if isinstance(value, Mapping | list):
-            for item in value.values() if isinstance(value, Mapping) else value:
+            for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
                 self.text(item)
+            if isinstance(value, Mapping) and any("${{" in str(key) for key in value):
+                return mapping_of(ANY)
         elif isinstance(value, str):
             with self.reporting(value):
                 parts = split(value)
