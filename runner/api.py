@@ -1,5 +1,6 @@
 """Running a scenario and reading a run folder from Python."""
 
+import logging
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -42,6 +43,7 @@ def run(
     """Run one scenario, given by its path or bundled name, and print nothing.
 
     A failed run is returned, not raised: look at `passed`. BadInput is raised where `runner run` exits with 2.
+    A file that is passed over in a folder is a warning of the logger `runner`.
     A signal ends the run in good order, and is then passed on to the calling program.
     """
     from concurrent.futures import ThreadPoolExecutor
@@ -52,7 +54,7 @@ def run(
     from runner.engine.session import Observer
     from runner.engine.signals import Interrupts
     from runner.expr import to_text
-    from runner.spec.finding import find
+    from runner.spec.finding import candidates, find, passed_over
     from runner.spec.scenario import load
 
     first, *others = find(os.fspath(scenario))
@@ -64,7 +66,10 @@ def run(
         axis: [to_text(value) for value in (values if isinstance(values, list | tuple) else [values])]
         for axis, values in (only or {}).items()
     }
-    (plan,) = make_plans([load(first)], Options(params or {}, wanted, reps, cluster))
+    document = load(first)
+    for line in passed_over(candidates(os.fspath(scenario)), document.files):
+        logging.getLogger("runner").warning(line)
+    (plan,) = make_plans([document], Options(params or {}, wanted, reps, cluster))
     (folder,) = folders_for([plan], None if out is None else Path(out), several=False)
     interrupts = Interrupts()
     with interrupts.handled(), ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running

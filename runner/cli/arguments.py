@@ -1,5 +1,6 @@
 """What several commands take: scenarios, and their params as `--set` or as flags after `--`."""
 
+import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from runner.cli.output import tell
 from runner.expr import to_text
 from runner.expr.errors import suggest
-from runner.spec.finding import bundled_names, find
+from runner.spec.finding import bundled_names, candidates, find, is_scenario, passed_over
 from runner.spec.nodes import listed
 from runner.spec.params import BOOLEANS, Param, flag_spelling
 from runner.spec.problems import BadInput, Problem
@@ -53,20 +55,30 @@ scenarios_argument = click.argument(
 set_option = click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Give a param a value.")
 
 
-def documents(names: Sequence[str]) -> list[Document]:
+def documents(names: Sequence[str], *, skip_others: bool = False) -> list[Document]:
     """A file that is named twice is read once. One that cannot be read hides no mistake in the others."""
     found: dict[Path, Document] = {}
     problems: list[Problem] = []
+    seen: list[Path] = []
+    used: list[Path] = []
     for name in names:
+        if skip_others and os.path.isfile(name) and not is_scenario(Path(name)):
+            seen.append(Path(name))
+            continue
         try:
             paths = find(name)
         except BadInput as error:
             paths, problems = [], problems + error.problems
+        seen += candidates(name)
+        used += paths
         for path in paths:
             try:
                 found.setdefault(path.resolve(), load(path))
             except BadInput as error:
                 problems += error.problems
+    used += [file for document in found.values() for file in document.files]
+    for line in passed_over(seen, used):
+        tell(f"warning: {line}")
     if problems:
         raise Unreadable(problems, list(found.values()))
     return list(found.values())

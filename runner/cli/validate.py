@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
@@ -10,7 +9,6 @@ from runner.cli import arguments
 from runner.cli.output import say
 from runner.engine.plan import require_known, validate
 from runner.report.escaping import printable
-from runner.spec.finding import is_scenario
 from runner.spec.problems import BadInput, Problem
 
 
@@ -23,11 +21,9 @@ def command(scenarios: Sequence[str], sets: Sequence[str], skip_others: bool) ->
 
     Each is printed as file:line:column: message, and the exit code is then 2. Required params may be left out.
     """
-    if skip_others:
-        scenarios = [name for name in scenarios if not os.path.isfile(name) or is_scenario(Path(name))]
     problems: list[Problem] = []
     try:
-        found = arguments.documents(scenarios)
+        found = arguments.documents(scenarios, skip_others=skip_others)
         given = dict(arguments.pairs("--set", sets)) | arguments.from_flags(
             arguments.flags(), arguments.declared(found)
         )

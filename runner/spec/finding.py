@@ -2,11 +2,14 @@
 
 import difflib
 import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from runner.expr.errors import suggest
 from runner.spec import source
 from runner.spec.bundled import bundled
+from runner.spec.nodes import listed
 from runner.spec.problems import BadInput
 
 SUFFIXES = (".yaml", ".yml")
@@ -56,11 +59,52 @@ def bundled_names() -> dict[str, Path]:
 
 
 def scenarios_in(folder: Path) -> list[Path]:
+    return [path for path in _yaml_in(folder) if not path.name.startswith(".") and is_scenario(path)]
+
+
+def _yaml_in(folder: Path) -> list[Path]:
     try:
-        files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES]
+        return [path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES and not path.is_dir()]
     except OSError as error:
         raise BadInput(f"cannot read the folder {folder}: {error.strerror}") from None
-    return [path for path in files if not path.name.startswith(".") and not path.is_dir() and is_scenario(path)]
+
+
+def candidates(name: str) -> list[Path]:
+    """If `name` is a folder, what in it could be meant as a scenario: its YAML files, and its folders' scenarios."""
+    found: list[Path] = []
+    if name and os.path.isdir(name):
+        with suppress(BadInput, OSError):  # `find` reports a folder that cannot be read.
+            found += [path for path in _yaml_in(Path(name)) if not path.name.startswith(".") or is_scenario(path)]
+            for inner in sorted(Path(name).glob("[!.]*/")):
+                with suppress(BadInput):
+                    found += scenarios_in(inner)
+    return found
+
+
+def passed_over(seen: Iterable[Path], used: Collection[Path]) -> list[str]:
+    """A line for each file of `seen` that is not `used` and that nothing includes: it may be a mistyped scenario."""
+    taken = {os.path.realpath(path) for path in used}
+    others = [path for path in dict.fromkeys(seen) if os.path.realpath(path) not in taken]
+    taken.update(included for path in others for included in _includes(path))
+    return [f"passed over {path}: {_why_not(path)}" for path in others if os.path.realpath(path) not in taken]
+
+
+def _includes(path: Path) -> set[str]:
+    try:
+        root = source.read(path, [])
+    except BadInput:
+        return set()
+    names = listed(root.get("include")) if isinstance(root, dict) else []
+    found = {os.path.realpath(path.parent / name) for name in names if isinstance(name, str) and "\0" not in name}
+    return found - {os.path.realpath(path)}
+
+
+def _why_not(path: Path) -> str:
+    if not is_scenario(path):
+        return "it has no `steps` at its top level, and nothing includes it"
+    if path.name.startswith("."):
+        return "it is hidden, so name it to run it"
+    return "folders inside a folder are not searched"
 
 
 def is_scenario(path: Path) -> bool:
