@@ -120,6 +120,7 @@ async def prepare(
     processes: Group,
     logs: Path,
     say: Callable[[str], None],
+    warn: Callable[[str], None],
 ) -> Prepared:
     prepared = Prepared()
     if "builds" not in root and "corpus" not in root:

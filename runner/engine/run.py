@@ -187,6 +187,7 @@ class Run:
             processes=outer.processes,
             logs=self.journal.folder.cell(SETUP),
             say=lambda text: self.journal.write("note", text=text),
+            warn=lambda text: self.journal.write("warning", text=text),
         )
         identity = resume.digest(prepared.identity)
         if self.journal.history.identity.get("sources", identity) != identity:

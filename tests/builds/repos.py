@@ -49,9 +49,9 @@ class Repo:
 
 
 def prepared(folder, *, env=None, **sections):
-    """What `prepare` gives for the sections, with its cache in `folder`, and with `said`: its progress lines."""
+    """What `prepare` gives for the sections, with its cache in `folder`, and with what it `said` and `warned`."""
     root = {name: {"cache": str(folder / "cache")} | section for name, section in sections.items()}
-    said = []
+    said, warned = [], []
 
     async def run():
         async with Reaper() as reaper:
@@ -59,9 +59,16 @@ def prepared(folder, *, env=None, **sections):
             scope = {"run": {"dir": str(folder / "run")}}
             logs = folder / "logs"
             return await prepare(
-                root, scope, folder, env=variables, processes=Group(reaper), logs=logs, say=said.append
+                root,
+                scope,
+                folder,
+                env=variables,
+                processes=Group(reaper),
+                logs=logs,
+                say=said.append,
+                warn=warned.append,
             )
 
     result = asyncio.run(run())
-    result.said = "\n".join(said)
+    result.said, result.warned = "\n".join(said), warned
     return result
