@@ -11,22 +11,40 @@ from runner.load.histogram import Floats
 from runner.load.tally import union
 from runner.results.records import Fault
 
-TOGETHER_S = 0.05  # faults this close, such as those of one `kill` of a list, are one event
-
 
 @dataclass
 class _Aftermath:
     """From a fault until the next one."""
 
-    faults: list[Fault]
+    fault: Fault
     at_s: float
+    served_s: float  # the last success before the fault
+    answered_s: float = math.inf  # the first success of an operation that was sent after the fault
+    first_error_s: float = math.inf
     until_s: float = math.inf
     errors: int = 0
-    outage_s: float = 0.0
+    gap_s: float = 0.0  # the longest that has ended
 
-    def caused(self, start_s: float) -> bool:
-        """Whether a gap that goes on past the next fault was this one's: by then it must be the longest so far."""
-        return self.until_s - start_s > self.outage_s
+    def owns(self, start_s: float) -> bool:
+        """A gap that goes on past the next fault is this one's too, if by then it is the longest since this one."""
+        return self.until_s - start_s > self.gap_s
+
+    def add_errors(self, failed_at: Counter[int]) -> None:
+        own = [ms for ms in failed_at if self.at_s < (ms + 1) / 1000 <= self.until_s]
+        self.errors += sum(failed_at[ms] for ms in own)
+        self.first_error_s = min(self.first_error_s, min(own, default=math.inf) / 1000)
+
+    def add_answers(self, spans: Floats, newest: Floats) -> None:
+        if len(earlier := spans[spans[:, 0] <= self.at_s]):
+            self.served_s = min(float(earlier[-1, 1]), self.at_s)
+        self.answered_s = float(newest[newest[:, 0] > self.at_s, 1].min(initial=self.answered_s))
+
+    def add_gaps(self, starts: Floats, ends: Floats) -> None:
+        inside = (ends - starts)[(ends > self.at_s) & (ends <= self.until_s)]
+        self.gap_s = float(inside.max(initial=self.gap_s))
+        for start, end in np.column_stack([starts, ends])[(starts < self.until_s) & (ends > self.until_s)]:
+            if self.owns(start):
+                self.gap_s = float(end - start)
 
 
 class Gaps:
@@ -34,23 +52,23 @@ class Gaps:
 
     def __init__(self) -> None:
         self._last_s = 0.0  # of a success; the window's edge until there is one
+        self._last_error_s = -math.inf
         self._longest_s = 0.0
         self._aftermaths: list[_Aftermath] = []
 
     def fault(self, fault: Fault, at_s: float) -> None:
         """To be called before the second in which it happened is added."""
-        latest = self._aftermaths[-1] if self._aftermaths else None
-        if latest and at_s - latest.at_s < TOGETHER_S and (at_s < 0) == (latest.at_s < 0):
-            latest.faults.append(fault)
-            return
-        if latest:
-            latest.until_s = at_s
-        self._aftermaths.append(_Aftermath([fault], at_s))
+        if self._aftermaths:
+            self._aftermaths[-1].until_s = at_s
+        self._aftermaths.append(_Aftermath(fault, at_s, served_s=min(self._last_s, at_s)))
 
-    def add(self, busy: list[Floats], failed_at: Counter[int]) -> None:
+    def add(self, busy: list[Floats], newest: list[Floats], failed_at: Counter[int]) -> None:
+        """The arguments are those of one second's Tally."""
         current = [each for each in self._aftermaths if each.until_s > self._last_s]
-        for each in current:
-            each.errors += sum(n for ms, n in failed_at.items() if each.at_s < (ms + 1) / 1000 <= each.until_s)
+        if failed_at:
+            self._last_error_s = (max(failed_at) + 1) / 1000
+            for each in current:
+                each.add_errors(failed_at)
         if not busy:
             return
         spans = np.concatenate(busy)
@@ -59,10 +77,10 @@ class Gaps:
         starts, ends = np.concatenate([[self._last_s], spans[:-1, 1]]), spans[:, 0]
         self._longest_s = max(self._longest_s, float((ends - starts).max()))
         for each in current:
-            inside = (ends - starts)[(ends > each.at_s) & (ends <= each.until_s)]
-            each.outage_s = max(each.outage_s, float(inside.max(initial=0.0)))
-            for start, end in np.column_stack([starts, ends])[(starts < each.until_s) & (ends > each.until_s)]:
-                each.outage_s = float(end - start) if each.caused(start) else each.outage_s
+            each.add_gaps(starts, ends)
+        for each in self._aftermaths:
+            if each.answered_s == math.inf:
+                each.add_answers(spans, np.concatenate(newest))
         self._last_s = float(spans[-1, 1])
 
     def trailing_s(self, end_s: float) -> float:
@@ -71,19 +89,37 @@ class Gaps:
     def longest_s(self, end_s: float) -> float:
         return max(self._longest_s, self.trailing_s(end_s))
 
-    def faults(self, end_s: float, gap_open: bool) -> list[dict[str, Any]]:
-        """The result's `faults`. An outage is the longest gap that begins before the next fault."""
+    def faults(self, end_s: float, usual_s: float, gap_open: bool) -> list[dict[str, Any]]:
+        """The result's `faults`. A healthy system may take `usual_s` to give its next success."""
         rows = []
         for each in self._aftermaths:
-            inside, to_the_end = 0 <= each.at_s < end_s, each.caused(self._last_s)
+            fault, inside = each.fault, 0 <= each.at_s < end_s
+            event = {"kind": fault.kind, "target": fault.target, "targets": list(fault.targets), "at_s": fault.at_s}
             measured = {
                 "errors": each.errors,
-                "outage_s": round(max(each.outage_s, self.trailing_s(end_s) if to_the_end else 0.0), 6),
-                "recovered": self._last_s > each.at_s and not (gap_open and to_the_end),
+                "outage_s": round(self._outage_s(each, end_s, usual_s), 6),
+                "recovered": self._recovered(each, end_s, usual_s, gap_open),
             }
-            rows += [
-                {"kind": fault.kind, "target": fault.target, "at_s": fault.at_s, "in_window": inside}
-                | (measured if inside else dict.fromkeys(measured))
-                for fault in each.faults
-            ]
+            rows.append(event | {"in_window": inside} | (measured if inside else dict.fromkeys(measured)))
         return rows
+
+    def _outage_s(self, aftermath: _Aftermath, end_s: float, usual_s: float) -> float:
+        """The longest gap that begins before the next fault. Replies that were in flight at the fault end none."""
+        outage_s = aftermath.gap_s
+        if aftermath.owns(self._last_s):
+            outage_s = max(outage_s, self.trailing_s(end_s))
+        answered_s = min(aftermath.answered_s, end_s)
+        # After a harmless fault, too, the first new answer takes as long as any operation does. That is no outage.
+        harmed = aftermath.first_error_s < aftermath.answered_s or answered_s - aftermath.at_s > usual_s
+        return max(outage_s, answered_s - aftermath.served_s) if harmed else outage_s
+
+    def _recovered(self, aftermath: _Aftermath, end_s: float, usual_s: float, gap_open: bool) -> bool:
+        if aftermath.answered_s == math.inf:
+            return False
+        if not aftermath.owns(self._last_s):
+            return True
+        # A fault takes a moment to bite, in which new operations still succeed. So what came after them decides.
+        trailing_s = self.trailing_s(end_s)
+        failing = self._last_error_s > self._last_s and trailing_s > aftermath.gap_s
+        silent = trailing_s > max(usual_s, self._last_s - aftermath.at_s)
+        return not (gap_open or failing or silent)

@@ -15,7 +15,7 @@ from runner.load.alarm import Alarm
 from runner.load.op import IDLE, OUT_OF_SOCKETS, Op
 from runner.load.plan import LoadPlan
 from runner.load.recorder import Recorder, Window
-from runner.load.schedule import Schedule, share
+from runner.load.schedule import Schedule, sequence, share
 from runner.results.failures import Invalid
 
 RECONNECT_WAIT_S = 0.01
@@ -44,8 +44,7 @@ class Lane:
         self.broken: str | None = None
         self._setting, self._window, self._recorder = setting, setting.window, setting.recorder
         self._send = setting.send
-        self._seq, self._stride = plan.first_seq + index, plan.lane_count
-        self._quota = math.inf if plan.count is None else share(plan.count, index, plan.lane_count)
+        self._sequence, self._quota = sequence(plan, index), share(plan, index)
         self._loop = asyncio.get_running_loop()
 
     @property
@@ -118,8 +117,7 @@ class ClosedLane(Lane):
             if not self._quota:
                 self.limit()
                 self._setting.changed()
-        op.seq = seq = self._seq
-        self._seq = seq + self._stride
+        op.seq = next(self._sequence)
         op.scheduled = op.sent = now
         try:
             self._send(op)
@@ -190,8 +188,7 @@ class OpenLane(Lane):
         self._due = math.inf
 
     def _issue(self, op: Op, now: float) -> None:
-        op.seq = seq = self._seq
-        self._seq = seq + self._stride
+        op.seq = next(self._sequence)
         op.scheduled, op.sent = self._due, now
         self._turn = turn = self._turn + 1
         self._due = self._window.start + self._time(turn) if turn < self._end_turn else math.inf

@@ -103,7 +103,7 @@ class Ledger:
                 self.total.add(tally)
             self._passed(second, tally)
             if second >= 0:
-                self.gaps.add(tally.busy, tally.failed_at)
+                self.gaps.add(tally.busy, tally.newest, tally.failed_at)
                 self._held.append((second, tally))
             if len(self._held) > 2:
                 second, tally = self._held.popleft()

@@ -12,6 +12,8 @@ from typing import Any, Protocol
 IDLE = math.inf  # `Op.sent` when nothing is in flight
 SAMPLE = struct.Struct("6d")  # scheduled, sent, ended, target, bytes, records
 OUT_OF_SOCKETS = "out_of_sockets"
+UNSENT = "unsent"  # it was due, and never reached the system
+ABANDONED = "abandoned"  # it was in flight when the drain ended
 
 _pack = SAMPLE.pack
 _MASK = 2**64 - 1

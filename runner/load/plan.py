@@ -84,3 +84,13 @@ class LoadPlan:
         if lanes := self.work.lanes:
             return range(0) if lanes.pushed else range(lane * lanes.depth, (lane + 1) * lanes.depth)
         return range(lane, self.concurrency, self.generators)
+
+    def places_of(self, lane: int) -> tuple[range, int]:
+        """Operations are dealt to the lanes in rounds. Gives a lane's places in each round, and a round's length.
+
+        In the closed loop a lane goes as fast as it has workers, so it has a place for each. That keeps the lanes
+        level in `op.seq`, and so in the rows of `data`.
+        """
+        if self.rate or self.work.lanes:
+            return range(lane, lane + 1), self.lane_count
+        return self.workers_of(lane), self.concurrency

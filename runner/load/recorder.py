@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.load.histogram import Floats
-from runner.load.op import SAMPLE
+from runner.load.op import SAMPLE, UNSENT
 from runner.load.protocol import Interval
 from runner.load.schedule import Schedule
-from runner.load.tally import NO_TARGET, Tally, union
+from runner.load.tally import NO_TARGET, Tally, newest_sent, union
 
 BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
 UNSENT_POINTS = 20_000
@@ -73,7 +73,7 @@ class Recorder:
         whole = len(inner) // step * step
         for some, times in (({turns[0], turns[-1]}, 1), (inner[step // 2 : whole : step], step), (inner[whole:], 1)):
             tally.failed_latency.record(np.array([since - schedule.time(turn) for turn in some]), times)
-        tally.count_errors("unsent", len(turns), why)
+        tally.count_errors(UNSENT, len(turns), why)
         tally.errors_by_target[NO_TARGET] += len(turns)
         tally.failed_at[math.floor(since * 1000)] += len(turns)
 
@@ -131,6 +131,9 @@ class Recorder:
             tally.succeeded_bytes += int(columns[4, :inside].sum())
             moments = columns[2, :inside] - self._window.start
             tally.busy.append(union(moments, moments))
+            # Nobody asked for what is pushed, so its arrival stands for its sending.
+            began = columns[0 if self._pushed else 1, :inside] - self._window.start
+            tally.newest.append(newest_sent(began, moments))
         scheduled, sent, ended, targets, sizes, records = self._measured(columns)
         tally.ok_latency.record(ended - (sent if self._pushed else scheduled))
         tally.service_time.record(ended - sent)
@@ -139,8 +142,10 @@ class Recorder:
         tally.ok_by_target.update(_counted(targets))
 
     def _errors(self, tally: Tally, columns: Floats, kind: str, target: int, example: str) -> None:
-        scheduled, sent, ended = self._measured(columns)
+        # A hung server holds every worker from the warmup on, so a failure counts by when it ends.
+        scheduled, sent, ended = columns[:, columns[2] >= self._window.start]
         if len(ended):
+            tally.from_warmup += int((scheduled < self._window.start).sum())
             tally.failed_latency.record(ended - (sent if self._pushed else scheduled))
             tally.service_time.record(ended - sent)
             tally.count_errors(kind, len(ended), example)

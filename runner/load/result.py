@@ -5,6 +5,7 @@ from typing import Any
 
 from runner.load.histogram import Histogram
 from runner.load.ledger import GeneratorState, Ledger
+from runner.load.op import UNSENT
 from runner.load.plan import LoadPlan
 from runner.load.tally import Tally
 from runner.load.transport import Machine
@@ -30,7 +31,10 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
     window_s = round(window_s, 6)
     # Failing fast is not being fast: with no success there is no latency to judge.
     latency, service_time = (total.latency(), total.service_time) if total.ok else (Histogram(), Histogram())
-    gap_open = _gap_is_open(total, window_s, gaps.trailing_s(window_s))
+    trailing_s = gaps.trailing_s(window_s)
+    usual_s = _usual_gap_s(total, window_s - trailing_s)
+    gap_open = trailing_s > max(OPEN_GAP_S, usual_s) if total.succeeded else window_s > 0
+    offered = total.ok + total.errors - total.from_warmup
     result = {
         "ops": total.ok + total.errors,
         "ok": total.ok,
@@ -41,7 +45,7 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
         "records": total.records,
         "bytes": total.bytes,
         "duration_s": window_s,
-        "offered_per_s": _per_second(total.ok + total.errors, window_s) if plan.rate else None,
+        "offered_per_s": _per_second(offered, window_s) if plan.rate else None,
         "ops_per_s": _per_second(total.succeeded, window_s),
         "throughput_mibps": _per_second(total.succeeded_bytes / 2**20, window_s),
         "latency_ms": latency.summary(),
@@ -50,13 +54,13 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
         "percentiles": latency.curve(),
         "longest_gap_s": round(gaps.longest_s(window_s), 6) if window_s else None,
         "gap_open": gap_open,
-        "faults": gaps.faults(window_s, gap_open),
+        "faults": gaps.faults(window_s, usual_s, gap_open),
         "window": {"start_s": round(start_s, 6), "end_s": round(start_s + window_s, 6)},
         "generator": {
             **_effort(ledger.generators, window_s),
             "processes": plan.generators,
             "lateness_ms": total.lateness.summary(),
-            "concurrency_limited": total.waited + total.kinds["unsent"] > LIMITED_SHARE * (total.ok + total.errors),
+            "concurrency_limited": total.waited + total.kinds[UNSENT] > LIMITED_SHARE * (total.ok + total.errors),
         },
     }
     if plan.work.lanes and plan.work.lanes.pushed:
@@ -79,12 +83,11 @@ def _by_target(plan: LoadPlan, total: Tally) -> dict[str, dict[str, int]]:
     return rows
 
 
-def _gap_is_open(total: Tally, window_s: float, trailing_s: float) -> bool:
-    """Whether the window ends in a gap that neither the rate nor the usual time of an operation explains."""
-    if not total.succeeded:
-        return window_s > 0
-    usual_s = (total.service_time.percentile_ms(50) or 0.0) / 1000 if total.ok > total.errors else 0.0
-    return trailing_s > max(OPEN_GAP_S, 2 * (window_s - trailing_s) / max(total.succeeded - 1, 1), 2 * usual_s)
+def _usual_gap_s(total: Tally, last_success_s: float) -> float:
+    """The longest wait for a success that the rate, or the usual time of an operation, explains."""
+    service_s = (total.service_time.percentile_ms(50) or 0.0) / 1000 if total.ok > total.errors else 0.0
+    spacing_s = last_success_s / max(total.succeeded - 1, 1)
+    return 2 * max(service_s, spacing_s)
 
 
 def _effort(states: Sequence[GeneratorState], window_s: float) -> dict[str, Any]:

@@ -4,8 +4,10 @@ The whole load has one schedule, in which operation n is due when `position` rea
 zero at the window's start, and negative in the warmup. A lane takes every `stride`-th position.
 """
 
+import itertools
 import math
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.load.plan import LoadPlan
@@ -45,6 +47,18 @@ class Schedule:
         return math.ceil((round(position, 6) - self.phase) / self.stride)
 
 
-def share(total: int, part: int, parts: int) -> int:
-    """How many of `total` things fall to `part` when they are dealt in turn."""
-    return len(range(part, total, parts))
+def share(plan: LoadPlan, lane: int) -> float:
+    """How many of the plan's `count` operations fall to a lane."""
+    if plan.count is None:
+        return math.inf
+    places, length = plan.places_of(lane)
+    return sum(len(range(place, plan.count, length)) for place in places)
+
+
+def sequence(plan: LoadPlan, lane: int) -> Iterator[int]:
+    """A lane's values of `op.seq`, without end."""
+    places, length = plan.places_of(lane)
+    steps = [after - before for before, after in itertools.pairwise([*places, places[0] + length])]
+    if len(set(steps)) == 1:
+        return itertools.count(plan.first_seq + places[0], steps[0])
+    return itertools.accumulate(itertools.cycle(steps), initial=plan.first_seq + places[0])

@@ -86,10 +86,16 @@ class Search:
             reason = "a generator was saturated"
         elif result["errors"] and self._errors_fail:
             reason = reason or f"{result['errors']:,} operations failed"
+        elif not result["ok"]:
+            reason = reason or "no operation succeeded"
         verdict = {"held": not reason, "confirming": rate in self.bracket.held, "reason": reason, "observed": observed}
         numbers = {key: result[key] for key in (*_IN_A_TRIAL, "window", "hlog")}
         self.trials.append({"rate": rate, **verdict, **numbers})
         self.bracket.note(rate, not reason)
+
+    def doomed(self, result: Result) -> bool:
+        """Whether the errors of a trial that was cut short already show that even the lowest rate does not hold."""
+        return not self.trials and (self._errors_fail or not result["ok"])
 
     def conclusion(self) -> dict[str, Any]:
         limit = self._limit()

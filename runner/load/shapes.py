@@ -19,7 +19,11 @@ RESULT = _numbers(
     by_target=mapping_of(_numbers("ops ok errors")),
     percentiles=list_of(_numbers("percentile ms")),
     gap_open=BOOLEAN,
-    faults=list_of(_numbers("at_s errors outage_s", kind=TEXT, target=TEXT, in_window=BOOLEAN, recovered=BOOLEAN)),
+    faults=list_of(
+        _numbers(
+            "at_s errors outage_s", kind=TEXT, target=TEXT, targets=list_of(TEXT), in_window=BOOLEAN, recovered=BOOLEAN
+        )
+    ),
     timeline=list_of(_numbers("t_s span_s ok errors p50_ms p99_ms max_ms")),
     window=_numbers("start_s end_s"),
     generator=_numbers(

@@ -12,7 +12,7 @@ from runner.load.alarm import Alarm
 from runner.load.drivers.base import Driver
 from runner.load.drivers.table import driver_class
 from runner.load.lanes import ClosedLane, Lane, OpenLane, Pacer, Setting
-from runner.load.op import IDLE
+from runner.load.op import ABANDONED, IDLE, UNSENT, Op
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Interval, Start, Stop
 from runner.load.recorder import Recorder, Window
@@ -88,9 +88,10 @@ class Shard:
             lane.limit()
         for op in [op for lane in self._lanes.values() for op in lane.ops]:
             if op.sent != IDLE:
+                held_back = None
                 with suppress(Exception):  # its `send` may be what failed
-                    self.driver.abort(op)
-                op.fail("abandoned", "still in flight when the drain ended")
+                    held_back = self.driver.abort(op)
+                _fail_aborted(op, held_back, ABANDONED, "still in flight when the drain ended")
 
     def break_lane(self, lane: int, reason: str) -> None:
         self.warn(f"One part of the load stopped early: {reason}")
@@ -168,8 +169,7 @@ class Shard:
             now = monotonic()
             for op in [op for op in ops if op.sent <= now - limit_s]:
                 if op.sent <= now - limit_s:  # aborting one may have ended another
-                    self.driver.abort(op)
-                    op.fail("timeout", f"no answer within {limit_s:g} s")
+                    _fail_aborted(op, self.driver.abort(op), "timeout", f"no answer within {limit_s:g} s")
             await asyncio.sleep(max(min(now, *[op.sent for op in ops]) + limit_s - monotonic(), shortest_s))
 
     def _read_cpu(self, now: float, *, flush: bool) -> None:
@@ -195,3 +195,11 @@ class Shard:
         with suppress(asyncio.CancelledError):
             if error := chore.exception():
                 self.crashed(error)
+
+
+def _fail_aborted(op: Op, held_back: str | None, kind: str, detail: str) -> None:
+    """An operation that the driver held back says nothing of the system, so it has a kind of its own."""
+    if held_back:
+        op.fail(UNSENT, held_back)
+    else:
+        op.fail(kind, detail)

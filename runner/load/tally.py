@@ -8,16 +8,18 @@ import numpy as np
 from runner.load.histogram import Floats, Histogram
 
 MAX_KINDS = 50
+EXAMPLE_CHARS = 300
 GAP_RESOLUTION_S = 0.001
 NO_TARGET = -1  # of an operation that was never sent
 
 
 @dataclass
 class Tally:
-    """Counts and histograms are of measured operations: those scheduled in the window.
+    """Counts and histograms are of measured operations: those scheduled in the window, and those that failed after it
+    had opened.
 
-    `succeeded`, `succeeded_bytes` and `busy` are of the successes that ended in the window (or, in a second of the
-    warmup, in that second), whenever they were issued. `busy` and `failed_at` are kept for one second only.
+    `succeeded`, `succeeded_bytes`, `busy` and `newest` are of the successes that ended in the window (or, in a second
+    of the warmup, in that second), whenever they were issued. `busy`, `newest` and `failed_at` are kept for one second.
     """
 
     ok_latency: Histogram = field(default_factory=Histogram)
@@ -30,12 +32,14 @@ class Tally:
     succeeded: int = 0
     succeeded_bytes: int = 0
     waited: int = 0  # for a free worker
+    from_warmup: int = 0  # errors of operations that were scheduled before the window
     cpu_s: float = 0.0  # in the window
     kinds: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     ok_by_target: Counter[int] = field(default_factory=Counter)
     errors_by_target: Counter[int] = field(default_factory=Counter)
     busy: list[Floats] = field(default_factory=list)  # rows of (first, last): successes under a millisecond apart
+    newest: list[Floats] = field(default_factory=list)  # rows of (sent, ended), as `newest_sent` picks them
     failed_at: Counter[int] = field(default_factory=Counter)  # by millisecond
 
     @property
@@ -57,8 +61,10 @@ class Tally:
         if kind not in self.kinds and len(self.kinds) >= MAX_KINDS:
             kind = "other"
         self.kinds[kind] += count
+        if len(example) > EXAMPLE_CHARS:
+            example = example[: EXAMPLE_CHARS - 1] + "…"  # by this mark the runner masks a secret that was cut
         if example:
-            self.examples.setdefault(kind, example[:300])
+            self.examples.setdefault(kind, example)
 
     def add(self, other: "Tally") -> None:
         """Add all but the moments, so that a total stays small."""
@@ -72,6 +78,7 @@ class Tally:
         self.succeeded += other.succeeded
         self.succeeded_bytes += other.succeeded_bytes
         self.waited += other.waited
+        self.from_warmup += other.from_warmup
         self.cpu_s += other.cpu_s
         self.ok_by_target.update(other.ok_by_target)
         self.errors_by_target.update(other.errors_by_target)
@@ -80,7 +87,18 @@ class Tally:
 
     def add_moments(self, other: "Tally") -> None:
         self.busy += other.busy
+        self.newest += other.newest
         self.failed_at.update(other.failed_at)
+
+
+def newest_sent(sent: Floats, ended: Floats) -> Floats:
+    """Of successes in the order of their end, each that was sent in a later millisecond than all before it.
+
+    These few rows tell, for any moment, when an operation that was sent after it first succeeded.
+    """
+    reach = np.maximum.accumulate(np.floor(sent / GAP_RESOLUTION_S))
+    picked = np.flatnonzero(np.diff(reach, prepend=-np.inf))
+    return np.column_stack([sent[picked], ended[picked]])
 
 
 def union(firsts: Floats, lasts: Floats) -> Floats:

@@ -1,10 +1,22 @@
 """Rotation over a load's targets."""
 
 import itertools
+import random
 from collections.abc import Callable
 from time import monotonic
 
 RETRY_S = 0.1
+ROUNDS = 251  # before the order repeats: a prime, so that no usual number of rows keeps step with it
+
+
+def _order(count: int, first: int) -> list[int]:
+    """Rounds in which each target comes once, and which start at a random one.
+
+    In a fixed order, each of two targets would only ever see every other row of `data`. All generators draw the same
+    starts, so that with their different `first` they even out each other's last, unfinished round.
+    """
+    starts = [0, *random.Random(0).choices(range(count), k=ROUNDS - 1)]
+    return [(first + start + n) % count for start in starts for n in range(count)]
 
 
 class Targets:
@@ -16,7 +28,7 @@ class Targets:
 
     def __init__(self, count: int, first: int = 0, probe: Callable[[int], None] | None = None) -> None:
         self._count, self._probe = count, probe
-        self._turn = itertools.cycle([(first + n) % count for n in range(count)]).__next__
+        self._turn = itertools.cycle(_order(count, first)).__next__
         self._retry_at: dict[int, float] = {}
 
     def pick(self) -> int:

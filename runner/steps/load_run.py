@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from runner.expr import ExprError, bare, render, seconds, to_text
+from runner.load import verdict
 from runner.load.coordinator import Coordinator, Second, Surroundings
 from runner.load.data import Data, read_rows
 from runner.load.drivers.base import Planner
@@ -32,6 +33,7 @@ class LoadRun:
         self._keys: Mapping[str, Any] = render(keys, ctx.scope)
         self._earlier_faults = len(ctx.faults)
         self._summaries: list[Any] = []
+        self._allow_errors = bool(self._keys.get("allow_errors"))
 
     async def run(self, name: str | None) -> None:
         ctx = self._ctx
@@ -39,11 +41,16 @@ class LoadRun:
             plan = await self._plan()
         except ExprError as error:
             raise error.at(self._planner.node).at(self._planner.load) from None
-        if "search" in self._keys:
-            await self._search(plan, self._transport())
-        else:
-            await self._measure(plan, self._transport(), ctx.result)
-        await self._planner.finish(self._summaries, ctx)
+        try:
+            if "search" in self._keys:
+                await self._search(plan, self._transport())
+            else:
+                await self._measure(plan, self._transport(), ctx.result)
+            await self._planner.finish(self._summaries, ctx)
+        except asyncio.CancelledError:
+            if "search" not in self._keys:
+                self._judge_cancelled(ctx.result)
+            raise
         for warning in ctx.result.get("warnings", ()):
             ctx.warn(f"Load '{name}': {warning}" if name else warning)
         if "search" not in self._keys:
@@ -116,6 +123,10 @@ class LoadRun:
                 if not search.trials:
                     raise
                 raise Failure(f"after the trial at {search.trials[-1]['rate']:,g}/s: {failure}") from None
+            except asyncio.CancelledError:
+                if result and search.doomed(result):
+                    self._judge_cancelled(result)
+                raise
             if ctx.stopping.is_set():
                 break
             try:
@@ -132,6 +143,8 @@ class LoadRun:
                 f", {name} = {to_text(value)}" for name, value in last["observed"].items() if value is not None
             )
             ctx.fail(f"even the lowest rate, {bracket.lowest:,g}/s, did not hold ({last['reason']}{read})")
+        elif not search.trials:
+            ctx.fail("the search was stopped before its first trial had ended, so nothing was measured")
 
     def _judge(self, plan: LoadPlan) -> None:
         result, generator = self._ctx.result, self._ctx.result["generator"]
@@ -140,14 +153,14 @@ class LoadRun:
                 f"a generator used {generator['cpu_share']:.0%} of a core, so the latencies are partly its own: "
                 "raise `processes`, lower `rate`, or set `allow_saturated: true`"
             )
-        if result["errors"] and not self._keys.get("allow_errors"):
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in list(result["error_kinds"].items())[:5])
-            example = result["error_examples"].get(next(iter(result["error_kinds"])))
-            kinds = f"({kinds}): {example}" if example else f"({kinds})"
-            self._ctx.fail(
-                f"{result['errors']:,} of {result['ops']:,} operations failed {kinds}; "
-                "if that is expected, set `allow_errors: true`"
-            )
+        pushed = bool(plan.work.lanes and plan.work.lanes.pushed)
+        if reason := verdict.of_finished(result, self._ctx.is_read, allow_errors=self._allow_errors, pushed=pushed):
+            self._ctx.fail(reason)
+
+    def _judge_cancelled(self, result: Mapping[str, Any]) -> None:
+        """The cancellation may be an allowed DNF, which must not excuse the errors that came before it."""
+        if "ops" in result and (reason := verdict.of_cancelled(result, allow_errors=self._allow_errors)):
+            self._ctx.fail(reason)
 
 
 def _progress(label: str, plan: LoadPlan, second: Second) -> Progress:

@@ -83,8 +83,11 @@ class Context:
     def proceed(self, endless=False):
         self.opened.set()
 
-    def fault(self, kind, target):
-        self.faults.append(Fault(kind, target, time.monotonic() - self.epoch))
+    def is_read(self, key):
+        return False
+
+    def fault(self, kind, *targets):
+        self.faults.append(Fault(kind, ", ".join(targets), time.monotonic() - self.epoch, targets=list(targets)))
 
 
 class Rig:

@@ -145,8 +145,11 @@ class Driver:
         """
         raise NotImplementedError
 
-    def abort(self, op: "Op") -> None:
-        """Give up an operation that has timed out or outlasted the drain. It is already counted: never end it."""
+    def abort(self, op: "Op") -> str | None:
+        """Give up an operation that has timed out or outlasted the drain. It is already counted: never end it.
+
+        If the driver itself kept it from starting, give the reason. It then counts as `unsent`.
+        """
         raise NotImplementedError
 
     async def close(self) -> None:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from runner.load.drivers.base import Generator
 from runner.load.drivers.python_plan import Settings
-from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver, exit_failure
+from runner.load.drivers.returned import PLAIN, completed, moved_by
+from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed, ThreadDriver
+from runner.load.drivers.threads import Thread, exit_failure
 from runner.load.drivers.usercode import module_of, place_of
-from runner.load.op import Op, kind_of
+from runner.load.op import UNSENT, Op, kind_of
 from runner.results.failures import Failure, SetupFailure
 
 OPEN_AT_ONCE = 16
@@ -32,6 +34,9 @@ class PythonDriver(ThreadDriver):
         self._calls: dict[int, Callable[[Operation], Any]] = {}
         self._opened: dict[int, Any] = {}
         self._blocking = False
+        self._class: type | None = None
+        self._reopening: dict[int, asyncio.Task[str | None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
         settings, workers = self._settings, iter(self.generator.workers)
@@ -43,6 +48,7 @@ class PythonDriver(ThreadDriver):
         try:
             subject = getattr(module_of(settings.code, settings.origin), settings.name)
             if inspect.isclass(subject):
+                self._class = subject
                 await asyncio.gather(*(open_some(subject) for _ in range(OPEN_AT_ONCE)))
             else:
                 self._calls = dict.fromkeys(workers, self._adopt(subject, settings.args))
@@ -52,26 +58,69 @@ class PythonDriver(ThreadDriver):
             raise SetupFailure(f"cannot set up {settings.name}: {type(error).__name__}: {self._told(error)}") from None
 
     async def perform(self, op: Op) -> Moved:
-        call, mine = self._calls[op.worker], Operation(op.seq, op.worker, op.random, op.row)
+        worker, mine = op.worker, Operation(op.seq, op.worker, op.random, op.row)
         try:
-            outcome = await (self.on_thread(op.worker, partial(call, mine)) if self._blocking else call(mine))
-            if self._blocking and inspect.isawaitable(outcome):  # a plain function that wraps an `async def`
-                outcome = await outcome
-            if isinstance(outcome, Exception):  # as `gather` gives it with `return_exceptions`
-                raise outcome
+            if self._blocking:
+                if worker not in self._calls or self.thread_of(worker).busy:
+                    await self._renew(worker)
+                outcome = await self.operate(worker, mine.seq, partial(self._calls[worker], mine))
+            else:
+                outcome = await self._calls[worker](mine)
+            if outcome is None:
+                return 0, 1
+            if type(outcome) not in PLAIN:
+                outcome = await completed(outcome, self._settings.name)
+            return moved_by(outcome)
         except SystemExit as error:
             raise exit_failure(error) from None
-        except Failure:
+        except (Failure, OpFailed):
             raise
         except Exception as error:
             raise OpFailed(kind_of(error), self._told(error), unreachable=isinstance(error, ConnectionError)) from None
-        return (0, 1) if outcome is None else _moved(outcome)
+
+    def abort(self, op: Op) -> str | None:
+        return super().abort(op) if self._blocking else CoroutineDriver.abort(self, op)
 
     async def close(self) -> None:
-        closing = [self._invoke(worker, each.close) for worker, each in self._opened.items() if hasattr(each, "close")]
-        for error in await asyncio.gather(*closing, return_exceptions=True):
-            if isinstance(error, Exception):
-                self.generator.warn(f"{self._settings.name}.close raised {type(error).__name__}: {self._told(error)}")
+        for task in self._reopening.values():
+            task.cancel()
+        closing = [self._close(instance, self._thread_for(worker)) for worker, instance in self._opened.items()]
+        await asyncio.gather(*closing, *self._closing)
+
+    async def _renew(self, worker: int) -> None:
+        """Replace a stuck worker. Its instance is in use and may be bound to its thread, so that is replaced too."""
+        if worker not in self._reopening and (stuck := self.replace_if_stuck(worker)):
+            if worker in self._opened:
+                del self._calls[worker]
+                self._closing.add(task := asyncio.create_task(self._close(self._opened.pop(worker), stuck)))
+                task.add_done_callback(self._closing.discard)
+                task.add_done_callback(lambda _: stuck.end())
+            else:
+                stuck.end()
+        if worker not in self._reopening:
+            if worker in self._calls:
+                return
+            self._reopening[worker] = asyncio.create_task(self._reopen(worker))
+        # An `open` that takes longer than `request_timeout` goes on, for the sake of a later operation.
+        if problem := await asyncio.shield(self._reopening[worker]):
+            raise OpFailed(UNSENT, problem, unreachable=True)
+
+    async def _reopen(self, worker: int) -> str | None:
+        """Gives what went wrong. The worker's next operation then tries again."""
+        assert self._class
+        try:
+            await self._open_instance(worker, self._class)
+        except Exception as error:
+            return f"a stuck worker could not be replaced: {type(error).__name__}: {self._told(error)}"
+        finally:
+            del self._reopening[worker]
+        return None
+
+    async def _close(self, instance: Any, thread: Thread | None) -> None:
+        try:
+            await self._invoke(instance, "close", thread)
+        except Exception as error:
+            self.generator.warn(f"{self._settings.name}.close raised {type(error).__name__}: {self._told(error)}")
 
     async def _open_instance(self, worker: int, kind: type) -> None:
         method = inspect.getattr_static(kind, "__call__", None) if "__call__" in dir(kind) else None
@@ -79,14 +128,16 @@ class PythonDriver(ThreadDriver):
             raise SetupFailure(f"the class {kind.__name__} has no operation: give it `async def __call__(self, op)`")
         make = partial(kind, **self._settings.args)
         instance = make() if inspect.iscoroutinefunction(method) else await self.on_thread(worker, make)
-        self._calls[worker] = self._adopt(instance.__call__, {})
-        if hasattr(instance, "open"):
-            await self._invoke(worker, instance.open)
-        self._opened[worker] = instance
+        call = self._adopt(instance.__call__, {})
+        for hook in ("open", "close"):
+            if _yields(getattr(instance, hook, None)):
+                raise SetupFailure(f"{kind.__name__}.{hook} would never run: write it with no `yield`")
+        await self._invoke(instance, "open", self._thread_for(worker))
+        self._calls[worker], self._opened[worker] = call, instance
 
     def _adopt(self, function: Any, args: Mapping[str, Any]) -> Callable[[Operation], Any]:
         name = self._settings.name
-        if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if not callable(function) or _yields(function):
             raise SetupFailure(f"{name} is not an operation: write `async def {name}(op)`, with no `yield`")
         self._blocking = not any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         signature = inspect.signature(function)
@@ -98,30 +149,18 @@ class PythonDriver(ThreadDriver):
             raise SetupFailure(f"{name} cannot be called with `op` and the load's `args`: {error}") from None
         return partial(function, **args)
 
-    async def _invoke(self, worker: int, method: Callable[[], Any]) -> None:
+    def _thread_for(self, worker: int) -> Thread | None:
         """A blocking operation's `open` and `close` run on its own thread, as a library like sqlite3 demands."""
-        outcome = await self.on_thread(worker, method) if self._blocking else method()
-        if inspect.isawaitable(outcome):
-            await outcome
+        return self.thread_of(worker) if self._blocking else None
+
+    async def _invoke(self, instance: Any, hook: str, thread: Thread | None) -> None:
+        if method := getattr(instance, hook, None):
+            outcome = await thread.submit(method).future if thread else method()
+            await completed(outcome, f"{self._settings.name}.{hook}")
 
     def _told(self, error: BaseException) -> str:
         return f"{error}{place_of(error, self._settings.origin)}".strip()
 
 
-def _moved(outcome: Any) -> Moved:
-    if outcome is False:
-        raise OpFailed("returned_false")
-    if isinstance(outcome, bytes | bytearray):
-        return len(outcome), 1
-    if isinstance(outcome, Mapping):
-        if others := [key for key in outcome if key not in ("bytes", "records")]:
-            raise Failure(
-                f"the operation returned a mapping with {others[0]!r}, but only `bytes` and `records` are read: "
-                "to fail, raise an exception or return False"
-            )
-        moved = outcome.get("bytes", 0), outcome.get("records", 1)
-    else:
-        moved = outcome if type(outcome) is int else 0, 1
-    if not all(type(count) is int and 0 <= count < 2**53 for count in moved):
-        raise Failure(f"the operation gave {moved[0]!r:.40} bytes and {moved[1]!r:.40} records: each must be a count")
-    return moved
+def _yields(function: object) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)

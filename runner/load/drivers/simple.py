@@ -1,18 +1,20 @@
 """Bases for drivers that perform an operation in a coroutine, or in a blocking call."""
 
 import asyncio
-import queue
-import threading
+import inspect
 from collections.abc import Callable
 from copy import copy
 from typing import Any
 
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, Generator
+from runner.load.drivers.threads import Thread, ThreadCall
 from runner.load.op import Op, kind_of
 from runner.results.failures import Failure
 
 Moved = tuple[int, int]  # bytes, records
+
+LEAST_SPARE_THREADS = 32  # in a generator; one with more workers has a spare for each
 
 
 class OpFailed(Exception):
@@ -33,9 +35,12 @@ class CoroutineDriver(Driver):
     def send(self, op: Op) -> None:
         op.state = asyncio.create_task(self._run(op))
 
-    def abort(self, op: Op) -> None:
+    def abort(self, op: Op) -> str | None:
         task, op.state = op.state, None
         task.cancel()
+        if inspect.getcoroutinestate(task.get_coro()) == inspect.CORO_CREATED:
+            return "it was never called, because the generator's loop was not free"
+        return None
 
     async def _run(self, op: Op) -> None:
         task = op.state
@@ -52,12 +57,15 @@ class CoroutineDriver(Driver):
 class ThreadDriver(CoroutineDriver):
     """A thread for each operation in flight.
 
-    A thread cannot be interrupted, so give the client library `plan.request_timeout_s` as its own timeout.
+    A thread cannot be interrupted, so give the client library `plan.request_timeout_s` as its own timeout. A worker
+    whose thread is still in a call that timed out gets a new one, up to a bound.
     """
 
     def __init__(self, settings: Any, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._threads: dict[int, Thread] = {}
+        self._retired: list[Thread] = []
+        self._latest: dict[int, tuple[int, ThreadCall]] = {}  # by worker: its last operation's `seq` and call
 
     def call(self, op: Op) -> Moved:
         """One operation, on the worker's own thread. `op` is a copy, so choose `op.target` in `send`."""
@@ -65,49 +73,47 @@ class ThreadDriver(CoroutineDriver):
 
     async def perform(self, op: Op) -> Moved:
         mine = copy(op)
-        moved: Moved = await self.on_thread(op.worker, lambda: self.call(mine))
+        if stuck := self.replace_if_stuck(op.worker):
+            stuck.end()
+        moved: Moved = await self.operate(op.worker, op.seq, lambda: self.call(mine))
         return moved
+
+    def abort(self, op: Op) -> str | None:
+        super().abort(op)
+        seq, call = self._latest.get(op.worker, (None, None))
+        if call and seq == op.seq and not call.claim():
+            return None
+        return "it was never called, because its worker's thread was not free"
+
+    def operate(self, worker: int, seq: int, function: Callable[[], Any]) -> "asyncio.Future[Any]":
+        """Like `on_thread`, for the call that is the operation itself. Until that begins, the operation is unsent."""
+        call = self.thread_of(worker).submit(function)
+        self._latest[worker] = seq, call
+        return call.future
 
     def on_thread(self, worker: int, function: Callable[[], Any]) -> "asyncio.Future[Any]":
         """Run `function` on the worker's thread, after whatever that is still doing."""
+        return self.thread_of(worker).submit(function).future
+
+    def thread_of(self, worker: int) -> Thread:
         if worker not in self._threads:
             self._threads[worker] = Thread()
-        return self._threads[worker].submit(function)
+        return self._threads[worker]
 
-
-class Thread:
-    """Runs calls one after another. Unlike an executor's thread, one that is stuck does not keep the process alive."""
-
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._calls: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]] = queue.SimpleQueue()
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    def submit(self, function: Callable[[], Any]) -> "asyncio.Future[Any]":
-        future = self._loop.create_future()
-        self._calls.put((function, future))
-        return future
-
-    def _serve(self) -> None:
-        while True:
-            function, future = self._calls.get()
-            if future.cancelled():
-                continue
-            try:
-                self._loop.call_soon_threadsafe(_settle, future, future.set_result, function())
-            except Exception as error:
-                self._loop.call_soon_threadsafe(_settle, future, future.set_exception, error)
-            except SystemExit as error:
-                self._loop.call_soon_threadsafe(_settle, future, future.set_exception, exit_failure(error))
-
-
-def exit_failure(error: SystemExit) -> Failure:
-    return Failure(f"the load's own code called sys.exit({error.code!r}): to fail one operation, raise an exception")
-
-
-def _settle(future: "asyncio.Future[Any]", setter: Callable[[Any], None], value: Any) -> None:
-    if not future.cancelled():
-        setter(value)
+    def replace_if_stuck(self, worker: int) -> Thread | None:
+        """To be called as an operation starts. Gives the thread that was replaced, which the caller must `end`."""
+        if not self.thread_of(worker).busy:
+            return None
+        self._retired = [thread for thread in self._retired if thread.alive]
+        most = max(LEAST_SPARE_THREADS, len(self.generator.workers))
+        if len(self._retired) >= most:
+            self.generator.warn(
+                f"{most} calls that had timed out were still running, so no more workers were replaced, and the outage "
+                "may be partly the driver's. Give the client library a timeout of its own."
+            )
+            return None
+        self._retired.append(self._threads.pop(worker))
+        return self._retired[-1]
 
 
 def _fail(op: Op, error: BaseException, generator: Generator) -> None:
