@@ -59,7 +59,8 @@ def read_rows(path: Path) -> list[Any]:
     except ExprError as error:
         raise ExprError(f"`data` at {path}: {error}") from None
     if not rows:
-        raise ExprError(f"`data` at {path} has no rows" + ": its first line is the header" * (form == "csv"))
+        hint = ": its first line is the header" if form == "csv" else ""
+        raise ExprError(f"`data` at {path} has no rows{hint}")
     return rows
 
 

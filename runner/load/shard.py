@@ -18,7 +18,7 @@ from runner.load.protocol import Interval, Start, Stop
 from runner.load.recorder import Recorder, Window
 from runner.results.failures import Failure
 
-CHORE_S = 0.02
+TALLY_EVERY_S = 0.02
 MAX_WARNINGS = 10
 
 
@@ -60,14 +60,14 @@ class Shard:
         self.driver.begin()
         for lane in self._lanes.values():
             lane.begin()
-        chores = [asyncio.create_task(chore) for chore in (self._keep_books(), self._expire())]
-        for chore in chores:
-            chore.add_done_callback(self._chore_ended)
+        timers = [asyncio.create_task(each) for each in (self._keep_books(), self._expire())]
+        for timer in timers:
+            timer.add_done_callback(self._timer_ended)
         try:
             await self._flow()
         finally:
-            for chore in chores:
-                chore.cancel()
+            for timer in timers:
+                timer.cancel()
         return self._settle()
 
     def stop(self, stop: Stop) -> None:
@@ -150,7 +150,7 @@ class Shard:
     async def _keep_books(self) -> None:
         second = math.floor(-self.plan.warmup_s) + 1
         while True:
-            await asyncio.sleep(max(min(CHORE_S, self._window.start + second - monotonic()), 0.001))
+            await asyncio.sleep(max(min(TALLY_EVERY_S, self._window.start + second - monotonic()), 0.001))
             now = monotonic()
             if now < self._window.start + second:
                 self._recorder.tally_if_full(now)
@@ -191,9 +191,9 @@ class Shard:
         self._alarm.set(math.inf)
         self._changed.set()
 
-    def _chore_ended(self, chore: "asyncio.Task[None]") -> None:
+    def _timer_ended(self, timer: "asyncio.Task[None]") -> None:
         with suppress(asyncio.CancelledError):
-            if error := chore.exception():
+            if error := timer.exception():
                 self.crashed(error)
 
 

@@ -7,36 +7,28 @@ from runner.load.op import ABANDONED, UNSENT
 
 Result = Mapping[str, Any]
 
-# A step that reads one of these keys can see that nothing arrived, or that nothing succeeded, and so is the judge.
+# A step that reads one of these keys can see that nothing arrived, and so is the judge of that.
 SHOWS_SILENCE = ("ops", "ok", "records", "bytes")
-SHOWS_FAILURE = (
-    *("ok", "errors", "error_kinds", "error_examples", "by_target", "records", "bytes", "ops_per_s"),
-    *("longest_gap_s", "gap_open", "faults", "timeline"),
-)
 NAMED_KINDS = 5
 
 
 def of_finished(result: Result, is_read: Callable[[str], bool], *, allow_errors: bool, pushed: bool) -> str | None:
     """`is_read` says whether a step reads a key of the result. A `pushed` load issues nothing, and takes what comes."""
-    if not result["ops"]:
-        if not pushed:
-            return (
-                f"no operation began in its window of {result['duration_s']:.3g} s, so nothing was measured: "
-                "let it run for longer than an operation takes"
-            )
-        if not any(map(is_read, SHOWS_SILENCE)):
-            return (
-                "nothing arrived in its window, so nothing was measured; "
-                "if that is expected, give the load an `id` and assert that its `records` is 0"
-            )
-    elif result["errors"] and not allow_errors:
+    if result["errors"] and not allow_errors:
         return _errors(result, result["error_kinds"])
-    elif not result["ok"] and not any(map(is_read, SHOWS_FAILURE)):
+    if result["ops"]:
+        return None
+    if not pushed:
         return (
-            f"no operation succeeded {_causes(result, result['error_kinds'])}; "
-            "if that is expected, give the load an `id` and assert on its `ok` or `errors`"
+            f"no operation began in its window of {result['duration_s']:.3g} s, so nothing was measured: "
+            "let it run for longer than an operation takes"
         )
-    return None
+    if any(map(is_read, SHOWS_SILENCE)):
+        return None
+    return (
+        "nothing arrived in its window, so nothing was measured; "
+        "if that is expected, give the load an `id` and assert that its `records` is 0"
+    )
 
 
 def of_cancelled(result: Result, *, allow_errors: bool) -> str | None:

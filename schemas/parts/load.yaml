@@ -61,7 +61,10 @@ load:
       minimum: 1
       maximum: 100000
       default: 64
-    warmup: {doc: "Load flows for this long before the window opens, and nothing counts.", is: duration, default: 0s}
+    warmup:
+      doc: Load flows for this long before the window opens. Its operations count only if they fail after that.
+      is: duration
+      default: 0s
     duration:
       doc: The measured window. A background load with neither this nor `count` runs until it is stopped.
       is: positive_duration
@@ -79,7 +82,7 @@ load:
     data:
       doc: >
         A CSV file with a header, or a JSON Lines file (`.jsonl`, `.ndjson`). Its rows are `op.row` in turn, starting
-        over at the end.
+        over at the end. Rows that may be used only once need `count`, and no `warmup`.
       type: string
     seed: {doc: The seed of `op.random` and of the phases of `spread`., type: integer, minimum: 0, default: 0}
     processes:
