@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +48,20 @@ class Git:
     async def ask(self, folder: Path, *args: str | Path) -> str | None:
         """The same for a question, to which failure is an answer."""
         return (await self._run(folder, args, {}, ""))[0]
+
+    async def settings(self, folder: Path, *query: str) -> list[tuple[str, str]]:
+        """The keys and values that `git config` lists for a query."""
+        entries = (await self.ask(folder, "config", "--null", *query) or "").split("\0")[:-1]
+        parts = (entry.partition("\n") for entry in entries)
+        return [(key, value if has_value else "true") for key, has_value, value in parts]
+
+    def with_settings(self, settings: Iterable[tuple[str, str]]) -> "Git":
+        """They go in the environment, where `ps` does not show a token."""
+        env = dict(self.env)
+        for number, (key, value) in enumerate(settings, int(env.get("GIT_CONFIG_COUNT") or 0)):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+            env["GIT_CONFIG_COUNT"] = str(number + 1)
+        return Git(self.processes, env)
 
     async def _run(
         self, folder: Path, args: tuple[str | Path, ...], env: Mapping[str, str], stdin: str

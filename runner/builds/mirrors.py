@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runner.builds import cache
 from runner.builds.git import Git
+from runner.builds.partial import PartialClone
 from runner.builds.selection import Repo, shown
 from runner.results.failures import SetupFailure
 
@@ -59,7 +60,13 @@ class Mirrors:
         clone = ["clone", "--mirror", "--no-local", "--quiet", "--origin=origin"]
         if earlier and not os.path.isabs(repo.url):
             clone += ["--reference-if-able", str(earlier), "--dissociate"]
-        await self.git(self.folder, *clone, "--", repo.url, draft, to=to)
+        if partial := await PartialClone.at(self.git, repo.url):
+            whole = draft.with_suffix(".whole")
+            await partial.complete_copy_to(whole)
+            await self.git(self.folder, *clone, "--", whole, draft, to=to)
+            cache.clear(whole)
+        else:
+            await self.git(self.folder, *clone, "--", repo.url, draft, to=to)
         await self.git(draft, "config", "--remove-section", "remote.origin", to=to)  # its URL may hold a token
         cuts = (draft / "shallow").read_text().split() if (draft / "shallow").exists() else []
         path = self._named(await self._refs(str(draft), to) + cuts)

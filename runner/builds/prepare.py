@@ -133,7 +133,7 @@ async def prepare(
             builds = cache.section(_cache(node, scope, folder), "builds")
             url = selection.location(render_text(node.get("source", "."), scope) or str(Path.cwd()), folder)
             source = await Source.open(git, url, cache.section(builds, "sources"), say)
-            await _builds(Builder(node, scope, source, builds, env, processes, logs, say), prepared)
+            await _builds(Builder(node, scope, source, builds, env, processes, logs, say), prepared, warn)
         if "corpus" in root:
             node = root["corpus"]
             mirrors = Mirrors(git, cache.section(_cache(node, scope, folder), "corpus"), say)
@@ -151,9 +151,9 @@ def _cache(node: Mapping[str, Any], scope: Scope, folder: Path) -> Path:
     return (folder / Path(named).expanduser() if named else Path(".runner")).resolve()
 
 
-async def _builds(builder: Builder, prepared: Prepared) -> None:
+async def _builds(builder: Builder, prepared: Prepared, warn: Callable[[str], None]) -> None:
     # Every ref is resolved before the first build, so that a misspelled one costs no waiting.
-    commits = {ref: await builder.source.resolve(ref) for ref in selection.refs(builder.node, builder.scope)}
+    commits = {ref: await builder.source.resolve(ref, warn) for ref in selection.refs(builder.node, builder.scope)}
     builds = [await builder.build(ref, commit) for ref, commit in commits.items()]
     prepared.values["builds"] = [build.value for build in builds]
     prepared.identity["builds"] = {build.ref.name: build.commit.built for build in builds}

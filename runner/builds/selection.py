@@ -37,8 +37,8 @@ def location(text: str, folder: Path) -> str:
 
 
 def shown(url: str) -> str:
-    """A URL without the user and password or token that it may hold."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", url)
+    """A URL without the user and password or token that it may hold. A password may have a slash in it."""
+    return re.sub(r"(?<=://)(?:[^/\s:@\[]*:(?!\d*/)\S*|[^/\s]*)@", "", url)
 
 
 def refs(node: Mapping[str, Any], scope: Scope) -> list[Ref]:

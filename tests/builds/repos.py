@@ -26,7 +26,8 @@ class Repo:
     def __init__(self, path):
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
-        self("init", "--quiet", "--initial-branch=main")
+        if not (self.path / ".git").exists():
+            self("init", "--quiet", "--initial-branch=main")
 
     def __call__(self, *args):
         return git(self.path, *args)
@@ -41,6 +42,12 @@ class Repo:
         if tag:
             self("tag", "--annotate", "--message", tag, tag)
         return self("rev-parse", "HEAD")
+
+    def clone(self, path, *options):
+        """A clone as a server would give it, so that `--filter` and `--depth` hold."""
+        self("config", "uploadpack.allowFilter", "true")
+        self("clone", "--quiet", *options, self.path.as_uri(), path)
+        return Repo(path)
 
     def contents(self):
         """Every file, those of .git too. Objects are hard-linked into a clone, which may renew their times."""

@@ -134,6 +134,109 @@ def test_each_ref_has_its_own_commit_of_a_submodule(build, repo, tmp_path):
     assert versions(result) == {"before": "old library", "after": "new library"}
 
 
+def test_a_submodules_commit_need_not_be_pushed(build, repo, tmp_path):
+    inner, library = Repo(tmp_path / "inner"), Repo(tmp_path / "library")
+    inner.commit("pushed")
+    library("submodule", "add", "--quiet", "../inner", "inner")
+    library.commit("pushed")
+    repo("submodule", "add", "--quiet", "--name", "a.b", "../library", "lib *")
+    repo("submodule", "update", "--quiet", "--init", "--recursive")
+    repo.commit("1", tag="v1")
+    Repo(repo.path / "lib */inner").commit("inner, ")
+    git(repo.path / "lib *", "add", "inner")
+    Repo(repo.path / "lib *").commit("outer")
+    repo("add", "--all")
+    repo.commit("2")
+    repo("mv", "lib *", "moved")
+    repo.commit("3")
+    before = repo.contents()
+    # A build may update its submodules itself.
+    script = "git submodule update --init --recursive; cat */inner/version */version > ${{ build.dir }}/version"
+    result = build({"old": "v1", "unmoved": "HEAD~1", "now": ""}, shell=script)
+    assert list(versions(result).values()) == ["pushedpushed", "inner, outer", "inner, outer"]
+    assert repo.contents() == before
+
+
+def test_a_submodule_that_the_checkout_lacks_comes_from_its_url(build, repo, tmp_path):
+    Repo(tmp_path / "library").commit("library")
+    for name in ("lib", "unwanted"):
+        repo("submodule", "add", "--quiet", "../library", name)
+    repo("config", "--file=.gitmodules", "submodule.unwanted.update", "none")
+    repo("add", ".gitmodules")
+    repo.commit("1")
+    for source in (repo.clone(tmp_path / "clone").path, repo.path.as_uri(), repo.path):
+        found = files(build(["main"], source=str(source), env={"SOURCE": str(source)}))
+        assert (found["lib/version"], "unwanted/version" in found) == ("library", False)
+
+
+@pytest.mark.parametrize(
+    "options", [["--filter=blob:none"], ["--filter=tree:0"], ["--filter=blob:none", "--depth=2", "--sparse"]]
+)
+def test_a_partial_clone_is_built_at_any_ref_and_left_untouched(build, repo, tmp_path, options):
+    repo.commit("0")
+    repo.commit("1", files={"deep/file": "d"})
+    repo.commit("2")
+    clone = repo.clone(tmp_path / "partial", *options)
+    assert versions(build({"old": "HEAD~1"}, source=str(clone.path))) == {"old": "1"}
+
+    repo.commit("3")
+    repo.commit("4")
+    clone("pull", "--quiet")
+    clone.commit("not pushed")
+    (clone.path / "version").write_text("edited")
+    before = clone.contents()
+    result = build({"old": "HEAD~2", "mine": "HEAD", "now": ""}, source=str(clone.path))
+    assert versions(result) == {"old": "3", "mine": "not pushed", "now": "edited"}
+    assert all(Path(each["src"], "deep/file").read_text() == "d" for each in result.values["builds"])
+    assert clone.contents() == before
+
+
+def test_a_partial_clones_remote_is_reached_as_it_would_be_and_its_token_kept_nowhere(build, repo, tmp_path):
+    repo.commit("1")
+    repo.commit("2")
+    clone = repo.clone(tmp_path / "partial", "--filter=blob:none")
+    clone("remote", "set-url", "origin", "ssh://hunter2@git.invalid/one")
+    clone("config", "core.sshCommand", f"git upload-pack '{repo.path}' #")
+    variables = {"GIT_ALLOW_PROTOCOL": "file:ssh", "GIT_SSH_VARIANT": "simple", "GIT_SSH": "false"}
+    repo("config", "uploadpack.allowAnySHA1InWant", "true")
+    assert versions(build({"old": "HEAD~1"}, source=str(clone.path), variables=variables)) == {"old": "1"}
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("as_url", [False, True])
+def test_a_name_of_both_a_tag_and_a_branch_is_the_tag_with_a_warning(build, repo, as_url):
+    repo.commit("0")
+    repo.commit("tag", tag="v1")
+    repo("branch", "v1", repo.commit("branch"))
+    refs = {"a": "v1", "b": "v1~1", "c": "refs/heads/v1", "d": "tags/v1", "e": "main"}
+    result = build(refs, source=repo.path.as_uri() if as_url else str(repo.path))
+    assert versions(result) == {"a": "tag", "b": "0", "c": "branch", "d": "tag", "e": "branch"}
+    assert [warning.partition(", and the first")[0] for warning in result.warned] == [
+        "build a: 'v1' could mean refs/tags/v1 or refs/heads/v1",
+        "build b: 'v1~1' could mean refs/tags/v1 or refs/heads/v1",
+    ]
+
+
+def test_a_branch_that_only_a_remote_has_is_built(build, repo, tmp_path):
+    repo.commit("1")
+    repo.commit("2")
+    ci = repo.clone(tmp_path / "ci")
+    ci("checkout", "--quiet", "--detach")
+    ci("branch", "--delete", "main")
+    ci("update-ref", "refs/remotes/fork/main", ci.commit("pull request"))
+    result = build({"a": "main", "b": "main~1", "c": "HEAD"}, source=str(ci.path))
+    assert (versions(result), result.warned) == ({"a": "2", "b": "1", "c": "pull request"}, [])
+
+    ci("tag", "main")
+    assert "refs/tags/main or refs/remotes/origin/main" in build(["main"], source=str(ci.path)).warned[0]
+    ci("tag", "--delete", "main")
+    ci("remote", "rename", "origin", "upstream")
+    with pytest.raises(SetupFailure, match="several remotes have that branch, so write fork/main or upstream/main"):
+        build(["main"], source=str(ci.path))
+    ci("update-ref", "-d", "refs/remotes/fork/main")
+    assert versions(build(["main"], source=str(ci.path))) == {"main": "2"}
+
+
 def test_the_variables_of_a_git_hook_do_not_reach_the_users_repository(build, repo):
     repo.commit("1", tag="v1")
     repo.commit("2")

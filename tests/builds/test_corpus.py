@@ -78,6 +78,27 @@ def test_a_commit_on_no_branch_gets_one_so_that_it_can_be_pushed(mirror, repo, t
     assert int(git(tmp_path / "target", "rev-list", "--all", "--count")) == found["commits"] == 2
 
 
+@pytest.mark.parametrize("lacking", ["blob:none", "tree:0"])
+def test_the_mirror_of_a_partial_clone_is_whole(mirror, repo, tmp_path, lacking):
+    repo.commit("1")
+    repo.commit("2")
+    clone = repo.clone(tmp_path / "partial", f"--filter={lacking}")
+    clone.commit("not pushed")
+    before = clone.contents()
+    found = mirror(clone.path)
+    assert (found["commits"], found["objects"]) == (3, 9)
+    assert git(found["path"], "show-ref", "--head") == clone("show-ref", "--head")
+    git(found["path"], "fsck", "--full")
+    assert clone.contents() == before
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hunter2/x", "x@hunter2", "x/hunter2@y"])
+def test_a_password_is_in_no_message(mirror, password):
+    with pytest.raises(SetupFailure, match="from https://git.invalid/one") as caught:
+        mirror(f"https://user:{password}@git.invalid/one")  # the tests' git refuses all but files
+    assert "hunter2" not in f"{caught.value} {caught.value.log_tail}"
+
+
 def test_a_token_in_the_url_is_kept_nowhere(mirror, repo, tmp_path):
     repo.commit("1")
     url = "https://user:hunter2@git.invalid/one"

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from tests.builds.repos import GIT_ENV, Repo
@@ -74,6 +75,13 @@ def test_each_cell_runs_and_records_its_own_commit(cli, tmp_path):
     assert repo("status", "--porcelain").splitlines() == ["M version", "?? out1/", "?? out2/"]
 
 
+def test_a_builds_warning_is_the_runs(cli, repo):
+    repo.commit("1", tag="main")
+    run = cli.run("builds: {source: my répo, refs: [main]}\nsteps: [{sleep: 1ms}]", env=GIT_ENV)
+    (warning,) = run.results["warnings"]
+    assert "refs/tags/main or refs/heads/main" in warning
+
+
 def test_a_failed_build_is_exit_3_with_its_logs_tail(cli, repo):
     repo.commit("1")
     scenario = """
@@ -127,10 +135,12 @@ def test_an_interrupted_mirror_is_never_taken_for_a_whole_one(cli, repo, tmp_pat
     os.kill(int(pid), signal.SIGSTOP)
     (draft,) = (tmp_path / ".runner/corpus").glob("*/HEAD")
     shutil.copytree(draft.parent, tmp_path / "left")  # git tidies up at a signal, but not at a power cut
+    gits = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
     process.kill()
     cli.finish(process)
-    eventually(lambda: not alive(pid))
-    shutil.copytree(tmp_path / "left", draft.parent, dirs_exist_ok=True)
+    eventually(lambda: not any(map(alive, gits)))
+    shutil.rmtree(draft.parent, ignore_errors=True)
+    (tmp_path / "left").rename(draft.parent)
     assert "mirroring one" in cli.run("scenario.yaml", env=GIT_ENV).stderr
 
 
