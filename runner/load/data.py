@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError
-from runner.expr.parsers import parse
+from runner.expr.parsers import rows_to_send
 from runner.expr.shapes import ANY, Shape, record
 
 MAX_BYTES = 64 << 20
@@ -50,7 +50,7 @@ def read_rows(path: Path) -> list[Any]:
         text = path.read_bytes().decode("utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        rows: list[Any] = parse(text, form)
+        rows = rows_to_send(text, form)
     except OSError as error:
         hint = "a path is relative to the scenario, and a file that a step writes belongs in ${{ cell.dir }}"
         raise ExprError(f"cannot read `data` at {path}: {error.strerror}; {hint}") from None
