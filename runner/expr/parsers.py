@@ -5,12 +5,14 @@ import io
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from runner.expr.errors import ExprError, suggest
 from runner.expr.values import brief, number, to_text
 
+MAX_JSON_DEPTH = 200
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]*(?:\.(?P<fraction>[0-9]+))?")
 _CSV_QUOTING = (
     'a value with a separator or a quote in it goes in quotes, with its own quotes doubled: "{""a"": 1, ""b"": 2}"'
@@ -57,9 +59,32 @@ def _cell_to_send(text: str) -> int | float | str:
 
 def _json(text: str, line: int = 1) -> Any:
     try:
-        return json.loads(text)
+        value = json.loads(text)
     except json.JSONDecodeError as error:
         raise ParseError(f"not JSON at line {line + error.lineno - 1} ({error.msg}): {brief(text)}") from None
+    except ValueError:
+        limit = sys.get_int_max_str_digits()
+        raise ParseError(f"the JSON from line {line} has a number beyond the limit of {limit:,} digits") from None
+    except RecursionError:
+        raise _too_deep(line) from None
+    # Whatever masks, stores or sends the value recurses too, and from further down the stack than the parser.
+    if text.count("[") + text.count("{") > MAX_JSON_DEPTH and _levels(value) > MAX_JSON_DEPTH:
+        raise _too_deep(line)
+    return value
+
+
+def _too_deep(line: int) -> ParseError:
+    return ParseError(f"the JSON from line {line} is nested beyond the limit of {MAX_JSON_DEPTH} levels")
+
+
+def _levels(value: object) -> int:
+    count, level = 0, [value]
+    while containers := [each for each in level if isinstance(each, (list, dict))]:
+        count += 1
+        level = []
+        for each in containers:
+            level.extend(each.values() if isinstance(each, dict) else each)
+    return count
 
 
 def _jsonl(text: str) -> list[Any]:
@@ -108,8 +133,8 @@ def _header(cells: list[str], line: int) -> list[str]:
     names = [cell.strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
-    for name in names:
-        if name and names.count(name) > 1:
+    for name, count in Counter(names).items():
+        if name and count > 1:
             raise ParseError(f"the CSV header on line {line} has the column {brief(name)} twice: rename one")
     return names
 
@@ -126,7 +151,7 @@ def _prometheus(text: str) -> list[dict[str, Any]]:
             for family in text_string_to_metric_families(lines)
             for each in family.samples
         ]
-    except (ValueError, IndexError) as error:
+    except (ValueError, IndexError, OverflowError) as error:
         raise ParseError(f"not Prometheus text ({error}): {brief(text)}") from None
 
 

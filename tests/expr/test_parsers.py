@@ -91,3 +91,30 @@ def test_a_sample_has_the_type_that_was_declared(declared, sample, expected):
 def test_an_exemplar_is_not_the_sample(series, labels, rest):
     (found,) = parse(f"# TYPE hits counter\n{series} 17 {rest}\n# EOF\n", "prometheus")
     assert found == {"name": "hits_total", "labels": labels, "value": 17, "type": "counter"}
+
+
+@pytest.mark.parametrize("form", ["json", "jsonl"])
+@pytest.mark.parametrize(("before", "after"), [("[", "]"), ('{"a":[],"b":', "}")])
+def test_json_is_read_to_its_limit_of_nesting_and_no_further(form, before, after):
+    def nested(levels):
+        return before * (levels - 1) + "[]" + after * (levels - 1)
+
+    assert parse(nested(200), form)
+    for levels in (201, 100_000):
+        with pytest.raises(ParseError, match="limit of 200 levels"):
+            parse(nested(levels), form)
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "said"),
+    [
+        ("json", "7" * 4301, "limit of 4,300 digits"),
+        ("jsonl", "1\n" + "7" * 4301, "line 2 has a number beyond"),
+        ("prometheus", "up 1 " + "7" * 400, "not Prometheus text"),
+        ("csv", ",".join(map(str, [*range(50_000), 49_999])), "twice"),
+    ],
+    ids=["json", "jsonl", "prometheus", "csv"],
+)
+def test_huge_input_is_a_parse_error(form, text, said):
+    with pytest.raises(ParseError, match=said):
+        parse(text, form)
