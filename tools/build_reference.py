@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from runner.cli.main import runner
+from runner.cli.commands import runner
 from runner.spec.schema import scenario_schema
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/reference.md"

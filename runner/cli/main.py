@@ -1,63 +1,15 @@
-"""The `runner` command. A subcommand's module is imported when it is used, so that each starts fast."""
-
-import importlib
-import os
-import signal
-import sys
-
-import click
-
-from runner.cli.exits import BAD_INPUT, FAILED
-from runner.cli.output import prepare_streams, tell
-from runner.spec.problems import BadInput
-
-COMMANDS = ("run", "validate", "report", "compare", "cleanup", "stream", "list", "init", "schema", "manifest")
-
-
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in COMMANDS:
-            if ctx.resilient_parsing:
-                return None
-            from runner.expr.errors import suggest
-
-            hint = f"; to run a scenario: runner run {name}" if os.path.exists(name) else suggest(name, COMMANDS)
-            raise click.UsageError(f"there is no command '{name}'{hint}", ctx)
-        command: click.Command = importlib.import_module(f"runner.cli.{name}").command
-        return command
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="runner", message="runner %(version)s")
-def runner() -> None:
-    """Run benchmarks and failure tests that are described in YAML.
-
-    Try `runner run quickstart`. For completion in bash, add this to ~/.bashrc (zsh and fish are alike):
-
-    eval "$(_RUNNER_COMPLETE=bash_source runner)"
-    """
+"""Where the `runner` command starts. It imports nothing until it can take a Ctrl-C without a traceback."""
 
 
 def main() -> None:
-    prepare_streams()
     try:
-        sys.exit(runner(prog_name="runner", standalone_mode=False) or 0)
-    except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
-    except BadInput as error:
-        tell(str(error))
-        sys.exit(BAD_INPUT)
-    except (click.Abort, KeyboardInterrupt):
-        sys.exit(128 + signal.SIGINT)
-    except Exception as error:
-        if os.environ.get("RUNNER_DEBUG"):
-            raise
-        if isinstance(error, OSError):
-            tell(f"runner: {error}")
-        else:
-            tell(f"runner: the runner itself failed, which is a bug to report (RUNNER_DEBUG=1 shows where): {error!r}")
-        sys.exit(FAILED)
+        from runner.cli.starting import exit_at_ctrl_c, nothing_to_undo
+
+        with nothing_to_undo():
+            from runner.cli.commands import dispatch
+        try:
+            dispatch()
+        finally:
+            exit_at_ctrl_c()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

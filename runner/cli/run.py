@@ -10,6 +10,7 @@ import click
 from runner.cli import arguments
 from runner.cli.exits import exit_code
 from runner.cli.output import say, tell
+from runner.cli.starting import nothing_to_undo
 from runner.engine.plan import Options, Plan, make_plans
 from runner.expr.errors import suggest
 from runner.report.escaping import printable
@@ -74,7 +75,8 @@ def command(
     several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them
     if dry_run:
         sys.exit(_dry_run(plans, several, as_json))
-    from runner.cli.running import run_all
+    with nothing_to_undo():
+        from runner.cli.running import run_all
 
     sys.exit(run_all(plans, resume or out, several=several, resuming=resume is not None, as_json=as_json))
 
