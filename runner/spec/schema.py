@@ -1,8 +1,9 @@
 """The scenario schema applied to a document, with its complaints put in the user's words."""
 
+import difflib
 import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
@@ -11,6 +12,7 @@ from runner.expr import ExprError, seconds, size
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list, kind
 from runner.spec.bundled import bundled
+from runner.spec.misplaced import right_place
 from runner.spec.nodes import key_of, position
 from runner.spec.problems import Position, Problem
 
@@ -76,7 +78,9 @@ def check(document: Any, start: Position) -> Iterator[tuple[tuple[Any, ...], Pro
         where, node = start, document
         for key in path:
             where, node = position(node, key) or where, node[key]
-        for place, message in _explain(error, _subject(path)):
+        for place, message in _explain(
+            error, _subject(path), functools.partial(right_place, scenario_schema(), document, path)
+        ):
             yield path, Problem(position(place) or where, message)
 
 
@@ -98,7 +102,9 @@ def _subject(path: tuple[Any, ...]) -> str:
     return f"`{name}`" if path[-1] == name else f"item {path[-1] + 1} of `{name}`"
 
 
-def _explain(error: ValidationError, subject: str) -> Iterator[tuple[object, str]]:
+def _explain(
+    error: ValidationError, subject: str, place_of: Callable[[str], str | None] = lambda key: None
+) -> Iterator[tuple[object, str]]:
     schema: Any = error.schema
     rule: Any = error.validator_value
     value: Any = error.instance
@@ -106,7 +112,10 @@ def _explain(error: ValidationError, subject: str) -> Iterator[tuple[object, str
         known = schema.get("properties", {})
         for key in value:
             if key not in known:
-                yield key, f"unknown key '{key}' in {subject}{suggest(key, known)}"
+                hint = suggest(key, known)
+                if place := place_of(key):
+                    hint = f": {place}{hint if difflib.get_close_matches(key, known) else ''}"
+                yield key, f"unknown key '{key}' in {subject}{hint}"
     elif "errorMessage" in schema:
         yield value, f"{subject} {schema['errorMessage']}" + (f", not {brief(value)}" if isinstance(value, str) else "")
     elif error.validator == "required":
@@ -123,7 +132,22 @@ def _explain(error: ValidationError, subject: str) -> Iterator[tuple[object, str
     elif error.validator == "format":
         yield None, f"{subject}: {error.cause}"
     else:
-        yield None, f"{subject} {_rule(str(error.validator), rule, value) or error.message}"
+        yield None, f"{subject} {_rule(str(error.validator), rule, value) or error.message}{_working_form(error)}"
+
+
+def _working_form(error: ValidationError) -> str:
+    """How to write a value that is of the wrong type, where the likely intent is plain."""
+    schema: Any = error.schema
+    value: Any = error.instance
+    if error.validator != "type" or value is None:
+        return ""
+    if schema["type"] == "object" and "required" in schema and not isinstance(value, Mapping):
+        first, *others = schema["required"]
+        given = "[…]" if is_list(value) else brief(value)
+        return ": write {" + ", ".join([f"{first}: {given}", *(f"{key}: …" for key in others)]) + "}"
+    if "string" in schema["type"] and isinstance(value, Mapping) and len(value) == 1:
+        return "; text that has ': ' in it, or starts with {, needs quotes"
+    return ""
 
 
 def _rule(name: str, rule: Any, value: Any) -> str | None:

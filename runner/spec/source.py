@@ -1,5 +1,6 @@
 """One YAML file as positioned nodes, with text kept as typed."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import yaml
 
 from runner.expr import number
+from runner.expr.values import brief
 from runner.spec.nodes import Map, Seq, Text, key_of, position
 from runner.spec.problems import BadInput, Position, Problem
 
@@ -33,7 +35,9 @@ def read(path: Path, problems: list[Problem]) -> Any:
     if len(data) > MAX_FILE_BYTES:
         raise _fatal(Position(path), f"the file is beyond the limit of {MAX_FILE_BYTES // 2**20} MiB for a scenario")
     try:
-        return _Builder(path, iter(yaml.parse(data, Loader=yaml.CBaseLoader)), problems).document()
+        document = _Builder(path, iter(yaml.parse(data, Loader=yaml.CBaseLoader)), problems).document()
+        _refuse_swallowed_question_marks(path, data)
+        return document
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, data, error) from None
     except yaml.reader.ReaderError as error:
@@ -45,10 +49,47 @@ def _fatal(where: Position, message: str) -> BadInput:
     return BadInput([Problem(where, message)])
 
 
+def _refuse_swallowed_question_marks(path: Path, data: bytes) -> None:
+    """In […] or {…} the parser takes the `?` of `?q=1` for the mark of a key, and gives the mapping {q=1: null}."""
+    if b"?" not in data:
+        return
+    tokens: Iterator[Any] = yaml.scan(data, Loader=yaml.CBaseLoader)
+    for mark, text in itertools.pairwise(tokens):
+        if isinstance(mark, yaml.KeyToken) and isinstance(text, yaml.ScalarToken) and text.plain:
+            start, end = mark.start_mark, mark.end_mark
+            written = start.index < end.index  # A key without a `?` has a token too, of no width.
+            if written and end.index == text.start_mark.index:
+                where = Position(path, start.line + 1, start.column + 1)
+                raise _fatal(where, f"inside {{…}} or […] text that starts with ? {_in_quotes(f'?{text.value}')}")
+
+
+def _in_quotes(text: str) -> str:
+    return f"needs quotes: write {brief(text)}"
+
+
+def _quoting_hint(line: str, column: int, error: yaml.MarkedYAMLError) -> str:
+    """The working form of text in which YAML took a character for its own syntax."""
+    if error.context in ("while scanning an alias", "while scanning an anchor") and error.context_mark:
+        column = error.context_mark.column
+    before, after = line[:column], line[column:]
+    if not after.strip():
+        return ""
+    head = re.split(r"[\[{,]|: |- ", before)[-1].lstrip()
+    if not head and after[0] in ":?@%`*|>":
+        # An item of a list is shown. The value of a key may be a password that nothing has marked as secret yet.
+        item = re.split(r"[,\]}]", after)[0].rstrip() if before.rstrip().endswith(("[", ",")) else f"{after[0]}…"
+        return f"; text that starts with {after[0]} {_in_quotes(item)}"
+    if head and after[0] in ":[{":
+        return f"; text with {after[0]} in it {_in_quotes(f'…{after[0]}…')}"
+    if before.rstrip().endswith(("]", "}", '"', "'")):
+        return "; text that starts with a bracket or a quote goes in quotes as a whole, as in '[ -f a ] && b'"
+    return ""
+
+
 def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BadInput:
     mark = error.problem_mark or error.context_mark
     assert mark is not None
-    line = "".join(data.decode(errors="replace").split("\n")[mark.line : mark.line + 1])
+    line = "".join(data.decode("utf-8-sig", errors="replace").split("\n")[mark.line : mark.line + 1])
     message = f"not valid YAML: {error.problem}" + (f" ({error.context})" if error.context else "")
     if "nesting depth" in (error.problem or ""):  # the parser's own limit, which it can reach while looking ahead
         message = _TOO_DEEP
@@ -62,6 +103,8 @@ def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BadIn
         message += "; check the indentation, and put text that has ': ' in quotes"
     elif "escape" in (error.problem or ""):
         message += "; text with a backslash needs 'single quotes'"
+    else:
+        message += _quoting_hint(line, mark.column, error)
     return _fatal(Position(path, mark.line + 1, mark.column + 1), message)
 
 
@@ -106,7 +149,8 @@ class _Builder:
         if event.tag and event.tag != "tag:yaml.org,2002:str":
             raise _fatal(self._at(event), f"YAML tags ({event.tag}) are not used here: put the text in quotes")
         before, deepest, self.deepest = self.values, self.deepest, depth
-        self._count(event, 1, depth)
+        # Each list or mapping is a level, also an empty one. `depth` counts those around this node.
+        self._count(event, 1, depth if isinstance(event, yaml.ScalarEvent) else depth + 1)
         if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
