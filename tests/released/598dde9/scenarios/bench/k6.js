@@ -1,0 +1,42 @@
+// k6's side of the benchmark: the same requests, 64 in flight.
+import encoding from "k6/encoding";
+import exec from "k6/execution";
+import grpc from "k6/net/grpc";
+import http from "k6/http";
+import { Counter } from "k6/metrics";
+
+const { WORK, TARGET, SIZE, SECONDS } = __ENV;
+const failures = new Counter("failures");
+export const options = {
+  vus: WORK === "grpc" ? 1 : 64,
+  duration: `${SECONDS}s`,
+  discardResponseBodies: true,
+  thresholds: { failures: ["count==0"] },
+};
+
+const client = new grpc.Client();
+client.load(["."], "bench.proto");
+const json = { headers: { "Content-Type": "application/json" }, tags: { name: "item" } };
+
+export default async function () {
+  if (WORK === "grpc") {
+    client.connect(TARGET, { plaintext: true });
+    const message = { data: encoding.b64encode(new Uint8Array(Number(SIZE)).fill(7).buffer) };
+    const end = Date.now() + SECONDS * 1000;
+    const worker = async () => {
+      while (Date.now() < end) {
+        const reply = await client.asyncInvoke("bench.Sink/Put", message);
+        if (reply.status !== grpc.StatusOK) failures.add(1);
+      }
+    };
+    await Promise.all(Array.from({ length: 64 }, worker));
+    client.close();
+  } else {
+    const seq = WORK === "templated" && exec.scenario.iterationInTest;
+    const reply =
+      WORK === "templated"
+        ? http.post(`http://${TARGET}/items/${seq}`, JSON.stringify({ id: seq, name: `item-${seq}` }), json)
+        : http.get(`http://${TARGET}/`);
+    if (reply.status !== 200) failures.add(1);
+  }
+}

@@ -1,0 +1,57 @@
+# Three etcd nodes, and the routines that the failure scenarios share.
+params:
+  rate: {default: 100, help: Writes per second.}
+
+requires:
+  commands:
+    - {name: etcd, hint: "apt-get install etcd-server"}
+
+thresholds:
+  outage_s: {value: 3, basis: "one election after a timeout of at most 2 s, plus the request timeout and reconnecting"}
+
+services:
+  etcd:
+    replicas: 3
+    ports: [client, peer]
+    command: >-
+      etcd --name ${{ self.name }} --data-dir ${{ self.dir }} --pre-vote
+      --listen-client-urls http://${{ self.addr.client }} --advertise-client-urls http://${{ self.addr.client }}
+      --listen-peer-urls http://${{ self.addr.peer }} --initial-advertise-peer-urls http://${{ peers[self.index - 1] }}
+      --initial-cluster
+      ${{ services.etcd | zip(peers) | fill('{0.name}=http://{1}') | join(',') }}
+    ready:
+      http: http://${{ self.addr.client }}/health
+
+routines:
+  find_leader:
+    - id: leader
+      wait:
+        of: etcd
+        http: {url: "http://${{ self.addr.client }}/v3/maintenance/status", json: {}}
+        parse: json
+        until: value.header.member_id == value.leader
+
+  # Wait until the node `args.node` has applied `args.writes` more writes.
+  progress:
+    - id: now
+      wait:
+        http: &status {url: "http://${{ args.node.addr.client }}/v3/maintenance/status", json: {}}
+        parse: json
+    - wait:
+        http: *status
+        parse: json
+        every: 100ms
+        until: value.header.revision | int >= now.value.header.revision | int + args.writes
+
+  # Every acknowledged write had a key of its own, so there must be at least as many keys.
+  nothing_lost:
+    - id: keys
+      wait:
+        grpc:
+          target: ${{ args.node.addr.client }}
+          proto: etcd.proto
+          call: etcdserverpb.KV/Range
+          message: {key: "key-", range_end: "key.", count_only: true}
+    - assert:
+        name: ${{ args.node.name }} has at least as many keys as were acknowledged
+        that: keys.value.count >= args.acknowledged

@@ -1,0 +1,103 @@
+name: nova-cold-read
+description: The same reads from a star's memory and, after the star is killed and started again, from its bucket.
+layer: synthetic
+tags: [streams, faults]
+
+params:
+  records: {default: 4000, help: How many records of 4 KiB to write.}
+  duration: {default: 3s, help: The measured window of each read load.}
+  warmup: {default: 500ms, help: The warmup of each read load.}
+
+services:
+  bucket:
+    ports: [s3]
+    command: ${{ run.python }} -m moto.server -H 127.0.0.1 -p ${{ self.ports.s3 }}
+    ready:
+      tcp: ${{ self.addr.s3 }}
+  star:
+    ports: [grpc, metrics]
+    command: >-
+      ${{ run.python }} standin/star.py --listen ${{ self.addr.grpc }} --metrics ${{ self.addr.metrics }}
+      --s3 http://${{ services.bucket.addr.s3 }}
+    env: {AWS_ACCESS_KEY_ID: demo, AWS_SECRET_ACCESS_KEY: demo, AWS_EC2_METADATA_DISABLED: true}
+    ready:
+      http: http://${{ self.addr.metrics }}/metrics
+
+routines:
+  read:
+    - id: reads
+      meter:
+        http: http://${{ services.star.addr.metrics }}/metrics
+      load:
+        stream:
+          addr: ${{ services.star.addr.grpc }}
+          verb: read
+          ids: ${{ args.ids }}
+          pattern: ${{ args.pattern }}
+          limit: ${{ 100 if args.pattern == 'seq' else 10 }}
+        warmup: ${{ params.warmup }}
+        duration: ${{ params.duration }}
+    - let:
+        gets: reads.meter | metric('star_bucket_requests_total', operation='get')
+    - table:
+        name: reads
+        columns:
+          source: args.source
+          pattern: args.pattern
+          reads_per_s: reads.ops_per_s
+          throughput_mibps: reads.throughput_mibps
+          p50_ms: reads.latency_ms.p50
+          p99_ms: reads.latency_ms.p99
+          gets_per_read: gets / (reads.meter | metric('star_reads_total'))
+
+setup:
+  - shell: >-
+      ${{ run.python }} -c 'import flask, flask_cors, moto'
+      || { echo "this needs runner's demo extra: in its checkout, pip install '.[demo]'" >&2; exit 1; }
+
+steps:
+  - start: bucket
+  - start: star
+  - id: populate
+    load:
+      stream: {addr: "${{ services.star.addr.grpc }}", verb: append, size: 4KiB}
+      count: ${{ params.records }}
+  - id: hot_seq
+    call: {routine: read, with: {ids: "${{ populate.streams }}", source: memory, pattern: seq}}
+  - id: hot_random
+    call: {routine: read, with: {ids: "${{ populate.streams }}", source: memory, pattern: random}}
+  - kill: star
+  - start: star
+  - id: cold_seq
+    call: {routine: read, with: {ids: "${{ populate.streams }}", source: bucket, pattern: seq}}
+  - id: cold_random
+    call: {routine: read, with: {ids: "${{ populate.streams }}", source: bucket, pattern: random}}
+  - id: found
+    audit: populate
+
+  - gate:
+      - {name: hot reads came from memory, that: hot_seq.gets + hot_random.gets == 0}
+      - {name: cold reads came from the bucket, that: cold_seq.gets > 0 and cold_random.gets > 0}
+  - assert:
+      - {name: the restart lost nothing, that: found.acked == params.records and found.lost == 0}
+      - {name: every record is there once and in order, that: found.duplicated + found.reordered + found.corrupt == 0}
+  - record:
+      hot_p50_ms: hot_random.reads.latency_ms.p50
+      cold_p50_ms: cold_random.reads.latency_ms.p50
+      hot_mibps: hot_seq.reads.throughput_mibps
+      cold_mibps: cold_seq.reads.throughput_mibps
+
+report:
+  tables:
+    - title: Hot and cold reads
+      from: reads
+      columns:
+        From: source
+        Pattern: pattern
+        Reads: reads_per_s
+        Throughput: throughput_mibps
+        p50: p50_ms
+        p99: p99_ms
+        Bucket GETs per read: gets_per_read
+  notes:
+    - The star is a stand-in and the bucket is moto on loopback. The rows show the method, not the speed of Nova or S3.

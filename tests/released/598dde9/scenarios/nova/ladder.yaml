@@ -1,0 +1,113 @@
+name: nova-ladder
+description: A stream store's append ceiling, its latency at a fixed rate, express appends, reads, and delivery lag.
+layer: ${{ 'real' if params.addr else 'synthetic' }}
+tags: [streams]
+include: rungs.yaml
+
+params:
+  machines: {default: 0, help: "With --cluster: the machines that share each load's streams."}
+  records: {default: 20000, help: How many records of 4 KiB the reads range over.}
+  lag_ms: {default: 250, help: The bound on delivery lag.}
+
+thresholds:
+  lag_p99_ms: {value: "${{ params.lag_ms }}", basis: provisional}
+
+steps:
+  - start: star
+  - let:
+      addr: params.addr or services.star | fill('{addr.grpc}') | join(',')
+  - id: start
+    call: stalls
+
+  - id: ceiling
+    load:
+      stream: {addr: "${{ addr }}", verb: append, streams: 4, window: 32, size: 256KiB, discard: true}
+      <<: &window
+        warmup: ${{ params.warmup }}
+        duration: ${{ params.duration }}
+        machines: ${{ params.machines }}
+  - id: after_ceiling
+    call: {routine: row, with: {name: Append ceiling, load: "${{ ceiling }}", since: "${{ start }}"}}
+
+  - id: fixed
+    load:
+      stream: {addr: "${{ addr }}", verb: append, streams: 2, size: 4KiB, rate_per_stream: 200, discard: true}
+      <<: *window
+  - id: after_fixed
+    call: {routine: row, with: {name: Append at 200/s a stream, load: "${{ fixed }}", since: "${{ after_ceiling.stalls }}"}}
+
+  - id: express
+    load:
+      stream: {addr: "${{ addr }}", verb: append, class: express, streams: 8, size: 64KiB, discard: true}
+      <<: *window
+  - id: after_express
+    call: {routine: row, with: {name: Express, load: "${{ express }}", since: "${{ after_fixed.stalls }}"}}
+
+  - id: populate
+    load:
+      stream: {addr: "${{ addr }}", verb: append, size: 4KiB}
+      count: ${{ params.records }}
+      machines: ${{ params.machines }}
+  - id: after_populate
+    call: {routine: row, with: {name: Populate, load: "${{ populate }}", since: "${{ after_express.stalls }}"}}
+  - id: seq
+    load:
+      stream: {addr: "${{ addr }}", verb: read, ids: "${{ populate.streams }}", pattern: seq}
+      <<: *window
+  - id: after_seq
+    call: {routine: row, with: {name: Sequential reads, load: "${{ seq }}", since: "${{ after_populate.stalls }}"}}
+  - id: random
+    load:
+      stream: {addr: "${{ addr }}", verb: read, ids: "${{ populate.streams }}", pattern: random, limit: 10}
+      <<: *window
+  - id: after_random
+    call: {routine: row, with: {name: Random reads, load: "${{ random }}", since: "${{ after_seq.stalls }}"}}
+
+  - id: writer
+    background: true
+    load:
+      stream: {addr: "${{ addr }}", verb: append, size: 1KiB, rate_per_stream: 500}
+      machines: ${{ params.machines }}
+  - id: subscriber
+    load:
+      stream: {addr: "${{ addr }}", verb: subscribe, ids: "${{ writer.streams }}", from: tail}
+      <<: *window
+  - join: {id: writer, stop: true}
+  - id: after_writer
+    call: {routine: row, with: {name: Live writer, load: "${{ writer }}", since: "${{ after_random.stalls }}"}}
+  - id: after_subscriber
+    call: {routine: row, with: {name: Subscriber, load: "${{ subscriber }}", since: "${{ after_writer.stalls }}"}}
+
+  - assert:
+      - {name: Appends at a fixed rate are fast enough, that: fixed.latency_ms.p99 < thresholds.append_p99_ms}
+      - {name: Deliveries are prompt enough, that: subscriber.lag_ms.p99 < thresholds.lag_p99_ms}
+  - record:
+      ceiling_mibps: ceiling.throughput_mibps
+      ceiling_generator_cpu_share: ceiling.generator.cpu_share
+      ceiling_generator_cpu_mibps: ceiling.bytes / 2 ** 20 / ceiling.generator.cpu_s
+      append_p99_ms: fixed.latency_ms.p99
+      lag_p99_ms: subscriber.lag_ms.p99
+
+report:
+  tables:
+    - title: The ladder
+      from: ladder
+      columns:
+        Load: load
+        Operations: ops_per_s
+        Records: records
+        Throughput: throughput_mibps
+        p50: p50_ms
+        p99: p99_ms
+        Max: max_ms
+        Errors: errors
+        Backlog stalls: backlog_stalls
+  notes:
+    - >-
+      The ceiling, express, populate and read rows are closed loops. Their latency is the queue that the window
+      makes, so judge latency by the fixed-rate row. The subscriber's figures are lag, from a record's timestamp to
+      its arrival.
+    - >-
+      With the store and the generator on one machine, they share its cores, disk and loopback. The rows then show how
+      the store scales, and are no production figures.
+    - "${{ '' if params.addr else 'These are the numbers of stand-in stars in memory. They say nothing about Nova.' }}"
