@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from runner.clients.channels import host_and_port, is_unix
-from runner.expr import ExprError, to_text
+from runner.expr import ExprError, has_expression, to_text
 from runner.expr.values import brief, is_list
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import listed
@@ -106,7 +106,9 @@ def check_call(node: Mapping[str, Any], names: Names) -> "Method | None":
     if isinstance(node.get("metadata"), Mapping):
         for name, value in node["metadata"].items():
             with names.reporting(name):
-                key = metadata_key(name)
+                if (known := names.known(name)) is UNKNOWN:
+                    continue
+                key = metadata_key(to_text(known) if has_expression(name) else name)
                 if (known := names.known(value)) is not UNKNOWN:
                     metadata_value(key, known)
     return _check_method(node, names)

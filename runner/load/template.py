@@ -7,12 +7,14 @@ In the runner, `bind` evaluates all that does not read `op`, once. In a generato
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from jinja2 import nodes
+
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
-from runner.expr.values import is_list, present, to_json
+from runner.expr.values import brief, is_list, present, to_json
 
 if TYPE_CHECKING:
     from runner.load.op import Op
@@ -37,9 +39,12 @@ class Hole:
 
 @dataclass(frozen=True)
 class Varying:
-    """A text that reads `op`. One that is a single Hole keeps its value's type. `source` is as it was written."""
+    """A text that reads `op`. One that is a single Hole keeps its value's type. `source` is as it was written.
 
-    parts: tuple[str | bytes | Hole, ...]
+    It may be the key of a mapping.
+    """
+
+    parts: tuple[str | bytes | Hole, ...] = field(hash=False)
     source: str
 
 
@@ -55,10 +60,28 @@ def reads_op(value: Any) -> bool:
     return any("op" in expression.names for expression in expressions_in(value))
 
 
+def drawn_once(value: Any) -> Iterator[str]:
+    """A warning for each expression in a request, as written, that draws at random and does not read `op`."""
+    for expression in expressions_in(value):
+        if "op" not in expression.names and any(map(_draws, _filters(expression.tree))):
+            yield (
+                f"`{expression.source}` is evaluated once, so every operation sends the same value. For one that "
+                "varies, use `op.random`, as in `(op.random * 1000) | int`"
+            )
+
+
+def _filters(tree: nodes.Node) -> list[nodes.Filter]:
+    return [node for node in (tree, *tree.find_all(nodes.Filter)) if isinstance(node, nodes.Filter)]
+
+
+def _draws(node: nodes.Filter) -> bool:
+    return node.name == "random" or (node.name == "map" and node.args[:1] == [nodes.Const("random")])
+
+
 def bind(value: Any, scope: Scope) -> Any:
     """A document as plain, picklable data, with a Varying for each text that reads `op`."""
     if isinstance(value, Mapping):
-        return {str(key): bind(item, scope) for key, item in value.items()}
+        return _mapping([(_bind_key(key, scope), bind(item, scope)) for key, item in value.items()])
     if isinstance(value, list):
         return [bind(item, scope) for item in value]
     if not reads_op(value):
@@ -71,15 +94,17 @@ def bind(value: Any, scope: Scope) -> Any:
 
 def varies(value: Any) -> bool:
     """Whether there is a Varying anywhere in a bound document."""
-    if isinstance(value, Mapping | list):
-        return any(map(varies, value.values() if isinstance(value, Mapping) else value))
+    if isinstance(value, Mapping):
+        return any(varies(key) or varies(item) for key, item in value.items())
+    if isinstance(value, list):
+        return any(map(varies, value))
     return isinstance(value, Varying)
 
 
 def unbound(value: Any) -> Any:
     """A bound document with each Varying as the text that it was, for the schema and for messages."""
     if isinstance(value, Mapping):
-        return {key: unbound(item) for key, item in value.items()}
+        return {unbound(key): unbound(item) for key, item in value.items()}
     if isinstance(value, list):
         return [unbound(item) for item in value]
     return value.source if isinstance(value, Varying) else value
@@ -91,6 +116,9 @@ def value_maker(value: Any) -> Maker:
         return _hole_maker(value)
     if not varies(value):
         return lambda op: value
+    if isinstance(value, Mapping) and any(map(varies, value)):
+        pairs = [(text_maker(key), value_maker(item)) for key, item in value.items()]
+        return lambda op: _mapping([(key(op), item(op)) for key, item in pairs])
     if isinstance(value, Mapping):
         changing = [(key, value_maker(item)) for key, item in value.items() if varies(item)]
         return lambda op: {**value, **{key: make(op) for key, make in changing}}
@@ -104,6 +132,12 @@ def value_maker(value: Any) -> Maker:
         make = bytes_maker(value)
         return lambda op: make(op).decode()
     return lambda op: _joined([make(op) for make in parts])
+
+
+def text_maker(value: Any) -> Callable[["Op"], str]:
+    """A function that gives a bound value as text, as a key must be."""
+    make = value_maker(value)
+    return lambda op: to_text(make(op))
 
 
 def bytes_maker(value: Any) -> Callable[["Op"], bytes]:
@@ -126,11 +160,12 @@ def json_pieces(value: Any) -> Iterator[bytes | Slot]:
     if isinstance(value, Varying) and len(value.parts) == 1:
         yield from pieces(value, _json)
     elif isinstance(value, Varying):
-        yield from (b'"', *pieces(value, _in_json_text), b'"')
+        yield from _json_text(value)
     elif isinstance(value, Mapping):
         yield b"{"
         for n, (key, item) in enumerate(value.items()):
-            yield from (b"," * (n > 0), _json(str(key)), b":", *json_pieces(item))
+            name = _json_text(key if isinstance(key, Varying) else str(key))
+            yield from (b"," * (n > 0), *name, b":", *json_pieces(item))
         yield b"}"
     elif isinstance(value, list):
         yield b"["
@@ -165,6 +200,10 @@ def to_bytes(value: Any) -> bytes:
 
 def _json(value: Any) -> bytes:
     return to_json(value).encode()
+
+
+def _json_text(value: str | Varying) -> tuple[bytes | Slot, ...]:
+    return (b'"', *pieces(value, _in_json_text), b'"')
 
 
 def _in_json_text(value: Any) -> bytes:
@@ -202,12 +241,36 @@ def _hole_maker(hole: Hole) -> Maker:
     return column if len(path) == 3 and path[1] == "row" else evaluate
 
 
+def _bind_key(key: Any, scope: Scope) -> str | Varying:
+    if not isinstance(key, str):
+        return str(key)
+    try:
+        bound = bind(key, scope)
+        return bound if isinstance(bound, Varying) else to_text(bound)
+    except ExprError as error:
+        raise error.at(key) from None
+
+
+def _mapping(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Two keys that come out the same would lose a value unnoticed."""
+    mapping = {}
+    for key, item in pairs:
+        if key in mapping:
+            raise ExprError(f"two keys of one mapping are both {brief(unbound(key))}: make them differ")
+        mapping[key] = item
+    return mapping
+
+
 def _bind_part(part: str | Expression, scope: Scope) -> str | bytes | Hole:
     if isinstance(part, str):
         return part
     if "op" not in part.names:
         value = present(part.evaluate(scope), part.source)
         return value if isinstance(value, bytes) else to_text(value)
+    return hole_of(part, scope)
+
+
+def hole_of(part: Expression, scope: Scope) -> Hole:
     bound: dict[str, Any] = {}
     for path in sorted(part.paths, key=len, reverse=True):  # a whole value replaces its parts, not the reverse
         if path[0] != "op":

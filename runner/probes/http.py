@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runner.clients.tls import Tls
+from runner.clients.urls import render_url, whole_url
 from runner.expr import ExprError, to_text
 from runner.expr.shapes import TEXT, Shape
 from runner.expr.values import brief, is_list, to_json
@@ -15,6 +16,13 @@ from runner.spec.nodes import key_of
 def _check_url(url: str) -> None:
     if not url.lower().startswith(("http://", "https://")):
         raise ExprError(f"the URL {brief(url)} must start with http:// or https://")
+
+
+def _decoded(body: bytearray, charset: str | None) -> str:
+    try:
+        return body.decode(charset or "utf-8-sig", errors="replace")
+    except (LookupError, ValueError):  # a name that Python has no text encoding for, such as utf8mb4 or undefined
+        return body.decode("utf-8-sig", errors="replace")
 
 
 class Http(Source):
@@ -36,10 +44,12 @@ class Http(Source):
 
         value = self.evaluated(around)
         keys = value if isinstance(value, Mapping) else {"url": value}
-        url = to_text(keys["url"])
+        written = self.node["url"] if isinstance(self.node, Mapping) else self.node
+        is_text = isinstance(self.node, Mapping) or not isinstance(value, Mapping)
+        exact, url = render_url(written, around.scope) if is_text else whole_url(to_text(keys["url"]))
         try:
             _check_url(url)
-            response = await self._opened(url, keys).send(self._request(url, keys), stream=True)
+            response = await self._opened(url, keys).send(self._request(exact, keys), stream=True)
             try:
                 body = bytearray()
                 async for chunk in response.aiter_bytes():
@@ -53,7 +63,7 @@ class Http(Source):
         except (httpx.HTTPError, OSError) as error:
             refused = isinstance(error, httpx.ConnectError) and "attempts failed" in str(error)
             raise Unreadable(f"{url}: {'cannot connect' if refused else str(error) or 'connection lost'}") from None
-        text = body.decode(response.charset_encoding or "utf-8-sig", errors="replace")
+        text = _decoded(body, response.charset_encoding)
         status, ok = response.status_code, keys.get("ok")
         refusal = f"{url} answered {status}: {brief(text.strip())}"
         if ok not in (None, "any") and status not in (ok if is_list(ok) else [ok]):

@@ -10,7 +10,7 @@ from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
 from runner.load.drivers.table import DRIVERS, planner_class
 from runner.load.options import contradictions
-from runner.load.template import reads_op
+from runner.load.template import drawn_once, reads_op
 from runner.process.words import cpus
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of
@@ -88,7 +88,12 @@ class Load(Step):
         for key, value in node.items() if isinstance(node, Mapping) else [("", node)]:
             before = len(names.problems)
             names.text(value)
-            if len(names.problems) == before and key not in varying and reads_op(value):
+            if len(names.problems) > before:
+                continue
+            if key in varying:
+                for warning in drawn_once(value):
+                    names.warn(value, warning)
+            elif reads_op(value):
                 others = ", ".join(f"`{each}`" for each in varying if each)
                 hint = f"; {others} can" if others else ""
                 names.problem(key or value, f"`{key or self.driver}` is read once, so it cannot read `op`{hint}")

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.clients.tls import Tls
-from runner.expr import ExprError, to_text
+from runner.clients.urls import Filled
+from runner.expr import ExprError, Scope, has_expression, split, to_text
 from runner.expr.shapes import Shape
 from runner.load.drivers.base import Cell, Planner
-from runner.load.drivers.http_request import Origin, Request, Url, header_name, method_of
+from runner.load.drivers.http_request import Origin, Request, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
-from runner.load.template import Varying
+from runner.load.template import Varying, hole_of
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of, listed
 
@@ -32,6 +33,28 @@ def _long_form(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {"url": value}
 
 
+def _urls(written: Any, bound: Any, scope: Scope) -> list[list[UrlPart]]:
+    """The parts of each URL in `url`."""
+    if isinstance(written, list):
+        return [url for one, value in zip(written, bound, strict=True) for url in _urls(one, value, scope)]
+    if isinstance(bound, Varying) or (isinstance(written, str) and len(split(written)) > 1):
+        return [_parts(written, bound, scope)]
+    return [[to_text(url)] for url in listed(bound)]
+
+
+def _parts(written: Any, bound: Any, scope: Scope) -> list[UrlPart]:
+    """From the text as written, since the bound one does not tell a value from what stands around it."""
+    if not isinstance(written, str):
+        return [to_text(bound)]
+    parts: list[UrlPart] = []
+    for part in split(written):
+        if isinstance(part, str):
+            parts.append(part)
+        else:
+            parts.append(hole_of(part, scope) if "op" in part.names else Filled.of(part, scope))
+    return parts
+
+
 class HttpPlanner(Planner):
     def check(self, names: Names) -> Mapping[str, Shape]:
         keys = _long_form(self.node)
@@ -39,7 +62,10 @@ class HttpPlanner(Planner):
             names.problem(key_of(dict(keys), "json"), "a request has both `body` and `json`: keep one")
         for name in keys["headers"] if isinstance(keys.get("headers"), Mapping) else ():
             with names.reporting(name):
-                header_name(name)
+                if not has_expression(name):
+                    header_name(name)
+                elif names.certain and (known := names.known(name)) is not UNKNOWN:
+                    header_name(to_text(known))
         if not names.certain:
             return {}
         if (method := names.known(keys.get("method", "GET"))) is not UNKNOWN:
@@ -48,7 +74,7 @@ class HttpPlanner(Planner):
         for written in listed(keys["url"]):
             if (urls := names.known(written)) is not UNKNOWN:
                 with names.reporting(written):
-                    for url in () if isinstance(urls, Mapping) else listed(urls):
+                    for url in () if isinstance(urls, Mapping) else _urls(written, urls, names.settled):
                         Url.parse(url)
             elif re.fullmatch(r"\$\{\{[^}]*\.addr\.\w+ *\}\}.*", written):
                 names.problem(written, "an address is not a URL: put http:// before it")
@@ -69,8 +95,10 @@ class HttpPlanner(Planner):
         if "body" in keys and "json" in keys:
             raise ExprError("a request has both `body` and `json`: keep one")
         if isinstance(headers := keys.get("headers", {}), Varying):
-            raise ExprError("the names of `headers` cannot read `op`: write them out, and let their values read it")
-        urls = [Url.parse(url, keys.get("path", "")) for url in listed(keys["url"])]
+            raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
+        written = _long_form(self.node)
+        path = _parts(written.get("path"), keys["path"], cell.scope) if keys.get("path") else []
+        urls = [Url.parse(url, path) for url in _urls(written["url"], keys["url"], cell.scope)]
         if keys.get("tls") and not any(url.origin.secure for url in urls):
             raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
         method = method_of(keys)
@@ -81,7 +109,7 @@ class HttpPlanner(Planner):
             tls=Tls.read(keys.get("tls"), folder_of(self.node, self.folder)) or Tls(),
             heads=method == "HEAD" or isinstance(method, Varying),
             keep_alive=not any(
-                (name.lower(), str(text).lower()) == ("connection", "close") for name, text in headers.items()
+                (str(name).lower(), str(text).lower()) == ("connection", "close") for name, text in headers.items()
             ),
         )
         return Work(settings, tuple(url.name for url in urls))

@@ -2,25 +2,25 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from runner.expr import ExprError, to_text
+from runner.clients import urls
+from runner.expr import ExprError
 from runner.expr.values import brief
-from runner.load.template import Hole, Slot, Varying, joiner, json_pieces, pieces, to_bytes
+from runner.load.template import Hole, Slot, Varying, joiner, json_pieces, pieces, to_bytes, unbound
 
 if TYPE_CHECKING:
     from runner.load.op import Op
 
 Pieces = tuple[bytes | Slot, ...]
+UrlPart = str | urls.Filled | Hole
 
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_NOT_IN_URL = re.compile(rb"[^A-Za-z0-9._~!$&'()*+,;=:@/?\[\]%-]|%(?![0-9A-Fa-f]{2})")
-_NOT_IN_QUERY_VALUE = re.compile(rb"[^A-Za-z0-9._~!$'()*,:@/?%-]|%(?![0-9A-Fa-f]{2})")
 _HAVE_A_BODY = ("POST", "PUT", "PATCH")
 
 
@@ -42,13 +42,11 @@ class Url:
     target: Pieces
 
     @classmethod
-    def parse(cls, url: Any, path: Any = "") -> "Url":
-        """From bound texts. Raises ExprError."""
-        parts = _parts(url)
-        if path:
-            parts = _merged([*parts[:-1], parts[-1].rstrip("/") if isinstance(parts[-1], str) else parts[-1]], path)
-        written = "".join(part if isinstance(part, str) else f"${{{{ {part.expression.source} }}}}" for part in parts)
-        shown = re.sub(r"//[^/?#]*@", "//", written, count=1)
+    def parse(cls, url: Sequence[UrlPart], path: Sequence[UrlPart] = ()) -> "Url":
+        """Raises ExprError."""
+        given = [*_without_last_slash(url), *path] if path else url
+        parts = _merged(urls.escaped(given))
+        shown = urls.shown([_as_written(part) if isinstance(part, Hole) else part for part in given])
         start = re.match(r"(?i)(https?)://([^/?#]*)(.*)", parts[0], re.DOTALL) if isinstance(parts[0], str) else None
         if len(parts) > 1 and not (start and (start[3] or _is_path(start[2], parts[1]))):
             raise ExprError(
@@ -92,9 +90,12 @@ class Request:
         head: list[bytes | Slot] = [Slot(method, _method) if isinstance(method, Varying) else _method(method)]
         head += [b" ", *url.target, b" HTTP/1.1\r\n"]
         given = keys.get("headers", {})
-        replaced = {name.lower() for name in given}
-        for name, value in ({k: v for k, v in defaults.items() if k.lower() not in replaced} | given).items():
-            head += [header_name(name), b": ", *pieces(value, partial(_header_value, name)), b"\r\n"]
+        replaced = {name.lower() for name in given if isinstance(name, str)}
+        headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | given
+        fixed = frozenset(name.lower() for name in headers if isinstance(name, str))
+        for name, value in headers.items():
+            head.append(Slot(name, partial(_varying_name, fixed)) if isinstance(name, Varying) else header_name(name))
+            head += [b": ", *pieces(value, partial(_header_value, unbound(name))), b"\r\n"]
         return cls(tuple(head), body)
 
     def constant(self) -> tuple[bytes, int] | None:
@@ -131,6 +132,13 @@ def header_name(name: str) -> bytes:
     return name.encode()
 
 
+def _varying_name(fixed: frozenset[str], value: Any) -> bytes:
+    name = to_bytes(value).decode(errors="replace")
+    if name.lower() in fixed:
+        raise ExprError(f"a header's name that reads `op` gave {brief(name)}, which every request has already")
+    return header_name(name)
+
+
 def _header_value(name: str, value: Any) -> bytes:
     data = to_bytes(value)
     if _CONTROL.search(data):
@@ -145,20 +153,32 @@ def _method(value: Any) -> bytes:
     return method
 
 
-def _parts(text: Any) -> list[str | Hole]:
-    return _merged([], text) or [""]
+def _as_written(hole: Hole) -> str:
+    return f"${{{{ {hole.expression.source} }}}}"
 
 
-def _merged(parts: list[str | Hole], text: Any) -> list[str | Hole]:
-    """`parts` and then a bound text, with neighbouring constants joined."""
-    for part in text.parts if isinstance(text, Varying) else [to_text(text).strip()]:
-        if isinstance(part, Hole):
-            parts.append(part)
-        elif parts and isinstance(parts[-1], str):
-            parts[-1] += to_text(part)
+def _without_last_slash(url: Sequence[UrlPart]) -> Sequence[UrlPart]:
+    match url:
+        case [*start, str() as last]:
+            return [*start, last.rstrip().rstrip("/")]
+        case [*start, urls.Filled() as value]:
+            return [*start, urls.Filled(value.data.rstrip().rstrip(b"/"))]
+    return url
+
+
+def _merged(parts: Sequence[str | Hole]) -> list[str | Hole]:
+    """With neighbouring constants joined, and no space around the whole."""
+    merged: list[str | Hole] = []
+    for part in parts:
+        if merged and isinstance(part, str) and isinstance(merged[-1], str):
+            merged[-1] += part
         else:
-            parts.append(to_text(part))
-    return parts
+            merged.append(part)
+    if merged and isinstance(merged[0], str):
+        merged[0] = merged[0].lstrip()
+    if merged and isinstance(merged[-1], str):
+        merged[-1] = merged[-1].rstrip()
+    return merged or [""]
 
 
 def _is_path(authority: str, following: str | Hole) -> bool:
@@ -170,32 +190,24 @@ def _target(parts: list[str | Hole]) -> Iterator[bytes | Slot]:
     so_far = ""
     for n, part in enumerate(parts):
         if isinstance(part, Hole):
-            in_query = "?" in so_far and not so_far.endswith(("?", "&"))
-            yield Slot(part, _whole_target if not so_far else _query_value if in_query else _in_url)
+            escape = urls.escape_between(so_far, urls.written_in(parts[n + 1 :]))
+            yield Slot(part, partial(_in_url if so_far else _whole_target, escape))
             so_far += "x"
             continue
         text, fragment, _ = part.partition("#")
         if n == 0 and not text.startswith("/") and (text or fragment or len(parts) == 1):
             text = f"/{text}"
-        yield _in_url(text)
+        yield urls.as_target(text.encode())
         so_far += text
         if fragment:
             return
 
 
-def _escape(match: re.Match[bytes]) -> bytes:
-    return quote_from_bytes(match[0], safe="").encode()
+def _in_url(escape: urls.Escape, value: Any) -> bytes:
+    return escape(to_bytes(value))
 
 
-def _in_url(value: Any) -> bytes:
-    return _NOT_IN_URL.sub(_escape, to_bytes(value))
-
-
-def _query_value(value: Any) -> bytes:
-    return _NOT_IN_QUERY_VALUE.sub(_escape, to_bytes(value))
-
-
-def _whole_target(value: Any) -> bytes:
-    if not (target := _in_url(value)).startswith(b"/"):
+def _whole_target(escape: urls.Escape, value: Any) -> bytes:
+    if not (target := escape(to_bytes(value))).startswith(b"/"):
         raise ExprError(f"what follows the URL's host must start with /, and {brief(value)} does not")
     return target

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.clients.calls import accepted_in, check_call, description_in, metadata_of, requests_of, targets_of
+from runner.clients.calls import accepted_in, check_call, description_in, requests_of, targets_of
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, is_unix, open_channel
 from runner.clients.tls import Tls
 from runner.expr import ExprError, to_text
@@ -52,7 +52,9 @@ class GrpcPlanner(Planner):
         targets, tls = tuple(targets_of(value["target"], self.folder)), Tls.read(value.get("tls"), self.folder)
         message, metadata = value.get("message"), value.get("metadata") or {}
         if isinstance(metadata, Varying):
-            raise ExprError("`metadata` must be a mapping as written: only its values may read `op`").at(self.node)
+            raise ExprError("`metadata` must be a mapping as written: only its keys and values may read `op`").at(
+                self.node
+            )
         description = await asyncio.to_thread(description_in, value, self.folder) or await _reflect(targets, tls, value)
         method = descriptors.Api(description).method(value["call"])
         for one in requests_of(message, client_streams=method.client_streams):
@@ -81,8 +83,9 @@ async def _reflect(targets: Sequence[str], tls: Tls | None, call: Mapping[str, A
     from runner.clients.descriptors import split_call
     from runner.clients.messages import packed_types
     from runner.clients.reflection import Reflection
+    from runner.load.drivers.grpc.requests import constant_metadata
 
-    metadata = metadata_of({key: value for key, value in (call.get("metadata") or {}).items() if not varies(value)})
+    metadata = constant_metadata(call.get("metadata") or {})
     reasons = []
     for target in dict.fromkeys(targets):
         try:

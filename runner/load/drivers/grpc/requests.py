@@ -7,7 +7,7 @@ from runner.clients import messages
 from runner.clients.calls import metadata_key, metadata_of, metadata_value, requests_of
 from runner.clients.descriptors import Method
 from runner.load.op import Op
-from runner.load.template import Varying, value_maker, varies
+from runner.load.template import Varying, text_maker, value_maker, varies
 
 Pairs = tuple[tuple[str, str | bytes], ...]
 
@@ -33,7 +33,7 @@ def message_maker(message_class: Any, message: Any) -> Callable[[Op], bytes]:
     def in_full(op: Op) -> bytes:
         return messages.serialise(message_class, make(op))
 
-    if not isinstance(message, Mapping) or not _is_separable(message_class, message):
+    if not isinstance(message, Mapping) or any(map(varies, message)) or not _is_separable(message_class, message):
         return in_full
     constant = messages.serialise(message_class, {key: item for key, item in message.items() if not varies(item)})
     changing = {key: item for key, item in message.items() if varies(item)}
@@ -69,10 +69,22 @@ def _is_separable(message_class: Any, message: Mapping[str, Any]) -> bool:
     return len(oneofs) == len(set(oneofs))
 
 
-def split_metadata(metadata: Mapping[str, Any]) -> tuple[Pairs, Callable[[Op], Pairs] | None]:
+def constant_metadata(metadata: Mapping[Any, Any]) -> Pairs:
+    return metadata_of({name: value for name, value in metadata.items() if not (varies(name) or varies(value))})
+
+
+def split_metadata(metadata: Mapping[Any, Any]) -> tuple[Pairs, Callable[[Op], Pairs] | None]:
     """The constant pairs, and a function for the others if there are any."""
-    constant = metadata_of({name: value for name, value in metadata.items() if not varies(value)})
-    makers = [(metadata_key(name), value_maker(value)) for name, value in metadata.items() if varies(value)]
+    makers = [_pair_maker(name, value) for name, value in metadata.items() if varies(name) or varies(value)]
     if not makers:
-        return constant, None
-    return constant, lambda op: tuple([(key, metadata_value(key, make(op))) for key, make in makers])
+        return constant_metadata(metadata), None
+    return constant_metadata(metadata), lambda op: tuple([make(op) for make in makers])
+
+
+def _pair_maker(name: str | Varying, value: Any) -> Callable[[Op], tuple[str, str | bytes]]:
+    make = value_maker(value)
+    if isinstance(name, Varying):
+        make_name = text_maker(name)
+        return lambda op: metadata_of({make_name(op): make(op)})[0]
+    key = metadata_key(name)
+    return lambda op: (key, metadata_value(key, make(op)))
