@@ -1,6 +1,10 @@
 """Protobuf messages from plain data, and back."""
 
+import ctypes
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from google.protobuf import json_format, message_factory
@@ -14,7 +18,13 @@ from runner.expr.values import brief, is_list, is_number, kind, present
 ANY = "google.protobuf.Any"
 TYPE_KEY = "@type"
 _DURATION = "google.protobuf.Duration"
-_AS_JSON = frozenset(f"google.protobuf.{name}" for name in ("Timestamp", "FieldMask", "Struct", "Value", "ListValue"))
+_TIMESTAMP = "google.protobuf.Timestamp"
+_FIELD_MASK = "google.protobuf.FieldMask"
+_STRUCT, _VALUE, _LIST = (f"google.protobuf.{name}" for name in ("Struct", "Value", "ListValue"))
+_AS_JSON = frozenset({_TIMESTAMP, _FIELD_MASK, _STRUCT, _VALUE, _LIST})
+_BEYOND_FLOAT = 2.0**128 - 2.0**103  # the least that rounds to infinity in 32 bits
+_NO_JSON_FORM = (ValueError, OverflowError, json_format.Error)
+_NOT_FINITE = re.compile(r"\.?nan|[-+]?\.?inf(inity)?", re.IGNORECASE)  # as JSON and YAML spell them
 _FLOATS = (Field.TYPE_DOUBLE, Field.TYPE_FLOAT)
 
 
@@ -64,6 +74,8 @@ def packed_types(data: Any) -> Iterator[str]:
 
 def scalar(field: Any, value: Any, place: str) -> Any:
     """`value` as the Python type that the field takes."""
+    if field.type in _FLOATS and isinstance(value, float | str) and _NOT_FINITE.fullmatch(str(value)):
+        return float(str(value).replace(".", ""))
     present(value, f"`{place}`")
     if isinstance(value, Mapping) or is_list(value):
         raise ExprError(f"`{place}` takes a single value, not {kind(value)}" + _hint_json(field))
@@ -84,6 +96,8 @@ def scalar(field: Any, value: Any, place: str) -> Any:
             raise ExprError(f"`{place}` cannot be {brief(value)}{suggest(str(value), names)}")
         return names[value].number
     if found is not None and is_number(found):
+        if field.type == Field.TYPE_FLOAT and abs(found) >= _BEYOND_FLOAT:  # protobuf would send infinity
+            raise ExprError(f"`{place}` cannot hold {brief(value)}: it is out of the field's range")
         if field.type in _FLOATS:
             return float(found)
         if isinstance(found, int) or found.is_integer():
@@ -111,6 +125,15 @@ def _packed_class(message: Any, url: str) -> Any:
     return message_factory.GetMessageClass(found)
 
 
+def _nanoseconds(duration: Any) -> int:
+    """A Duration may be negative, unlike the durations of a scenario, and has more digits than a float."""
+    if isinstance(duration, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?s", duration):
+        return round(Decimal(duration[:-1]).scaleb(9))
+    if isinstance(duration, str) and duration.startswith("-"):
+        return -round(seconds(duration[1:]) * 1e9)
+    return round(seconds(duration) * 1e9)
+
+
 class _Filler:
     def __init__(self, *, skip_expressions: bool) -> None:
         self._skip_expressions = skip_expressions
@@ -119,14 +142,19 @@ class _Filler:
         descriptor = message.DESCRIPTOR
         if self._later(data):
             return
-        if descriptor.full_name in _AS_JSON:
+        if descriptor.full_name in (_TIMESTAMP, _FIELD_MASK) and isinstance(data, Mapping):
+            self._fields(message, data, place)
+        elif descriptor.full_name == _FIELD_MASK and (is_list(data) or (isinstance(data, str) and "_" in data)):
+            # JSON's form is in camel case, so these are the paths as the .proto file spells them.
+            self._fields(message, {"paths": data.split(",") if isinstance(data, str) else data}, place)
+        elif descriptor.full_name in _AS_JSON:
             if not (self._skip_expressions and has_expression(data)):
                 try:
                     json_format.ParseDict(data, message)
                 except (json_format.ParseError, TypeError, ValueError) as error:
                     raise ExprError(f"`{place}` is not a {descriptor.name}: {error}").at(data) from None
         elif descriptor.full_name == _DURATION and not isinstance(data, Mapping):
-            message.FromNanoseconds(round(seconds(data) * 1e9))
+            message.FromNanoseconds(_nanoseconds(data))
         elif _is_wrapper(descriptor) and not isinstance(data, Mapping):
             self._field(message, descriptor.fields[0], data, place)
         elif not isinstance(data, Mapping):
@@ -139,6 +167,8 @@ class _Filler:
     def _fields(self, message: Any, data: Mapping[str, Any], place: str) -> None:
         chosen: dict[str, str] = {}
         for key, value in data.items():
+            if self._later(key):
+                continue
             field = field_named(message.DESCRIPTOR, key)
             if value is None and getattr(field.message_type, "full_name", None) != "google.protobuf.Value":
                 continue
@@ -171,7 +201,8 @@ class _Filler:
             raise ExprError(f"`{place}` must be a mapping, not {kind(data)}")
         keys, values = entry_type.fields
         for name, value in data.items():
-            key = scalar(keys, name, f"a key of {place}")
+            # Any key will do for checking the value.
+            key = keys.default_value if self._later(name) else scalar(keys, name, f"a key of {place}")
             if values.message_type:
                 self.message(entries[key], value, f"{place}.{name}")
             elif not self._later(value):
@@ -210,8 +241,13 @@ def plain(message: Any, unknown: set[str] | None = None) -> Any:
     or `oneof` member is absent. Bytes are text when they are UTF-8, as they are in a request.
     """
     descriptor = message.DESCRIPTOR
-    if descriptor.full_name in _AS_JSON or descriptor.full_name == _DURATION:
-        return json_format.MessageToDict(message)
+    if descriptor.full_name in (_STRUCT, _VALUE, _LIST):
+        return _plain_json(message)
+    if descriptor.full_name == _FIELD_MASK:
+        return ",".join(_json_path(type(message)(paths=[path])) for path in message.paths)
+    if descriptor.full_name in (_TIMESTAMP, _DURATION):
+        with suppress(*_NO_JSON_FORM):  # one that is out of range is given as its fields
+            return json_format.MessageToDict(message)
     if _is_wrapper(descriptor):
         return _plain_value(descriptor.fields[0], message.value, unknown)
     if descriptor.full_name == ANY:
@@ -229,13 +265,48 @@ def plain(message: Any, unknown: set[str] | None = None) -> Any:
     return data
 
 
+def _json_path(mask: Any) -> str:
+    """A mask's one path in camel case, or as it is if it has no such form."""
+    try:
+        return str(json_format.MessageToDict(mask))
+    except _NO_JSON_FORM:
+        return str(mask.paths[0])
+
+
+def _plain_json(message: Any) -> Any:
+    """`json_format` refuses a NaN or an infinity anywhere in these."""
+    if message.DESCRIPTOR.full_name == _STRUCT:
+        return {key: _plain_json(message.fields[key]) for key in sorted(message.fields)}
+    if message.DESCRIPTOR.full_name == _LIST:
+        return [_plain_json(item) for item in message.values]
+    chosen = message.WhichOneof("kind")
+    if chosen in (None, "null_value"):
+        return None
+    value = getattr(message, chosen)
+    if chosen in ("struct_value", "list_value"):
+        return _plain_json(value)
+    return int(value) if chosen == "number_value" and value.is_integer() else value
+
+
+def _plain_float(value: float) -> float:
+    """A 32-bit float as the decimal that it stands for: 0.1, and not 0.10000000149.
+
+    Any six digits survive in one, so a value with such a form was written in it. Other whole numbers are exact.
+    """
+    is_whole = value.is_integer() and abs(value) < 2**64
+    for digits in (6,) if is_whole else (6, 7, 8, 9):
+        if ctypes.c_float(short := float(f"{value:.{digits}g}")).value == value:
+            return short
+    return value
+
+
 def _plain_value(field: Any, value: Any, unknown: set[str] | None) -> Any:
     if field.message_type:
         return plain(value, unknown)
     if field.type == Field.TYPE_ENUM and value in field.enum_type.values_by_number:
         return field.enum_type.values_by_number[value].name
     if field.type == Field.TYPE_FLOAT:
-        return float(f"{value:.7g}")  # or 0.1 would come back as 0.10000000149
+        return _plain_float(value)
     if field.type == Field.TYPE_BYTES:
         try:
             return value.decode()
