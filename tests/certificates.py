@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-def write_certificates(folder):
+def write_certificates(folder, expired=False):
     """Writes ca.pem, cert.pem and key.pem, and gives a server's context for them."""
     keys = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("ca", "cert")}
     names = {name: x509.Name.from_rfc4514_string(f"CN={name}") for name in keys}
@@ -20,8 +20,8 @@ def write_certificates(folder):
             names[name],
             key.public_key(),
             x509.random_serial_number(),
-            now - timedelta(1),
-            now + timedelta(1),
+            now - timedelta(2),
+            now + timedelta(-1 if expired else 1),
         ).add_extension(x509.BasicConstraints(name == "ca", None), critical=True)
         loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
         certificate = builder.add_extension(loopback, critical=False).sign(keys["ca"], hashes.SHA256())

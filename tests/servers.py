@@ -1,10 +1,14 @@
 """An HTTP server on loopback whose every byte a test chooses, and which remembers what it was asked."""
 
 import asyncio
+import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from unittest import mock
+
+import uvloop
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
@@ -69,6 +73,22 @@ class Server:
                     writer.write(response)
         self._tasks.discard(task)
         writer.close()
+
+
+@contextmanager
+def behind_a_silent_address(port):
+    """In uvloop, a name for 127.0.0.2, where the port drops packets since its queue is full, and then 127.0.0.1."""
+
+    async def getaddrinfo(loop, host, port, **options):
+        addresses = ("127.0.0.2", "127.0.0.1") if host == "localhost" else (host,)
+        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (each, port)) for each in addresses]
+
+    with (
+        socket.create_server(("127.0.0.2", port), backlog=0),
+        socket.create_connection(("127.0.0.2", port)),
+        mock.patch.object(uvloop.Loop, "getaddrinfo", getaddrinfo),
+    ):
+        yield f"localhost:{port}"
 
 
 def after(seconds, response=OK):

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import ssl
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
+from runner.clients.dial import dial
 from runner.clients.tls import Tls
 from runner.expr import ExprError
 from runner.expr.values import brief
@@ -47,7 +49,7 @@ def host_and_port(target: str) -> tuple[str, int]:
 async def open_channel(target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False) -> Any:
     """A `grpc.aio.Channel`, which connects at its first call. The caller closes it.
 
-    With `verify: false` the server is contacted at once, and OSError says that it could not be reached.
+    With `verify: false` the server is contacted at once, and OSError says that it could not be reached or trusted.
     With `move`, a call that the server turns away unprocessed (GOAWAY, REFUSED_STREAM) is made once more.
     """
     import grpc
@@ -81,12 +83,20 @@ async def _trusting(target: str, tls: Tls) -> Tls:
 
     host, port = host_and_port(target)
     async with asyncio.timeout(CONNECT_TIMEOUT_S):
+        sock, _ = await dial(host, port)
         _, writer = await asyncio.open_connection(
-            host, port, ssl=tls.context(["h2"]), server_hostname=tls.server_name or host
+            sock=sock, ssl=tls.context(["h2"]), server_hostname=tls.server_name or host
         )
     der = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
     writer.transport.abort()
     certificate = x509.load_der_x509_certificate(der)
+    first, last = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    if not first <= datetime.now(UTC) <= last:
+        when = f"expired on {last:%Y-%m-%d}" if first <= datetime.now(UTC) else f"is not valid until {first:%Y-%m-%d}"
+        raise OSError(
+            f"its certificate {when}, and grpcio checks the dates even with `verify: false`: renew it. Only a "
+            "load of unary calls on the fast engine, with `proto` or `protoset`, does without grpcio"
+        )
     names = [str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
     with contextlib.suppress(x509.ExtensionNotFound):
         others = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
