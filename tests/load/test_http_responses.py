@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from runner.results.failures import SetupFailure
-from tests.servers import OK, in_pieces
+from tests.servers import OK, behind_a_silent_address, in_pieces
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 KIB_CHUNK = b"400\r\n" + b"x" * 1024 + b"\r\n"
@@ -43,6 +43,11 @@ def test_a_body_is_counted_and_timed(rig, serve):
         (b"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nok", 2, 1),
         (in_pieces(b"HTTP/1.0 200 OK\r\n\r\nto the ", b"close", close=True), 12, 3),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 3000000\r\n\r\n" + b"x" * 3_000_000, 3_000_000, 1),
+        (OK.replace(b"\r", b""), 2, 1),
+        (in_pieces(b"HTTP/1.1 200 OK\nContent-Length: 2\n\n", b"ok"), 2, 1),
+        (in_pieces(b"HTTP/1.0 200 OK\n\nto the ", b"close", close=True), 12, 3),
+        (b"HTTP/1.1 200 OK\r\nX: folded\r\n over\r\nContent-Length: 2\r\n\r\nok", 2, 1),
+        (CHUNKED[:-2] + b"Content-Length: 9\r\n\r\n2 \r\nok\r\n0\r\n\r\n", 2, 1),
         (OK + OK, 2, 3),
         (OK + b"HTTP/1.1 200", 2, 3),
         (OK + b"junk", 2, 3),
@@ -75,6 +80,7 @@ async def reset(seen, writer):
         (in_pieces(close=True), "connection_closed"),
         (reset, "connection_reset"),
         (b"-ERR unknown command\r\n", "bad_response"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok", "bad_response"),
         (CHUNKED + b"zz\r\n", "bad_response"),
         (b"HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n", "bad_response"),
         (b"HTTP/1.1 200 OK\r\nX: " + b"x" * 2_000_000, "bad_response"),
@@ -124,6 +130,41 @@ def test_a_connection_that_the_server_closed_while_idle_costs_no_operation(rig, 
     server = serve(in_pieces(OK, b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n", close=True))
     result = rig(http=server.url, rate=2, count=2)
     assert (result["ok"], server.connections) == (2, 2)
+
+
+def test_a_304_with_a_length_has_no_body(rig, serve):
+    """httptools 0.6.0 waits for one."""
+    server = serve(b"HTTP/1.1 304 Not Modified\r\nContent-Length: 512\r\n\r\n")
+    result = rig(http=server.url, count=2, concurrency=1, request_timeout="2s")
+    assert (result["ok"], result["bytes"], server.connections) == (2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("end", "kind"),
+    [
+        (in_pieces(close=True), "idle_connection_closed"),
+        (reset, "idle_connection_closed"),
+        (in_pieces(b"", gap=0.3, close=True), "connection_closed"),
+    ],
+)
+def test_a_close_that_crosses_a_request_has_its_own_kind_and_nothing_is_resent(rig, serve, end, kind):
+    async def answer(seen, writer):
+        return await end(seen, writer) if seen.number == 1 else OK
+
+    server = serve(answer)
+    result = rig(http=server.url + "/${{ op.seq }}", count=3, concurrency=1)
+    assert (result["error_kinds"], [seen.target for seen in server.seen]) == ({kind: 1}, ["/0", "/1", "/2"])
+    assert ("keepalive_timeout" in rig.ctx.failures[0]) == (kind == "idle_connection_closed")
+
+
+def test_an_example_that_is_cut_says_so(rig, serve):
+    result = rig(http=serve(b"HTTP/1.1 500 Oops\nContent-Length: 300\n\n" + b"x" * 300).url, count=1)
+    assert result["error_examples"] == {"http_500": f"500 Oops: {'x' * 200}…"}
+
+
+def test_an_address_that_drops_packets_is_passed_over(rig, serve):
+    with behind_a_silent_address(serve().port) as address:
+        assert rig(http=f"http://{address}/", count=10, concurrency=2)["ok"] == 10
 
 
 def test_no_first_connection_is_a_setup_failure(rig, serve):

@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-import socket
+import os
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
+from runner.clients.dial import dial
 from runner.load.drivers.base import Driver, Generator
 from runner.load.drivers.http_connection import Connection, HeadConnection
 from runner.load.drivers.http_plan import Settings
@@ -29,37 +29,36 @@ class Pool:
         self.origin = origin
         self.idle: list[Connection] = []
         self._settings = settings
-        self._address: str | None = None
-        self._tls: dict[str, Any] = {}
-        if origin.secure:
-            tls = settings.tls
-            self._tls = {"ssl": tls.context(["http/1.1"]), "server_hostname": tls.server_name or origin.host}
+        self._address: str | None = None  # the last that answered
+        self._address_failed = False
+        self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
 
     async def connect(self) -> Connection:
-        """The name is looked up again only after its address has failed. Raises OSError."""
-        loop, origin = asyncio.get_running_loop(), self.origin
-        if self._address:
-            addresses = [self._address]
-        else:
-            found = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
-            addresses = [str(each[4][0]) for each in found]
-        errors: list[OSError] = []
-        for address in addresses:
-            try:
-                _, connection = await loop.create_connection(self._connection, address, origin.port, **self._tls)
-            except OSError as error:
-                self._address = None
-                errors.append(error)
-                continue
-            self._address = address
-            if not connection.is_open:
-                raise ConnectionResetError("the server closed the connection at once")
-            return connection
-        # A name with an IPv6 address, on a machine without IPv6, has not run out of sockets.
-        raise next((error for error in errors if isinstance(error, ssl.SSLError | ConnectionError)), errors[-1])
+        """Raises OSError."""
+        try:
+            connection = await self._connect()
+            if self._context and connection.is_open:
+                await connection.start_tls(self._context, self._settings.tls.server_name or self.origin.host)
+        except (OSError, asyncio.CancelledError):  # the latter when it has timed out
+            self._address_failed = True
+            raise
+        if not connection.is_open:
+            raise ConnectionResetError("the server closed the connection at once")
+        return connection
 
     async def add(self) -> None:
         self.idle.append(await self.connect())
+
+    async def _connect(self) -> Connection:
+        """The name is looked up again only after its address has failed."""
+        loop, origin = asyncio.get_running_loop(), self.origin
+        if self._address and not self._address_failed:
+            _, connection = await loop.create_connection(self._connection, self._address, origin.port)
+        else:
+            sock, self._address = await dial(origin.host, origin.port, preferred=self._address)
+            self._address_failed = False
+            _, connection = await loop.create_connection(self._connection, sock=sock)
+        return connection
 
     def _connection(self) -> Connection:
         settings = self._settings
@@ -181,6 +180,8 @@ def _expect(connection: Connection, request: bytes) -> None:
 
 def _explain(error: OSError, origin: Origin) -> str:
     why = getattr(error, "verify_message", None) or error.strerror or str(error) or kind_of(error).replace("_", " ")
+    if isinstance(error, ConnectionError) and error.errno:
+        why = os.strerror(error.errno)
     return f"cannot connect to {origin.host}:{origin.port}: {why}"
 
 
