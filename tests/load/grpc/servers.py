@@ -114,12 +114,15 @@ def reply(connection, stream, *, head=(), data=EMPTY, trailers=(("grpc-status", 
 
 
 class Scripted(socketserver.ThreadingTCPServer):
-    """`answer(connection, stream)` is called for each whole request. h2 objects if the client breaks the protocol."""
+    """`answer(connection, stream)` is called for each whole request. h2 objects if the client breaks the protocol.
+
+    With `early` it is called at the request's headers, and the stream's window is never widened.
+    """
 
     daemon_threads = True
 
-    def __init__(self, answer, settings=None):
-        self.answer, self.settings = answer, settings or {}
+    def __init__(self, answer, settings=None, early=False):
+        self.answer, self.settings, self.early = answer, settings or {}, early
         self.requests = self.received = self.pongs = 0
         self.objections = []
         super().__init__(("127.0.0.1", 0), _Session)
@@ -148,7 +151,7 @@ class _Session(socketserver.BaseRequestHandler):
                     if isinstance(event, h2.events.DataReceived):
                         server.received += len(event.data)
                         connection.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
-                    elif isinstance(event, h2.events.StreamEnded):
+                    elif isinstance(event, h2.events.RequestReceived if server.early else h2.events.StreamEnded):
                         server.requests += 1
                         server.answer(connection, event.stream_id)
                     server.pongs += isinstance(event, h2.events.PingAckReceived)

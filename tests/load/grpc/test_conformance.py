@@ -1,13 +1,19 @@
 """One suite for both engines: each must give the same statuses and counts."""
 
 import asyncio
+import socket
+import threading
 import time
 
+import h2.config
+import h2.connection
 import pytest
 from h2.settings import SettingCodes
 
+from runner.results.failures import SetupFailure
 from tests.certificates import write_certificates
 from tests.load.grpc.servers import EMPTY, HEAD, Grpcio, Scripted, compiled, reply
+from tests.servers import behind_a_silent_address
 from tests.support import ROOT, eventually, need
 
 ENGINES = ("fast", "grpcio")
@@ -61,6 +67,65 @@ def test_metadata_and_messages_that_vary(load, started, tmp_path):
     assert {(len(heard["x-long"]), heard["x-bin"]) for _, heard in server.seen} == {(40_000, "é".encode())}
 
 
+def test_a_metadata_key_and_a_field_name_that_vary(load, started, tmp_path):
+    server = started(Grpcio(tmp_path))
+    call = {"metadata": {"x-${{ op.seq }}": "v"}, "message": {"${{ 'data' if op.seq >= 0 }}": "a"}}
+    assert outcome(load(server, grpc=call, count=2, concurrency=1)) == {"OK": 2}
+    assert [(request, heard.get("x-0"), heard.get("x-1")) for request, heard in server.seen] == [
+        (b"\n\1a", "v", None),
+        (b"\n\1a", None, "v"),
+    ]
+
+
+@pytest.mark.parametrize("code", ["0", "3"])
+def test_a_request_that_is_answered_early_counts_only_what_was_sent(load, started, code):
+    server = started(Scripted(lambda c, s: reply(c, s, trailers=[("grpc-status", code)]), early=True))
+    result = load(server, size=4_000_000, count=3, concurrency=1, grpc={"ok": ["OK", "INVALID_ARGUMENT"]})
+    assert outcome(result) == {"OK": 3}
+    assert result["bytes"] < 1_000_000
+
+
+def test_what_a_wide_window_lets_pile_up_is_not_counted(rig, tmp_path):
+    """The server allows any amount, answers at the headers, and reads no further."""
+    compiled(tmp_path)
+    peers = []
+
+    def answer_early(listener):
+        peers.append(peer := listener.accept()[0])
+        connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        connection.initiate_connection()
+        connection.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 2**30})
+        connection.increment_flow_control_window(2**30)
+        while 1 not in connection.streams:
+            peer.sendall(connection.data_to_send())
+            connection.receive_data(peer.recv(4096))
+        reply(connection, 1)
+        peer.sendall(connection.data_to_send())
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer_early, args=[listener], daemon=True).start()
+        call = {"target": f"127.0.0.1:{listener.getsockname()[1]}", "call": "t.Test/Echo", "protoset": "t.protoset"}
+        result = rig(grpc=call | {"message": {"data": "x" * 2**25}}, count=1)
+    peers[0].close()
+    assert result["ok"] == 1
+    assert result["bytes"] < 2**24
+
+
+def test_an_expired_certificate_without_verify_is_accepted_or_explained(load, request, started, tmp_path):
+    write_certificates(tmp_path, expired=True)
+    server, call = started(Grpcio(tmp_path, tls=True)), {"tls": {"verify": False}}
+    if request.node.callspec.params["load"] == "fast":
+        assert outcome(load(server, grpc=call)) == {"OK": 20}
+    else:
+        with pytest.raises(SetupFailure, match="expired on .* grpcio checks the dates even with `verify: false`"):
+            load(server, grpc=call)
+
+
+def test_the_fast_engine_passes_over_an_address_that_drops_packets(rig, started, tmp_path):
+    with behind_a_silent_address(started(Grpcio(tmp_path)).port) as target:
+        assert rig(grpc={"target": target, "call": "t.Test/Echo", "protoset": "t.protoset"}, count=3)["ok"] == 3
+
+
 def test_a_trailers_only_error_and_an_accepted_one(load, started, tmp_path):
     server = started(Grpcio(tmp_path))
     result = load(server, "Fail")
@@ -77,6 +142,11 @@ def test_a_deadline(load, started, tmp_path):
 def test_tls_with_alpn(load, started, tmp_path):
     write_certificates(tmp_path)
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"ca": "ca.pem"}})) == {"OK": 20}
+
+
+def test_a_certificate_that_nobody_trusts_without_verify(load, started, tmp_path):
+    write_certificates(tmp_path)
+    assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"verify": False}})) == {"OK": 20}
 
 
 def test_successes_resume_promptly_however_long_the_server_was_down(load, started, tmp_path):

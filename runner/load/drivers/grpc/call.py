@@ -42,7 +42,7 @@ class Call:
     """
 
     __slots__ = (
-        "body", "connection", "head", "kept", "metadata", "moved", "op", "owed",
+        "body", "connection", "dropped", "head", "kept", "metadata", "moved", "op", "owed",
         "received", "stream", "unsent", "window",
     )  # fmt: skip
 
@@ -54,6 +54,7 @@ class Call:
         self.connection: Connection | None = None
         self.stream = 0
         self.unsent: memoryview | None = None
+        self.dropped = 0  # what was still unsent when the call ended
         self.window = 0  # for sending; kept only while something is unsent
         self.head: Fields | None = None
         self.kept: bytes | bytearray = b""

@@ -22,6 +22,7 @@ from runner.load.drivers.grpc.headers import Decoder, Encoder, Fields
 STREAM_WINDOW = 16 << 20  # replies are not stored, so wide windows cost no memory
 CONNECTION_WINDOW = 64 << 20
 LAST_STREAM = MAX_31
+WRITE_BYTES = 1 << 20  # at once: what is written counts as sent, so it must not pile up behind a slow server
 
 _OURS = {
     frames.TABLE_SIZE: 0,
@@ -101,7 +102,7 @@ class Connection(asyncio.Protocol):
         self.room -= 1
         call.connection = self
         call.head = None
-        call.received = call.owed = 0
+        call.received = call.owed = call.dropped = 0
         block, body = self._encoder.usual, call.body
         if not block or call.metadata or left_s is not None:
             block = self._encoder.block(call.metadata, left_s)
@@ -228,7 +229,9 @@ class Connection(asyncio.Protocol):
     def _forget(self, call: Call) -> None:
         del self._calls[call.stream]
         self._sending.pop(call.stream, None)
-        call.unsent = None
+        if call.unsent is not None:
+            call.dropped = min(len(call.unsent), len(call.body) - PREFIX.size)
+            call.unsent = None
 
     def _control(self, kind: int, flags: int, stream: int, payload: bytes) -> None:
         if kind == frames.SETTINGS:
@@ -287,7 +290,8 @@ class Connection(asyncio.Protocol):
 
     def _go_away(self, payload: bytes) -> None:
         last, (code,) = WORD.unpack_from(payload)[0] & MAX_31, WORD.unpack_from(payload, 4)
-        detail = f"the server sent GOAWAY, with HTTP/2 code {code} {payload[8:200].decode(errors='replace')}".strip()
+        said = payload[8:200].decode(errors="ignore") + ("…" if len(payload) > 200 else "")
+        detail = f"the server sent GOAWAY, with HTTP/2 code {code} {said}".strip()
         self._retire()
         for call in [call for stream, call in self._calls.items() if stream > last]:
             self._forget(call)
@@ -318,8 +322,7 @@ class Connection(asyncio.Protocol):
         if self._owed > CONNECTION_WINDOW >> 1:
             self._send(frames.WINDOW_UPDATE, 0, 0, WORD.pack(self._owed))
             self._owed = 0
-        if self._sending and not self._paused:
-            self._pump()
+        more = bool(self._sending) and not self._paused and self._pump()
         out, bulky = self._out, self._bulky
         self._flush_due = self._bulky = False
         if out:
@@ -328,24 +331,28 @@ class Connection(asyncio.Protocol):
                 self._transport.writelines(out)  # without copying the requests
             else:
                 self._transport.write(b"".join(out))
+        if more:
+            self._flush_soon()
         if retired and not self._calls:
             self.close("the connection was retired", frames.NO_ERROR)
 
-    def _pump(self) -> None:
-        """Oldest first, so that a narrow window finishes calls instead of advancing them all."""
-        done = []
+    def _pump(self) -> bool:
+        """Oldest first, so that a narrow window finishes calls instead of advancing them all. True if more can go."""
+        done, left = [], WRITE_BYTES
         for stream, call in self._sending.items():
-            if not self._window:
+            if not (self._window and left):
                 break
             rest = cast(memoryview, call.unsent)
-            while (size := min(len(rest), call.window, self._window, self._max_frame)) > 0:
+            while (size := min(len(rest), call.window, self._window, self._max_frame, left)) > 0:
                 self._out += (_head(size << 8, END_STREAM if size == len(rest) else 0, stream), rest[:size])
                 self._bulky |= size >= frames.FRAME_BYTES
                 rest = rest[size:]
                 call.window -= size
                 self._window -= size
+                left -= size
             call.unsent = rest or None
             if not rest or call.window <= 0:
                 done.append(stream)
         for stream in done:
             del self._sending[stream]
+        return not left

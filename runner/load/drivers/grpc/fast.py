@@ -8,6 +8,7 @@ from time import monotonic
 
 from runner.clients.channels import CONNECT_TIMEOUT_S, host_and_port
 from runner.clients.descriptors import Api
+from runner.clients.dial import dial
 from runner.load.drivers.base import Driver, Generator
 from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.call import PREFIX, Call
@@ -91,6 +92,7 @@ class Link:
         self._accepted, self._accepts_ok = settings.accepted, "OK" in settings.accepted
         address, tls = settings.targets[target], settings.tls
         self._host, self._port = host_and_port(address)
+        self._address: str | None = None  # the last that answered
         self._context = tls.context(["h2"]) if tls else None
         self._server_name = (tls.server_name or self._host) if tls else None
         self._fields = request_fields("https" if tls else "http", (tls and tls.server_name) or address, path, metadata)
@@ -126,7 +128,7 @@ class Link:
 
     def succeeded(self, call: Call, size: int) -> None:
         if self._accepts_ok:
-            call.op.ok(len(call.body) - 5 + size)
+            call.op.ok(len(call.body) - 5 - call.dropped + size)
         else:
             call.op.fail("OK")
 
@@ -137,7 +139,7 @@ class Link:
         if lost or kind not in self._accepted:
             call.op.fail(kind, detail, unreachable=lost)
         else:
-            call.op.ok(len(call.body) - PREFIX.size)
+            call.op.ok(len(call.body) - PREFIX.size - call.dropped)
 
     def refused(self, call: Call, detail: str) -> None:
         """As every gRPC client does, once. The server still processes the call at most once."""
@@ -159,8 +161,9 @@ class Link:
         transport, self._kind = None, "UNAVAILABLE"
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                sock, self._address = await dial(self._host, self._port, preferred=self._address)
                 transport, _ = await loop.create_connection(
-                    lambda: connection, self._host, self._port, ssl=self._context, server_hostname=self._server_name
+                    lambda: connection, sock=sock, ssl=self._context, server_hostname=self._server_name
                 )
                 await connection.greeted.wait()
             if not (reason := connection.failure):

@@ -1,14 +1,17 @@
 """The grpcio engine: every call shape, and Unix sockets."""
 
 import asyncio
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Any
 
 import grpc
 
-from runner.clients.channels import open_channel, status_name
+from runner.clients.channels import host_and_port, is_unix, open_channel, status_name
 from runner.clients.descriptors import Api
 from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply
 from runner.load.drivers.base import Generator
+from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow
 from runner.load.drivers.grpc.plan import Settings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
 from runner.load.drivers.grpc.rules import Roster, kind_and_detail
@@ -29,6 +32,7 @@ class GrpcioDriver(CoroutineDriver):
         self._roster = Roster(settings.targets, generator)
         self._channels: dict[int, Any] = {}
         self._exchanges: dict[int, Exchange] = {}
+        self._outflows: dict[int, Outflow] = {}  # of the targets that are connected over TCP
         self._watchers: list[asyncio.Task[None]] = []
 
     async def open(self) -> None:
@@ -44,7 +48,7 @@ class GrpcioDriver(CoroutineDriver):
         metadata = self._metadata + self._more_metadata(op) if self._more_metadata else self._metadata
         if target not in self._exchanges:
             raise OpFailed("UNAVAILABLE", self._roster.reason(target) or "", unreachable=True)
-        size, replies = sum(map(len, requests)), 0
+        outflow, size, replies = self._outflows.get(target), 0, 0
 
         def take(reply: bytes) -> None:
             nonlocal size, replies
@@ -63,7 +67,12 @@ class GrpcioDriver(CoroutineDriver):
             status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
         if unreachable or status not in self._settings.accepted:
             raise OpFailed(status, detail, unreachable=unreachable)
-        return size, replies if self._method.server_streams else len(requests)
+        sent_bytes, sent_messages = sum(map(len, requests)), len(requests)
+        if sent_bytes > SENT_AT_ONCE_BYTES and outflow and outflow is self._outflows.get(target):
+            sent_bytes = outflow.count(sent_bytes)
+            if self._method.client_streams:
+                sent_messages = bisect_right(list(accumulate(map(len, requests))), sent_bytes)
+        return sent_bytes + size, replies if self._method.server_streams else sent_messages
 
     async def close(self) -> None:
         for watcher in self._watchers:
@@ -76,7 +85,10 @@ class GrpcioDriver(CoroutineDriver):
         slow: asyncio.TimerHandle | None = None
         while True:
             state = channel.get_state(try_to_connect=True)
+            self._outflows.pop(target, None)
             if state == State.READY:
+                if not is_unix(address := self._settings.targets[target]):
+                    self._outflows[target] = Outflow(host_and_port(address)[1])
                 if slow:
                     slow.cancel()
                 slow = None
