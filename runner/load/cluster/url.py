@@ -80,8 +80,8 @@ def missing_extra(url: ClusterUrl) -> str | None:
     for package in ("distributed", "kubernetes") if isinstance(url, Kubernetes) else ("distributed",):
         if not importlib.util.find_spec(package):
             return (
-                f"load from several machines needs the package '{package}': install runner with its `cluster` extra"
-                " (in its checkout, pip install '.[cluster]')"
+                f"load from several machines needs the package '{package}', from runner's `cluster` extra:"
+                " in its checkout, pip install '.[cluster]'"
             )
     return None
 
