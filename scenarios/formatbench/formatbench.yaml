@@ -96,7 +96,7 @@ setup:
       - |
         import importlib.util, sys
         if not all(map(importlib.util.find_spec, ["dulwich", "flask", "flask_cors", "moto"])):
-            sys.exit("The stand-ins need the extra `demo`: install runner[demo].")
+            sys.exit("The stand-ins need runner's `demo` extra: in its checkout, pip install '.[demo]'")
   - if: embedded
     start: ${{ params.s3 }}
   - let:
