@@ -1,6 +1,9 @@
 """A bucket on boto3, shared by the probe, the verb and the load driver."""
 
 import asyncio
+import base64
+import hashlib
+import re
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
@@ -49,8 +52,10 @@ class Location:
 
     @classmethod
     def of(cls, value: Mapping[str, Any]) -> "Location":
-        keys = ("bucket", "endpoint", "region", "access_key", "secret_key")
-        location = cls(*(to_text(value.get(key, "")) for key in keys))
+        texts = {
+            key: to_text(value.get(key, "")) for key in ("bucket", "endpoint", "region", "access_key", "secret_key")
+        }
+        location = cls(**texts | {"endpoint": without_login(texts["endpoint"])})
         if not location.bucket:
             raise ExprError("`bucket` is empty")
         if location.endpoint and not location.endpoint.startswith(("http://", "https://")):
@@ -78,12 +83,32 @@ class Location:
             token = env.get("AWS_SESSION_TOKEN") or None
             session.set_credentials(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], token)
         region = self.region or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
-        return boto3.Session(botocore_session=session).client(
+        endpoint = self.endpoint or env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL") or ""
+        client = boto3.Session(botocore_session=session).client(
             "s3",
             region_name=region or session.get_config_variable("region") or "us-east-1",
-            endpoint_url=self.endpoint or env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL") or None,
+            endpoint_url=without_login(endpoint) or None,
             config=botocore.config.Config(**config),
         )
+        client.meta.events.register("before-sign.s3", _drop_expect)
+        client.meta.events.register("before-call.s3.DeleteObjects", _add_content_md5)
+        return client
+
+
+def without_login(endpoint: str) -> str:
+    """boto3 never sends a URL's user and password, but its messages quote them."""
+    return re.sub(r"^(\w+://)?.*@", r"\1", endpoint)
+
+
+def _drop_expect(request: Any, **_: object) -> None:
+    """With `Expect: 100-continue`, a body waits a round trip for the server's permission."""
+    del request.headers["Expect"]
+
+
+def _add_content_md5(params: dict[str, Any], **_: object) -> None:
+    """botocore sends a CRC32 in its place, which older stores do not accept."""
+    digest = hashlib.md5(params["body"], usedforsecurity=False).digest()
+    params["headers"]["Content-MD5"] = base64.b64encode(digest).decode()
 
 
 def prefixes(value: Any) -> list[str]:
@@ -153,6 +178,14 @@ class Bucket:
             reply = await self._call("delete from", "delete_objects", Delete={"Objects": objects, "Quiet": True})
             refused += [f"{e.get('Key')}: {e.get('Code')} ({e.get('Message')})" for e in reply.get("Errors", [])]
         return refused
+
+    async def keeps_versions(self) -> bool:
+        """False also if the store will not say: a role that may delete need not be allowed to ask this."""
+        try:
+            reply = await self._call("ask about", "get_bucket_versioning")
+        except S3Error:
+            return False
+        return reply.get("Status") in ("Enabled", "Suspended")
 
     def close(self) -> None:
         if self._client:

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from runner.clients.s3 import Bucket, Location, S3Error, prefixes
+from runner.clients.s3 import Bucket, Location, S3Error, prefixes, without_login
 from runner.expr import to_text
 from runner.expr.shapes import NUMBER, Shape, record
 from runner.results.failures import TAIL_LINES, Failure
@@ -27,7 +27,7 @@ class S3(Step):
     def describe(self) -> str:
         if not isinstance(self.value, dict):
             return super().describe()
-        endpoint = f" at {to_text(self.value['endpoint'])}" if self.value.get("endpoint") else ""
+        endpoint = f" at {without_login(to_text(self.value['endpoint']))}" if self.value.get("endpoint") else ""
         bucket = f"the bucket {to_text(self.value['bucket'])}{endpoint}"
         if "delete" not in self.value:
             return f"create {bucket}"
@@ -56,6 +56,11 @@ class S3(Step):
                 ctx.result["keys"] += len(page) - len(refused)
                 left += len(refused)
                 reasons = (reasons + refused)[:TAIL_LINES]
+        if await bucket.keeps_versions():
+            ctx.warn(
+                f"{bucket.location} is versioned, so the versions of the deleted keys remain and take up space: "
+                "remove them with a lifecycle rule"
+            )
         if left:
             total = left + ctx.result["keys"]
             message = f"{left:,} of {total:,} keys could not be deleted from {bucket.location}, first {reasons[0]}"

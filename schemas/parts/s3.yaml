@@ -33,6 +33,7 @@ step:
         delete:
           doc: >
             Prefixes, none of them empty. A prefix is plain text, so `run-1` also covers `run-10/`: end it with `/`.
+            In a versioned bucket the versions remain, with a warning if the store lets us ask.
           is: texts
 
 load:
@@ -40,8 +41,8 @@ load:
   properties:
     s3:
       doc: >
-        S3 calls through boto3, each sent once. `records` counts objects, or for `list` the keys listed, and S3's
-        error codes are the `error_kinds`.
+        S3 calls through boto3, each sent once, also after a redirect. `records` counts objects, or for `list` the keys
+        listed, and S3's error codes are the `error_kinds`.
       required: [bucket, verb]
       properties:
         endpoint: *endpoint
@@ -53,4 +54,4 @@ load:
           doc: "`put` an object, `get` one to its last byte, or `list` one page of up to 1,000 keys."
           enum: [put, get, list]
         key: {doc: "The object's key, or for `list` the prefix. It may read `op`.", is: text}
-        size: {doc: "The size of each object for `put`, in incompressible bytes.", is: size, default: 1KiB}
+        size: {doc: "The size of each object for `put`, in random bytes that no other object shares.", is: size, default: 1KiB}

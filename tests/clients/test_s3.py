@@ -1,5 +1,7 @@
 """The `s3` probe, verb and load driver, against moto and MinIO."""
 
+import base64
+import hashlib
 import threading
 from collections import Counter
 from contextlib import closing
@@ -154,7 +156,48 @@ def test_a_loads_counts_are_the_servers(cli, s3):
     put_get_list(cli, s3, s3.bucket)
     assert Counter(each.method for each in s3.requests if each.method != "HEAD") == {"PUT": 20, "GET": 23}
     objects = s3.client().list_objects_v2(Bucket=s3.bucket)["Contents"]
-    assert (len({each["ETag"] for each in objects}), {each["Size"] for each in objects}) == (20, {3072})
+    assert {each["Size"] for each in objects} == {3072}
+    assert not [each for each in s3.requests if "Expect" in each.headers]
+    client = s3.client()
+    stored = b"".join(client.get_object(Bucket=s3.bucket, Key=each["Key"])["Body"].read() for each in objects)
+    assert len({stored[start : start + 16] for start in range(len(stored) - 15)}) == len(stored) - 15
+
+
+def test_a_delete_has_its_md5_and_warns_of_versions(cli, s3):
+    def demand_md5(request):
+        if "delete" in request.args:
+            digest = base64.b64encode(hashlib.md5(request.get_data()).digest()).decode()
+            right = request.headers.get("Content-MD5") == digest
+            return Response("<DeleteResult/>") if right else buckets.s3_error(400, "MissingContentMD5")
+        if "versioning" in request.args and "private" in request.path:
+            return buckets.s3_error(403, "AccessDenied")
+        return None
+
+    client = s3.client()
+    for name in ("versioned", "private"):
+        client.create_bucket(Bucket=name)
+        client.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
+    fill(s3, ["a/1"])
+    s3.intercept = demand_md5
+    run = cli.run(f"""
+        steps:
+          - {{id: gone, s3: {{{s3.at}, delete: a/}}}}
+          - s3: {{endpoint: '{s3.endpoint}', bucket: versioned, delete: a/}}
+          - s3: {{endpoint: '{s3.endpoint}', bucket: private, delete: a/}}
+    """)
+    assert run.cell["steps"]["gone"]["keys"] == 1
+    (warning,) = run.cell["warnings"]
+    assert "the bucket versioned" in warning
+    assert "versions of the deleted keys remain" in warning
+
+
+def test_an_endpoints_password_is_in_no_message():
+    with pytest.raises(ExprError, match="`endpoint` localhost:9000 must"):
+        Location.of({"bucket": "b", "endpoint": "me:hunter2@localhost:9000"})
+    url = "http://me:hunter2@127.0.0.1:9"
+    assert str(Location.of({"bucket": "b", "endpoint": url})) == "the bucket b at http://127.0.0.1:9"
+    client = Location("b", access_key="a", secret_key="b").client({"AWS_ENDPOINT_URL": url})
+    assert client.meta.endpoint_url == "http://127.0.0.1:9"
 
 
 def test_a_load_resends_nothing(cli, s3):
@@ -165,29 +208,31 @@ def test_a_load_resends_nothing(cli, s3):
         name = request.path.rpartition("/")[2]
         if name == "slow":
             released.wait(60)
+        if name == "moved":
+            return Response(status=307, headers={"x-amz-bucket-region": "eu-west-1"})
         if name == "cut":
             return Response(iter([b"12345"]), headers={"Content-Length": "10", "Connection": "close"})
         return buckets.s3_error(503, "SlowDown") if name in ("busy", "slow") else None
 
     s3.intercept = answer
-    cli.write("keys.csv", "key\nbusy\nslow\ncut\nabsent\n")
+    cli.write("keys.csv", "key\nbusy\nslow\ncut\nabsent\nmoved\n")
     scenario = f"""
         steps:
           - id: get
             load:
               s3: {{{s3.at}, verb: get, key: "${{{{ op.row.key }}}}"}}
               data: keys.csv
-              count: 4
-              concurrency: 4
+              count: 5
+              concurrency: 5
               request_timeout: 2s
     """
     try:
         result = cli.run(scenario, code=1, env={"AWS_MAX_ATTEMPTS": "5"}).cell["steps"]["get"]
     finally:
         released.set()
-    assert (result["ok"], result["errors"], result["bytes"]) == (0, 4, 0)
+    assert (result["ok"], result["errors"], result["bytes"]) == (0, 5, 0)
     assert {"SlowDown", "timeout", "NoSuchKey"} < result["error_kinds"].keys()
-    assert sum(each.method == "GET" for each in s3.requests) == 4
+    assert sum(each.method == "GET" for each in s3.requests) == 5
 
 
 @pytest.mark.slow

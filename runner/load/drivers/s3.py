@@ -1,7 +1,7 @@
 """The `s3` driver: one boto3 call for each operation, never retried."""
 
 import os
-import random
+import ssl
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -67,12 +67,13 @@ class S3Driver(ThreadDriver):
         super().__init__(settings, generator)
         self._location, self._key = settings.location, value_maker(settings.key)
         self._operation = {"put": self._put, "get": self._get, "list": self._list}[settings.verb]
-        self._payload = random.randbytes(settings.size if settings.verb == "put" else 0)
+        self._size = settings.size
         self._timeout_s = generator.plan.request_timeout_s
         self._client: Any = None
 
     async def open(self) -> None:
         await self.on_thread(self.generator.workers[0], self._connect)
+        self._client.meta.events.register("before-call.s3", _forbid_redirect)
 
     def _connect(self) -> None:
         """Asking for the bucket also settles its region, which boto3 would else find by resending an operation."""
@@ -99,19 +100,19 @@ class S3Driver(ThreadDriver):
 
         key = to_text(self._key(op))
         try:
-            return self._operation(key, op.seq)
+            return self._operation(key)
         except (BotoCoreError, ClientError) as error:
             problem = explained(error, f"use the key {key}")
             kind = problem.kind if isinstance(error, ClientError) else _transport_kind(error)
             raise OpFailed(kind, str(problem), unreachable=isinstance(error, ConnectionError)) from None
 
-    def _put(self, key: str, seq: int) -> Moved:
-        # Objects that were all alike would flatter a store that removes duplicates.
-        mark = seq.to_bytes(8, "little")[: len(self._payload)]
-        self._client.put_object(Bucket=self._location.bucket, Key=key, Body=mark + self._payload[len(mark) :])
-        return len(self._payload), 1
+    def _put(self, key: str) -> Moved:
+        # Any block that came twice would flatter a store that removes duplicates. OpenSSL's generator is several
+        # times as fast as `random` or the kernel's, and faster than the checksums that boto3 takes of the body.
+        self._client.put_object(Bucket=self._location.bucket, Key=key, Body=ssl.RAND_bytes(self._size))
+        return self._size, 1
 
-    def _get(self, key: str, seq: int) -> Moved:
+    def _get(self, key: str) -> Moved:
         deadline, count = time.monotonic() + self._timeout_s, 0
         with closing(self._client.get_object(Bucket=self._location.bucket, Key=key)["Body"]) as body:
             for chunk in body.iter_chunks(_CHUNK_BYTES):  # it raises if the body is cut short
@@ -120,12 +121,17 @@ class S3Driver(ThreadDriver):
                     raise OpFailed("timeout")  # frees the thread for the worker's next operation
         return count, 1
 
-    def _list(self, prefix: str, seq: int) -> Moved:
+    def _list(self, prefix: str) -> Moved:
         return 0, len(self._client.list_objects_v2(Bucket=self._location.bucket, Prefix=prefix).get("Contents", []))
 
     async def close(self) -> None:
         if self._client:
             self._client.close()
+
+
+def _forbid_redirect(context: dict[str, Any], **_: object) -> None:
+    """Whatever its retry settings, botocore sends a request again after a redirect, unless it has done so once."""
+    context["s3_redirect"]["redirected"] = True
 
 
 def _transport_kind(error: BaseException) -> str:
