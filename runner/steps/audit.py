@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from functools import partial
 
 from runner.expr import to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import BOOLEAN, NUMBER, Shape, mapping_of, record
-from runner.load.drivers.stream.backend import Backend, Missing, Record, StreamError
-from runner.load.drivers.stream.ledger import HEADER, Appended, Findings, Payloads, Tally
+from runner.load.drivers.stream.backend import StreamError
+from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, Findings, Payloads, Tally
+from runner.load.drivers.stream.readback import read_back
 from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
 from runner.steps.base import Context, Progress, Step
 
-PAGE_RECORDS = 1000
-PAGE_BYTES = 4 << 20
 COUNTS = tuple(count.name for count in fields(Findings))
 
 
@@ -47,8 +45,8 @@ class Audit(Step):
             raise Failure(
                 f"'{self.value}' is not a finished append load with its streams: `join` it first, and drop `discard`"
             )
-        if appended.size < HEADER.size:
-            raise Failure(f"records under {HEADER.size} bytes cannot be told apart: raise the `size` of '{self.value}'")
+        if appended.size < NAME_BYTES:
+            raise Failure(f"records under {NAME_BYTES} bytes cannot be told apart: raise the `size` of '{self.value}'")
         began, by_stream = ctx.now(), {}
         payloads = Payloads(appended.size, appended.seed)
         try:
@@ -56,7 +54,7 @@ class Audit(Step):
                 for number, (stream, written) in enumerate(appended.streams.items(), 1):
                     ctx.progress(Progress(f"stream {number} of {len(appended.streams)}", ctx.now() - began))
                     tally = Tally(written, payloads)
-                    missing = not await _read_back(appended, backend, stream, tally)
+                    missing = not await read_back(appended, backend, stream, tally)
                     by_stream[stream] = asdict(tally.findings()) | {"missing": missing}
         except StreamError as error:
             raise Failure(f"cannot read the streams back from {appended.store.address}: {error}") from None
@@ -66,24 +64,3 @@ class Audit(Step):
             ctx.warn(f"'{self.value}' had no record acknowledged, so the audit shows nothing")
         if ctx.result["corrupt"]:
             ctx.warn(f"{ctx.result['corrupt']:,} records are not as '{self.value}' wrote them, or are another writer's")
-
-
-async def _read_back(appended: Appended, backend: Backend, stream: str, tally: Tally) -> bool:
-    """Whether the store has the stream."""
-    limit = max(1, min(PAGE_RECORDS, PAGE_BYTES // appended.size))
-
-    async def page(position: int) -> list[Record]:
-        if records := await backend.read(stream, position, limit):
-            return list(records)
-        raise StreamError("incomplete", f"stream {stream} ends at position {end}, but has nothing from {position} on")
-
-    try:
-        position, end = await appended.store.patiently(partial(backend.bounds, stream))
-    except Missing:
-        return False
-    while position < end:
-        records = await appended.store.patiently(partial(page, position))
-        for _, _, data in records:
-            tally.add(data)
-        position = records[-1][0] + 1
-    return True

@@ -1,7 +1,6 @@
 """What an append load wrote and what was acknowledged, and the comparison with what a stream holds."""
 
-import random
-import struct
+import hashlib
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,29 +8,41 @@ from dataclasses import dataclass, field
 
 from runner.load.drivers.stream.store import Store
 
-HEADER = struct.Struct(">IQ")  # the producer, and the number of its record, from 0
-_POOL_BYTES = 1 << 20
-_STRIDE = 262_147  # a prime, so that neighbouring records share no prefix
+NAME_BYTES = 12  # at the start of a record: its number, from 0, in 64 bits, and its producer in 32
+_NAMES = 1 << 96
+_MIXER = 0x9E3779B97F4A7C15F39CC061  # odd, so that multiplying by it can be undone
+_UNMIXER = pow(_MIXER, -1, _NAMES)
 
 
 class Payloads:
-    """Incompressible records of one size. Each names itself, and can be made again to check a copy."""
+    """Records of one size. Each names itself, and can be made again to check a copy.
+
+    A store that compresses or removes duplicates gains nothing. The name is scrambled, and the rest is fixed random
+    words, each XORed with 64 bits of that name, which costs little more than a copy.
+    """
 
     def __init__(self, size: int, seed: int) -> None:
-        self.size = size
-        self._pool = memoryview(random.Random(seed).randbytes(_POOL_BYTES + size))
+        import numpy as np
+
+        self._xor = np.bitwise_xor
+        words = size // 8
+        self._noise = np.frombuffer(hashlib.shake_128(b"%d" % seed).digest(words * 8), np.uint64)
+        # The name ends where the third word starts, so that the words of the body are aligned.
+        buffer = np.empty(2 + words, np.uint64)
+        self._key, self._body = buffer[1:2].reshape(()), buffer[2:]
+        from_name = buffer.data.cast("B")[16 - NAME_BYTES :]
+        self._name, self._record = from_name[:NAME_BYTES], from_name[:size]
 
     def make(self, producer: int, number: int) -> bytes:
-        start = (producer + number * _STRIDE) % _POOL_BYTES
-        if self.size < HEADER.size:
-            return bytes(self._pool[start : start + self.size])
-        return HEADER.pack(producer, number) + self._pool[start : start + self.size - HEADER.size]
+        mixed = (number << 32 | producer) * _MIXER % _NAMES
+        self._name[:] = (mixed ^ mixed >> 48).to_bytes(NAME_BYTES)
+        self._xor(self._noise, self._key, self._body)
+        return self._record.tobytes()
 
     def identify(self, data: bytes) -> tuple[int, int] | None:
         """The producer and number, or None if the record is not as it was written."""
-        if len(data) != self.size:
-            return None
-        producer, number = HEADER.unpack_from(data)
+        name = int.from_bytes(data[:NAME_BYTES])
+        number, producer = divmod((name ^ name >> 48) * _UNMIXER % _NAMES, 1 << 32)
         return (producer, number) if data == self.make(producer, number) else None
 
 
@@ -110,7 +121,10 @@ class Tally:
 
     def add(self, data: bytes) -> None:
         self._found.records += 1
-        producer, number = self._payloads.identify(data) or (-1, 0)
+        if (name := self._payloads.identify(data)) is None:
+            self._found.corrupt += 1
+            return
+        producer, number = name
         log = self._written.get(producer)
         if log is None or number >= log.issued:
             self._found.corrupt += 1
