@@ -25,6 +25,14 @@ class Missing(Broken):
         super().__init__("no_such_stream", detail)
 
 
+def check_rising(records: Sequence[Record], least: int, kind: str) -> None:
+    """A position that goes back would be counted twice, or make a reader loop for ever."""
+    for position, _, _ in records:
+        if position < least:
+            raise Broken(kind, f"it gave position {position} where the least possible was {least}")
+        least = position + 1
+
+
 class Backend:
     """One process's client of one store. Positions rise along a stream from 0 or more, and may have gaps.
 
