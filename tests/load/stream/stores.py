@@ -1,5 +1,6 @@
 """Real stream stores on loopback, each with its own account of what it holds."""
 
+import asyncio
 import contextlib
 import json
 import signal
@@ -131,6 +132,11 @@ class Stores:
         command += ["-js", "-sd", self.folder / str(port)] * jetstream
         return self._started(Nats(self.folder, command, f"nats://127.0.0.1:{port}", port, monitor)).ready()
 
+    def nats_pair(self, *, jetstream=True):
+        routes = [f"nats://127.0.0.1:{self.ports.take()}" for _ in range(2)]
+        cluster = ("--cluster_name", "test", "--routes", ",".join(routes))
+        return [self.nats("--name", f"n{n}", "--cluster", routes[n], *cluster, jetstream=jetstream) for n in range(2)]
+
     def moto(self):
         port = self.ports.take()
         command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
@@ -144,6 +150,41 @@ class Stores:
     def _started(self, server):
         self.servers.append(server.start())
         return server
+
+
+class Relay:
+    """A link to a store that can lose what the store says, or pause after each piece of it."""
+
+    def __init__(self, store, pause_s=0):
+        self.store, self.pause_s, self.deaf, self.writers = store, pause_s, False, []
+
+    async def __aenter__(self):
+        self.server = await asyncio.start_server(self.connected, "127.0.0.1", 0)
+        self.addr = f"127.0.0.1:{self.server.sockets[0].getsockname()[1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        self.server.close()
+        self.cut()
+
+    def cut(self):
+        self.deaf = False
+        while self.writers:
+            self.writers.pop().transport.abort()
+
+    async def connected(self, reader, writer):
+        async def copy(source, sink, replies):
+            while data := await source.read(65536):
+                if not (replies and self.deaf):
+                    sink.write(data)
+                if replies and self.pause_s:
+                    await asyncio.sleep(self.pause_s)
+            sink.close()
+
+        with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.store.ports[0])
+            self.writers += [writer, far_writer]
+            await asyncio.gather(copy(reader, far_writer, False), copy(far_reader, writer, True))
 
 
 def store_at(addr, budget_s=30, **keys):

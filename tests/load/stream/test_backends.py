@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import json
 import time
 import uuid
 
 import pytest
+from nats.aio.client import Client
 
-from runner.load.drivers.stream import Broken, Missing, StreamError
-from tests.load.stream.stores import KINDS, Stores, everything, store_at
+from runner.load.drivers.stream import Broken, Missing, StreamError, nats_backend
+from tests.load.stream.stores import KINDS, Relay, Stores, everything, fetch, store_at
+from tests.support import eventually
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -138,13 +141,72 @@ def test_nats_without_jetstream_says_so(stores):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("redis", ["--requirepass", "s3cret"]), ("nats", ["--user", "default", "--pass", "s3cret"])]
+    ("kind", "options", "login"),
+    [
+        ("redis", ["--requirepass", "s3@cr,t%"], "default:s3%40cr%2Ct%25"),
+        ("nats", ["--user", "m@e", "--pass", "s3@cr,t%"], "m%40e:s3%40cr%2Ct%25"),
+        ("nats", ["--auth", "s3@cret"], "s3%40cret"),
+    ],
 )
-def test_a_password_goes_in_the_address(stores, kind, options):
+def test_a_password_goes_in_the_address_percent_encoded(stores, kind, options, login):
     addr = getattr(stores, kind)(*options).addr
     with pytest.raises(StreamError, match="(?i)auth"):
         asyncio.run(opening(addr))
-    assert asyncio.run(opening(addr.replace("//", "//default:s3cret@"))) == "fresh"
+    with pytest.raises(StreamError) as caught:
+        asyncio.run(opening(addr.replace("//", "//default:hunter2@")))
+    assert "hunter2" not in str(caught.value)
+    assert asyncio.run(opening(addr.replace("//", f"//{login}@"))) == "fresh"
+
+
+@pytest.mark.parametrize("kind", ["redis", "nats"])
+def test_large_records_are_pulled_a_few_at_a_time(stores, kind):
+    """Each server cuts off a client for which 12 MB are waiting."""
+    if kind == "redis":
+        server = stores.redis("--client-output-buffer-limit", "normal 12mb 0 0")
+    else:
+        (stores.folder / "nats.conf").write_text("max_pending: 12MB")
+        server = stores.nats("--config", "nats.conf")
+    records = [bytes([number]) * 1_000_000 for number in range(40)]
+
+    async def main():
+        async with store_at(server.addr).opened() as backend:
+            await backend.create("s", "standard")
+            for record in records:
+                await backend.append("s", [record])
+        async with Relay(server, pause_s=0.001) as link, store_at(f"{kind}://{link.addr}").opened() as backend:
+            assert [data for _, _, data in await backend.read("s", 0, 39)] == records[:39]
+            received = []
+            async with contextlib.aclosing(backend.subscribe("s", 0)) as deliveries:
+                while len(received) < len(records):
+                    received += [data for _, _, data in await anext(deliveries)]
+            assert received == records
+
+    asyncio.run(main())
+
+
+def test_a_record_larger_than_a_pull_of_nats_is_still_read(stores, monkeypatch):
+    monkeypatch.setattr(nats_backend, "PULL_BYTES", 1000)
+    records = [bytes(size) for size in (10, 900, 5000, 10, 70_000)]
+
+    async def body(backend, stream):
+        await backend.append(stream, records)
+        assert [data for _, _, data in await backend.read(stream, 0, 100)] == records
+
+    on_a_stream(stores.nats(), body)
+
+
+def test_nats_takes_no_address_that_the_server_advertises(stores):
+    server, _ = stores.nats_pair(jetstream=False)
+    eventually(lambda: len(json.loads(fetch(server.ports[1], "/varz")).get("connect_urls", [])) == 2)
+
+    async def discovered(client):
+        await client.connect(server.addr)
+        count = len(client.discovered_servers)
+        await client.close()
+        return count
+
+    assert asyncio.run(discovered(Client())) == 1
+    assert asyncio.run(discovered(store_at(server.addr).backend()._client)) == 0
 
 
 def test_redis_does_not_delete_a_key_that_is_no_stream(stores):

@@ -1,12 +1,11 @@
 """The gRPC backend's seeds, redirects and retries, and the stand-in that it is tried on."""
 
 import asyncio
-import contextlib
 
 import pytest
 
 from runner.load.drivers.stream import Broken, Missing, StreamError
-from tests.load.stream.stores import STAR, everything, store_at
+from tests.load.stream.stores import STAR, Relay, everything, store_at
 from tests.support import ROOT
 
 
@@ -69,38 +68,6 @@ def test_a_full_backlog_stalls_and_full_memory_drops_the_oldest(stores):
         assert 0 < len(await everything(backend, stream)) < 16
 
     run(star.addr, body)
-
-
-class Relay:
-    """A link to a star that can lose what the star says."""
-
-    def __init__(self, star):
-        self.star, self.deaf, self.writers = star, False, []
-
-    async def __aenter__(self):
-        self.server = await asyncio.start_server(self.connected, "127.0.0.1", 0)
-        self.addr = f"127.0.0.1:{self.server.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_):
-        self.server.close()
-        self.cut()
-
-    def cut(self):
-        self.deaf = False
-        while self.writers:
-            self.writers.pop().transport.abort()
-
-    async def connected(self, reader, writer):
-        async def copy(source, sink, replies):
-            while data := await source.read(65536):
-                if not (replies and self.deaf):
-                    sink.write(data)
-
-        with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.star.ports[0])
-            self.writers += [writer, far_writer]
-            await asyncio.gather(copy(reader, far_writer, False), copy(far_reader, writer, True))
 
 
 def with_acks_lost(star, then):

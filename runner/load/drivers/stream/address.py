@@ -27,6 +27,20 @@ class Address:
     def parse(cls, value: Any) -> "Address":
         """From text with commas, or a list. Raises ExprError, which never shows a password."""
         text = ",".join(to_text(item).strip() for item in listed(value))
+        try:
+            return cls._parse(text)
+        except ExprError:
+            if "@" not in text:
+                raise
+        # A password with a separator in it falls into pieces, which a message would quote as hosts or options.
+        cls._parse(without_credentials(text))
+        raise ExprError(
+            "`addr` is not valid before its last @: a gRPC address has no password, Redis has one server, "
+            "and in a password , / ? # [ ] and % are percent-encoded, as %2C is for a comma"
+        )
+
+    @classmethod
+    def _parse(cls, text: str) -> "Address":
         if own := re.fullmatch(r"([^?]+\.py:[^\W\d]\w*)(?:\?(.*))?", text):
             return cls("python", (own[1],), dict(parse_qsl(own[2] or "", keep_blank_values=True)))
         if text.endswith(".py"):
@@ -59,12 +73,17 @@ class Address:
         return ("" if self.kind == "grpc" else f"{self.kind}://") + ",".join(s.rpartition("@")[2] for s in self.seeds)
 
 
+def without_credentials(text: str) -> str:
+    """Less all between the scheme and the last @, for an address that cannot be parsed."""
+    return re.sub(r"^(\w+://)?.*@", r"\1", text, flags=re.DOTALL)
+
+
 def _seed(kind: str, text: str) -> str:
     try:
         url = urlsplit(f"//{text}")
         port, path = url.port, url.path.rstrip("/")
         reachable = url.hostname and " " not in url.hostname and port != 0 and not (kind == "grpc" and "@" in text)
-        if reachable and (not path or (kind == "redis" and path[1:].isdecimal())):
+        if reachable and "@" not in url.fragment and (not path or (kind == "redis" and path[1:].isdecimal())):
             return f"{url.netloc}{path}" if port else f"{url.netloc.rstrip(':')}:{DEFAULT_PORTS[kind]}{path}"
     except ValueError:
         pass

@@ -10,7 +10,7 @@ import grpc
 
 from runner.clients.channels import open_channel, status_name
 from runner.clients.descriptors import Api
-from runner.load.drivers.stream.backend import Backend, Broken, Missing, Record, StreamError
+from runner.load.drivers.stream.backend import Backend, Broken, Missing, Record, StreamError, check_rising
 from runner.load.drivers.stream.outbox import Outbox
 from runner.load.drivers.stream.store import RETRY_S, Store
 
@@ -28,10 +28,10 @@ class Elsewhere(StreamError):
 
 
 class Route:
-    """Where one stream's calls go: a seed, until that names the owner."""
+    """Where one stream's calls go: a seed, until that names the owner. If `seeds_only`, the owner must be a seed."""
 
-    def __init__(self, seeds: Sequence[str], first: int) -> None:
-        self._seeds, self._turn = seeds, first
+    def __init__(self, seeds: Sequence[str], first: int, *, seeds_only: bool) -> None:
+        self._seeds, self._turn, self._seeds_only = seeds, first, seeds_only
         self.target = seeds[first]
         self._misses = 0
 
@@ -52,6 +52,10 @@ class Route:
             return Elsewhere("UNAVAILABLE", f"{target}: {error}", at_once=at_once)
         status, detail = status_name(error), f"{target}: {error.details()}"
         if status == "FAILED_PRECONDITION" and (owner := dict(tuple(error.trailing_metadata())).get("stream-owner")):
+            if self._seeds_only and owner not in self._seeds:
+                self.next_seed(target)  # one of them may lead to the owner
+                detail = f"{target} redirects to {owner}, round the proxy: give `addr` a proxy for each server"
+                return Elsewhere("UNAVAILABLE", detail, at_once=at_once)
             self.target = owner
             return Elsewhere("UNAVAILABLE", f"{target} redirects to {owner}, which does not serve it", at_once=at_once)
         if status in ("UNAVAILABLE", "CANCELLED"):  # a server that shuts down cancels its calls
@@ -114,7 +118,7 @@ class GrpcBackend(Backend):
         await self._producers[stream].append(records)
 
     async def read(self, stream: str, position: int, limit: int) -> Sequence[Record]:
-        return _records(await self._call("Read", stream, position=position, limit=limit))
+        return _records(await self._call("Read", stream, position=position, limit=limit), position)
 
     async def subscribe(self, stream: str, position: int) -> AsyncIterator[Sequence[Record]]:
         route, request = self._route(stream), self.methods["Subscribe"].request(stream=stream, position=position)
@@ -124,7 +128,7 @@ class GrpcBackend(Backend):
             try:
                 call = (await self.stub(target, "Subscribe"))(request)
                 while (reply := await call.read()) is not grpc.aio.EOF:
-                    if records := _records(reply):
+                    if records := _records(reply, request.position):
                         route.reached()
                         request.position = records[-1][0] + 1
                         yield records
@@ -156,7 +160,7 @@ class GrpcBackend(Backend):
 
     def _route(self, stream: str) -> Route:
         if stream not in self._routes:
-            self._routes[stream] = Route(self._store.address.seeds, self._first_seed)
+            self._routes[stream] = Route(self._store.address.seeds, self._first_seed, seeds_only=self._store.proxied)
         return self._routes[stream]
 
     async def _call(self, name: str, stream: str, **fields: Any) -> Any:
@@ -254,8 +258,10 @@ async def _before_retry(error: StreamError, deadline: float) -> None:
     await asyncio.sleep(error.pause_s)
 
 
-def _records(reply: Any) -> list[Record]:
-    return [(record.position, record.timestamp_ns, record.data) for record in reply.records]
+def _records(reply: Any, least: int) -> list[Record]:
+    records = [(record.position, record.timestamp_ns, record.data) for record in reply.records]
+    check_rising(records, least, "bad_position")
+    return records
 
 
 def _now() -> float:

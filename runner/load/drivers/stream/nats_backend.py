@@ -7,6 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import nats.errors
 from nats.aio.client import Client
@@ -18,6 +19,9 @@ from runner.load.drivers.stream.store import Store
 
 API_TIMEOUT_S = 5.0
 DELIVERY_RECORDS = 256
+# The server cuts off a client that has 64 MiB waiting, or that takes 10 s over what is waiting.
+PULL_BYTES = 4 << 20
+ALL_PULLS_BYTES = 16 << 20
 PULL_S = 1.0
 IDLE_CONSUMER_S = 30.0
 SPARE_CONSUMERS = 256
@@ -33,17 +37,45 @@ class Consumer:
     position: int
     delivered: int = 0
     idle_since: float = 0
+    caught_up: bool = False
+
+
+class SeedsOnlyClient(Client):
+    """nats-py has no switch for either of these two changes."""
+
+    def __init__(self, seeds: Sequence[str]) -> None:
+        super().__init__()
+        self._logins = [url for seed in seeds if (url := urlsplit(f"//{seed}")).username is not None]
+
+    def _process_info(self, info: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Reconnecting to a peer that the server advertises would go round a proxy, and round its faults."""
+        return super()._process_info(info | {"connect_urls": []}, *args, **kwargs)
+
+    def _connect_command(self) -> bytes:
+        """Credentials are percent-decoded. A seed that has none takes the first that the address gives."""
+        if self._logins and self._current_server:
+            own = self._current_server.uri
+            login = self._logins[0] if own.username is None else own
+            user = unquote(login.username or "")
+            if login.password is None:
+                self.options.update(token=user, user=None, password=None)
+            else:
+                self.options.update(token=None, user=user, password=unquote(login.password))
+        return super()._connect_command()
 
 
 class NatsBackend(Backend):
     has_classes = False
 
     def __init__(self, store: Store) -> None:
-        self._store, self._client = store, Client()
+        self._store, self._client = store, SeedsOnlyClient(store.address.seeds)
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._outboxes: dict[str, Outbox] = {}
         self._publishers: list[Publisher] = []
         self._spare: list[Consumer] = []
+        self._pulls: set[asyncio.Queue[Msg | None]] = set()
+        self._readers = 0
+        self._least_pull_bytes = 0
 
     async def open(self) -> None:
         """The client would try for ever, so this gives up once each seed has failed."""
@@ -59,6 +91,8 @@ class NatsBackend(Backend):
         async def disconnected() -> None:
             for outbox in self._outboxes.values():
                 outbox.fail(StreamError("connection", "the connection was lost"))
+            for arrived in self._pulls:
+                arrived.put_nowait(None)
 
         connecting = asyncio.create_task(
             self._client.connect(
@@ -112,13 +146,18 @@ class NatsBackend(Backend):
         await self._outboxes[stream].put(records)
 
     async def read(self, stream: str, position: int, limit: int) -> Sequence[Record]:
-        """A read that goes on from the last one is one round trip. Any other makes a consumer first."""
-        consumer = self._spare_at(stream, position) or await self._consumer(stream, position)
-        try:
-            records = [record async for some in self._pull(consumer, limit, wait=False) for record in some]
-        except BaseException:
-            await self._discard(consumer)
-            raise
+        """A read that goes on from the last one is a round trip for each pull. Any other makes a consumer first."""
+        records: list[Record] = []
+        with self._reading():
+            consumer = self._spare_at(stream, position) or await self._consumer(stream, position)
+            consumer.caught_up = False
+            try:
+                while len(records) < limit and not consumer.caught_up:
+                    async for some in self._pull(consumer, limit - len(records), wait=False):
+                        records += some
+            except BaseException:
+                await self._discard(consumer)
+                raise
         consumer.idle_since = asyncio.get_running_loop().time()
         self._spare.append(consumer)
         if len(self._spare) > SPARE_CONSUMERS:
@@ -126,13 +165,14 @@ class NatsBackend(Backend):
         return records
 
     async def subscribe(self, stream: str, position: int) -> AsyncIterator[Sequence[Record]]:
-        consumer = await self._consumer(stream, position)
-        try:
-            while True:
-                async for records in self._pull(consumer, DELIVERY_RECORDS, wait=True):
-                    yield records
-        finally:
-            await self._discard(consumer)
+        with self._reading():
+            consumer = await self._consumer(stream, position)
+            try:
+                while True:
+                    async for records in self._pull(consumer, DELIVERY_RECORDS, wait=True):
+                        yield records
+            finally:
+                await self._discard(consumer)
 
     async def delete(self, stream: str) -> None:
         await self._api(f"STREAM.DELETE.{_name(stream)}")
@@ -155,6 +195,15 @@ class NatsBackend(Backend):
         if "error" in reply:
             raise _refusal(reply["error"])
         return reply
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Readers share one connection, and so the bytes that may be on their way."""
+        self._readers += 1
+        try:
+            yield
+        finally:
+            self._readers -= 1
 
     def _spare_at(self, stream: str, position: int) -> Consumer | None:
         fresh = asyncio.get_running_loop().time() - IDLE_CONSUMER_S / 2
@@ -183,26 +232,33 @@ class NatsBackend(Backend):
 
     async def _pull(self, consumer: Consumer, limit: int, *, wait: bool) -> AsyncIterator[list[Record]]:
         """One pull request's records, as they arrive. A message missed on the way is an error, never a gap."""
-        arrived: asyncio.Queue[Msg] = asyncio.Queue()
-        request = {"batch": limit} | ({"expires": int(PULL_S * 1e9)} if wait else {"no_wait": True})
+        arrived: asyncio.Queue[Msg | None] = asyncio.Queue()
+        room = asked = max(min(PULL_BYTES, ALL_PULLS_BYTES // self._readers), self._least_pull_bytes)
+        request = {"batch": limit, "max_bytes": asked} | ({"expires": int(PULL_S * 1e9)} if wait else {"no_wait": True})
         subject, inbox = f"$JS.API.CONSUMER.MSG.NEXT.{consumer.stream}.{consumer.name}", self._client.new_inbox()
         with _translated():
             subscription = await self._client.subscribe(inbox, cb=arrived.put, pending_bytes_limit=0)
+            self._pulls.add(arrived)
             try:
                 await self._client.publish(subject, json.dumps(request).encode(), inbox)
-                while limit:
+                while limit and room:  # a pull that is filled exactly ends without a status
                     async with asyncio.timeout(PULL_S + API_TIMEOUT_S):
-                        messages = [await arrived.get()]
-                    messages += [arrived.get_nowait() for _ in range(arrived.qsize())]
-                    if records := [_record(consumer, message) for message in messages if message.reply]:
-                        limit -= len(records)
-                        yield records
-                    if not messages[-1].reply:
-                        status = messages[-1].headers or {}
-                        if status.get("Status") in ("404", "408"):  # there is no more for now
-                            return
-                        raise StreamError("consumer_lost", " ".join(status.values()))
+                        events = [await arrived.get()]
+                    events += [arrived.get_nowait() for _ in range(arrived.qsize())]
+                    messages = [event for event in events if event is not None]
+                    if deliveries := [message for message in messages if message.reply]:
+                        limit -= len(deliveries)
+                        room -= sum(len(each.subject) + len(each.reply) + len(each.data) for each in deliveries)
+                        yield [_record(consumer, message) for message in deliveries]
+                    if len(messages) < len(events):
+                        raise StreamError("connection", "the connection was lost")
+                    if limit and not messages[-1].reply:
+                        consumer.caught_up = _caught_up(messages[-1])
+                        if not consumer.caught_up and room == asked:  # not even one record fits
+                            self._least_pull_bytes = max(self._least_pull_bytes, 2 * asked)
+                        return
             finally:
+                self._pulls.remove(arrived)
                 with contextlib.suppress(nats.errors.Error):
                     await subscription.unsubscribe()
 
@@ -267,6 +323,16 @@ def _record(consumer: Consumer, message: Msg) -> Record:
         raise StreamError("consumer_lost", "a delivery was missed")
     consumer.delivered, consumer.position = delivered, position + 1
     return position, timestamp, message.data
+
+
+def _caught_up(status: Msg) -> bool:
+    """Whether a pull ended because there is no more for now, and not because the next record is too large for it."""
+    headers = status.headers or {}
+    if headers.get("Status") in ("404", "408"):
+        return True
+    if "Exceeds MaxBytes" in headers.get("Description", ""):
+        return False
+    raise StreamError("consumer_lost", " ".join(headers.values()))
 
 
 def _name(stream: str) -> str:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.expr import ExprError, render, to_text
+from runner.expr import ExprError, Scope, render, to_text
 from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, list_of, record
 from runner.expr.units import seconds, size
 from runner.load.drivers.base import Cell, Planner
-from runner.load.drivers.stream.address import Address
+from runner.load.drivers.stream.address import Address, without_credentials
 from runner.load.drivers.stream.backend import Backend, Missing, StreamError
 from runner.load.drivers.stream.driver import Settings
 from runner.load.drivers.stream.ledger import Appended
@@ -68,7 +68,7 @@ class StreamPlanner(Planner):
             return to_text(self.node)
         where = ",".join(map(to_text, listed(self.node["addr"])))
         try:
-            where = where if "${{" in where else str(Address.parse(where))
+            where = without_credentials(where).partition("?")[0] if "${{" in where else str(Address.parse(where))
         except ExprError:
             where = "?"
         return f"{self.node['verb']} {'to' if self.node['verb'] in ('append', 'subscribe') else 'from'} {where}"
@@ -83,6 +83,7 @@ class StreamPlanner(Planner):
             store = Store.read(value, folder_of(self.node, self.folder), budget_s)
         except ExprError as error:
             raise error.at(self.node) from None
+        store = replace(store, proxied=_is_proxied(store.address, cell.scope))
         lanes = self._lanes(value)
         try:
             async with store.opened() as backend:
@@ -165,6 +166,13 @@ class StreamPlanner(Planner):
             self._discard = owned
         settings = Settings(store, "append", streams)
         return replace(settings, size=size(value["size"]), batch=int(value["batch"]), seed=secrets.randbits(32))
+
+
+def _is_proxied(address: Address, scope: Scope) -> bool:
+    """By port, since loopback has several names."""
+    instances = [each for service in scope.get("services", {}).values() for each in listed(service)]
+    ports = {str(each["ports"]["proxy"]) for each in instances if "proxy" in each.get("ports", {})}
+    return any(seed.rpartition(":")[2] in ports for seed in address.seeds)
 
 
 def stream_ids(value: Any) -> tuple[str, ...]:

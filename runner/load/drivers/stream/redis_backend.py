@@ -16,6 +16,8 @@ from runner.load.drivers.stream.store import Store
 
 SEQUENCE_BITS = 64
 DELIVERY_RECORDS = 256
+# Redis bounds a reply only by its count, and cuts off a client that is over its output buffer's limit.
+REPLY_BYTES = 4 << 20
 RECONNECT_S = 0.01
 
 
@@ -42,6 +44,7 @@ class RedisBackend(Backend):
         self._trim = ("MAXLEN", "~", maxlen) if maxlen else ()
         self._outboxes: dict[str, Outbox] = {}
         self._producers: list[asyncio.Task[None]] = []
+        self._record_bytes: dict[str, int] = {}  # by stream, the largest in the last reply
 
     async def open(self) -> None:
         with _translated():
@@ -60,6 +63,9 @@ class RedisBackend(Backend):
             await self._client.xgroup_destroy(name, "runner")
         return name
 
+    async def connect(self, stream: str) -> None:
+        await self.read(stream, 0, 1)
+
     async def append(self, stream: str, records: Sequence[bytes]) -> None:
         if stream not in self._outboxes:
             self._outboxes[stream] = Outbox()
@@ -67,20 +73,27 @@ class RedisBackend(Backend):
         await self._outboxes[stream].put(records)
 
     async def read(self, stream: str, position: int, limit: int) -> Sequence[Record]:
+        records: list[Record] = []
         with _translated():
-            entries = await self._client.xrange(stream, _id(position), "+", limit)
-            if not entries and not await self._client.exists(stream):
+            while count := self._fitting(stream, limit - len(records)):
+                entries = await self._client.xrange(stream, _id(position), "+", count)
+                records += self._taken(stream, entries)
+                if len(entries) < count:
+                    break
+                position = records[-1][0] + 1
+            if not records and not await self._client.exists(stream):
                 raise Missing
-        return _records(entries)
+        return records
 
     async def subscribe(self, stream: str, position: int) -> AsyncIterator[Sequence[Record]]:
         while True:
             with _translated():
-                reply = await self._client.xread({stream: _id(max(position - 1, 0))}, DELIVERY_RECORDS, block=1000)
+                count = self._fitting(stream, DELIVERY_RECORDS)
+                reply = await self._client.xread({stream: _id(max(position - 1, 0))}, count, block=1000)
                 if not reply and not await self._client.exists(stream):
                     raise Missing
             if reply:
-                records = _records(reply[0][1])
+                records = self._taken(stream, reply[0][1])
                 position = records[-1][0] + 1
                 yield records
 
@@ -95,6 +108,15 @@ class RedisBackend(Backend):
         with _translated():
             last = _records(await self._client.xrevrange(stream, count=1))
         return (first[0][0], last[0][0] + 1) if first and last else (0, 0)
+
+    def _fitting(self, stream: str, wanted: int) -> int:
+        """How many records to ask for in one reply. It is one until their size is known."""
+        return min(wanted, max(1, REPLY_BYTES // self._record_bytes.get(stream, REPLY_BYTES)))
+
+    def _taken(self, stream: str, entries: Any) -> list[Record]:
+        if records := _records(entries):
+            self._record_bytes[stream] = max([len(data) for _, _, data in records]) or 1
+        return records
 
     async def _produce(self, stream: str, outbox: Outbox) -> None:
         """One connection keeps the order. When it breaks, what has no ack fails: Redis could not tell a resend."""

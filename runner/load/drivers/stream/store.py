@@ -29,6 +29,7 @@ class Store:
     budget_s: float  # the load's `request_timeout`
     code: bytes = b""  # the compiled stream.proto, or the source of the user's backend
     origin: str = ""  # the path of that source
+    proxied: bool = False  # a seed is one of the scenario's proxies, which a redirect must not lead round
 
     @classmethod
     def read(cls, value: Mapping[str, Any], folder: Path, budget_s: float) -> "Store":
