@@ -10,6 +10,7 @@ from runner.cli.output import tell
 from runner.engine.session import Observer
 from runner.expr import to_text
 from runner.report.escaping import one_line
+from runner.report.units import plain
 from runner.results.history import Event, History
 from runner.results.records import SETUP, TEARDOWN, Results
 from runner.steps.base import Progress
@@ -40,8 +41,8 @@ def cell_label(matrix: Mapping[str, Any], repetition: int, repeated: bool) -> st
 
 def figures(progress: Progress) -> str:
     parts = [
-        progress.ops_per_s is not None and f"{progress.ops_per_s:,.0f}/s",
-        progress.p99_ms is not None and f"p99 {progress.p99_ms:,.{2 if progress.p99_ms < 100 else 0}f} ms",
+        progress.ops_per_s is not None and f"{plain(progress.ops_per_s, 2)}/s",
+        progress.p99_ms is not None and f"p99 {plain(progress.p99_ms, 3)} ms",
         progress.errors is not None and f"{progress.errors:,} error{'s' * (progress.errors != 1)}",
     ]
     return ", ".join(part for part in parts if part)

@@ -50,7 +50,8 @@ def as_text(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept:
         errors += f" ({share(load['errors'], load['ops'])}): do not compare these numbers with a clean run's"
     lines.append(("errors", errors))
     lines += [("", line) for line in error_lines(load)]
-    lines.append(("generator", f"{generator['cpu_s']:.1f} CPU-seconds, at most {generator['cpu_share']:.0%} of a core"))
+    used = f"{plain(generator['cpu_s'], 2)} CPU-seconds, at most {share(generator['cpu_share'], 1)} of a core"
+    lines.append(("generator", used))
     for machine in load.get("machines", ()):
         rate, p99 = plain(machine["ops_per_s"]), _percentiles(machine["latency_ms"], ["p99"])
         lines.append(("machine", f"{machine['name']}: {rate} {operations}/s, {p99}, {machine['errors']:,} errors"))
