@@ -1,6 +1,7 @@
 """`runner compare`."""
 
 import json
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 from runner.cli.exits import FAILED
 from runner.cli.output import say
+from runner.spec.problems import BadInput
 
 
 def _directions(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -54,15 +56,21 @@ def command(
     Each is a run folder or its results.json. Options that are not given come from B's `report.compare`.
     """
     from runner.judging.compare import Rules
+    from runner.judging.directions import undirected
     from runner.report.regression import review
     from runner.report.stored import read_stored
     from runner.report.summary import review_text
     from runner.report.templates import render
 
+    if tolerance is not None and math.isnan(tolerance):  # no range keeps it out
+        raise click.BadParameter("nan is not a share", param_hint="--tolerance")
     earlier, later = read_stored(baseline), read_stored(candidate)
     rules = Rules.of(later.report.get("compare", {}))
     rules = replace(rules, values=list(dict.fromkeys(values or rules.values)), better={**rules.better, **better})
     found = review(earlier, later, rules if tolerance is None else replace(rules, tolerance=tolerance))
+    if (values or gated) and (names := undirected(rules.values, rules.better)):
+        name = names[0]
+        raise BadInput(f"'{name}' does not say which way is better: add --better {name}=lower, or {name}=higher")
     gate = ("FAILED" if found.objections else "PASSED") if gated else ""
     if form == "json":
         whole = {

@@ -13,9 +13,10 @@ from runner.engine.placement import folders_for
 from runner.engine.plan import Plan
 from runner.engine.run import run_plan
 from runner.engine.signals import Interrupts
+from runner.report import step_summary
 from runner.report.escaping import one_line
 from runner.report.summary import summary
-from runner.report.write import step_summary
+from runner.report.write import unlinked_markdown
 from runner.results.folder import RunFolder, to_json
 from runner.results.records import FORMAT, Results
 from runner.spec.problems import BadInput
@@ -46,7 +47,7 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
                 results = Results(scenario=plan.name, layer=plan.layer, status="setup_failed", reason=str(error))
             runs.append((results, folder))
             if results.id:
-                _step_summary(results, folder)
+                _step_summary(results, folder, len(plans) - len(runs))
                 if not as_json:
                     say(summary(results, folder) + "\n" * several, kept=f"the results are in {folder.path}")
         statuses = [results.status for results, _ in runs]
@@ -84,10 +85,9 @@ def _verdict(results: Results) -> str:
     return word + f", {gaps} known gap{'s' * (gaps != 1)}" * bool(gaps)
 
 
-def _step_summary(results: Results, folder: RunFolder) -> None:
+def _step_summary(results: Results, folder: RunFolder, to_come: int) -> None:
     if target := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
-            with open(target, "a", encoding="utf-8") as file:
-                file.write(f"{step_summary(results, folder)}\n")
+            step_summary.append(Path(target), unlinked_markdown(results, folder), to_come)
         except (OSError, BadInput) as error:
             tell(f"runner: nothing was added to $GITHUB_STEP_SUMMARY: {error}")

@@ -2,22 +2,25 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from runner.expr.bounds import Side, side_of
 from runner.expr.values import is_number
 from runner.judging import intervals
 from runner.judging.directions import Direction, direction
 from runner.judging.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
-from runner.judging.rows import Row, absence, key_of, label, rows_of, value_names
-from runner.results.records import Results
+from runner.judging.pairs import Pair, obstacle
+from runner.judging.rows import value_names
 
 ALPHA = 0.05
 TOLERANCE = 0.02
+LANDSLIDE = 10  # a change by this factor needs no interval
+_LARGEST = 1e150  # a number beyond this has no square, and so no variance: it counts as infinite
 
 Outcome = Literal["better", "worse", "no_difference", "inconclusive"]
-Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded"]
+Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded", "infinite"]
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,6 @@ class Rules:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Rules":
         return cls(settings.get("values", ()), settings.get("better", {}), settings.get("tolerance", TOLERANCE))
-
-
-@dataclass(frozen=True)
-class Pair:
-    """`paired` says that the two ran interleaved, so that their repetitions of one number belong together."""
-
-    row: Row
-    baseline: Row
-    paired: bool
 
 
 @dataclass
@@ -61,94 +55,81 @@ class Comparison:
     difference: float | None = None
     difference_interval: list[float] | None = None
     repetitions_needed: int | None = None
+    infinite: list[int] = field(default_factory=list)
+    baseline_infinite: list[int] = field(default_factory=list)
+    bound: Side | None = None
+    baseline_bound: Side | None = None
 
     @property
     def made(self) -> bool:
         """Whether both sides had numbers."""
-        return bool(self.samples and self.baseline_samples)
+        return all(self.sides())
 
-
-def pairs_along(rows: Sequence[Row], axis: str, baseline: str | None) -> list[Pair]:
-    """Each row with the one that differs from it only in having `baseline`, or else the first value, on `axis`."""
-    by_key = {key_of(row.matrix): row for row in rows}
-    wanted = label(rows[0].matrix.get(axis)) if baseline is None else baseline
-    pairs = []
-    for row in rows:
-        if label(row.matrix.get(axis)) != wanted:
-            matrix = row.matrix | {axis: wanted}
-            pairs.append(Pair(row, by_key.get(key_of(matrix)) or Row(matrix), paired=True))
-    return pairs
-
-
-def pairs_across(rows: Sequence[Row], earlier: Results, *, dropped: bool = False) -> list[Pair]:
-    """Each row with the same one of an earlier run; with `dropped`, also the rows that only the earlier run has."""
-    before = {key_of(row.matrix): row for row in rows_of(earlier)}
-    pairs = [Pair(row, before.pop(key_of(row.matrix), Row(row.matrix)), paired=False) for row in rows]
-    return pairs + [Pair(Row(row.matrix), row, paired=False) for row in before.values() if dropped]
+    def sides(self) -> tuple[list[float], list[float]]:
+        """The baseline's repetitions and the row's, with the infinite ones, which JSON cannot hold as samples."""
+        before = self.baseline_samples + [sign * math.inf for sign in self.baseline_infinite]
+        return before, self.samples + [sign * math.inf for sign in self.infinite]
 
 
 def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
     """The intervals hold together with 95% confidence: each gets an equal part of the 5% (Bonferroni)."""
-    found, sides = [], []
-    for pair in pairs:
-        for name in rules.values or value_names(pair.row.cells + pair.baseline.cells):
-            if rules.values or any(is_number(c.values.get(name)) for c in pair.row.cells + pair.baseline.cells):
-                found.append(_sampled(pair, name, rules.better.get(name) or direction(name)))
-                sides.append(pair)
+    found = [
+        _sampled(pair, name, rules.better.get(name) or direction(name))
+        for pair in pairs
+        for name in rules.values or _numeric_names(pair)
+    ]
     testable = [each for each in found if not each.cause]
     for comparison in testable:
         _settle(comparison, ALPHA / len(testable), rules.tolerance)
-    for comparison, pair in zip(found, sides, strict=True):
-        _mind_bounds(comparison, pair)
+    for comparison in found:
+        if comparison.cause == "infinite":
+            _settle_infinite(comparison)
+        elif comparison.cause in ("noisy", "too_few"):
+            _settle_landslide(comparison)
+        if comparison.cause not in ("no_numbers", "not_run", "no_baseline"):
+            _discount_bounds(comparison)
     return found
 
 
-def _mind_bounds(comparison: Comparison, pair: Pair) -> None:
-    """A search that the server did not limit gives only a lower bound, which can show its side to be higher."""
-    row, baseline = (_bounded(side, comparison.value) for side in (pair.row, pair.baseline))
-    moved = comparison.verdict in ("better", "worse")
-    higher = (comparison.verdict == "better") == (comparison.better == "higher")
-    if comparison.made and ((baseline if higher else row) if moved else (row or baseline)):
-        comparison.verdict, comparison.cause, comparison.repetitions_needed = "inconclusive", "bounded", None
-        comparison.reason = "a search ended before the server's limit, so its rate is only a lower bound"
-
-
-def _bounded(row: Row, name: str) -> bool:
-    searches = ((cell, step) for cell in row.cells for step in cell.steps.values() if step.get("max_rate"))
-    return any(step["limited_by"] != "server" and step["max_rate"] == cell.values.get(name) for cell, step in searches)
-
-
-def obstacle(row: Row, name: str | None = None) -> str | None:
-    """Why the row cannot be compared, in the value `name` or at all."""
-    if not row.cells:
-        return "was not run"
-    if row.has_dnf:
-        return "has a DNF"  # the repetitions that finished are the fast ones
-    measure = row.value(name) if name else row.measure(lambda cell: cell.values or None)
-    if measure.numbers if name else measure.by_repetition:
-        return None
-    return f"gave no number ({absence(measure.absent)})" if measure.absent else "gave no number"
+def _numeric_names(pair: Pair) -> list[str]:
+    cells = pair.row.cells + pair.baseline.cells
+    return [name for name in value_names(cells) if any(is_number(cell.recorded(name)) for cell in cells)]
 
 
 def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
+    """The two sides' repetitions. It has a `cause` if no interval can be computed from them."""
     lacking, lacking_before = obstacle(pair.row, name), obstacle(pair.baseline, name)
     after = {} if lacking else pair.row.value(name).numbers
     before = {} if lacking_before else pair.baseline.value(name).numbers
+    lost_too_many = len(after) < MIN_REPETITIONS <= min(len(before), pair.row.repetitions)
     paired = pair.paired and len(shared := [n for n in after if n in before]) > 0
     if paired:
         after, before = {n: after[n] for n in shared}, {n: before[n] for n in shared}
-    samples = list(after.values()), list(before.values())
-    found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, *samples)
+    found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, [], [])
+    found.samples, found.infinite, found.bound = _sorted_out(after.values())
+    found.baseline_samples, found.baseline_infinite, found.baseline_bound = _sorted_out(before.values())
     if lacking_before:
         found.cause, found.reason = "no_baseline", f"the baseline {lacking_before}"
     elif lacking:
         found.cause, found.reason = "no_numbers" if pair.row.repetitions else "not_run", f"it {lacking}"
+    elif lost_too_many:
+        found.cause, found.reason = "no_numbers", "too few of its repetitions gave a number to judge it"
+    elif found.infinite or found.baseline_infinite:
+        found.cause, found.reason = "infinite", "a repetition is infinite, so there is no interval"
     else:
         _estimate(found)
         if (have := min(len(after), len(before))) < MIN_REPETITIONS:
             found.cause, found.repetitions_needed = "too_few", MIN_REPETITIONS
             found.reason = f"too few repetitions ({have}): it takes at least {MIN_REPETITIONS}"
     return found
+
+
+def _sorted_out(numbers: Collection[float]) -> tuple[list[float], list[int], Side | None]:
+    """The finite numbers, the signs of the others, and the side on which the true mean lies if any is a bound."""
+    finite = [each for each in numbers if abs(each) <= _LARGEST]
+    signs = [1 if each > _LARGEST else -1 for each in numbers if abs(each) > _LARGEST]
+    sides = {side for each in numbers if (side := side_of(each))}
+    return finite, signs, Side.UNKNOWN if len(sides) > 1 else next(iter(sides), None)
 
 
 def _scaled(comparison: Comparison) -> tuple[list[float], list[float]]:
@@ -186,12 +167,17 @@ def _settle(comparison: Comparison, alpha: float, tolerance: float) -> None:
     elif interval.low <= margin and -margin <= interval.high:
         _too_noisy(comparison, interval, margin)
     else:
-        moved = "higher" if interval.centre > 0 else "lower"
-        if comparison.better:
-            comparison.verdict = "better" if moved == comparison.better else "worse"
-        else:
-            comparison.cause = "no_direction"
-            comparison.reason = f"it is {moved}, but its name does not say which is better: set `better`"
+        _conclude(comparison, "higher" if interval.centre > 0 else "lower")
+
+
+def _conclude(comparison: Comparison, moved: Direction, reason: str | None = None) -> None:
+    comparison.repetitions_needed = None
+    if comparison.better:
+        comparison.verdict = "better" if moved == comparison.better else "worse"
+        comparison.cause, comparison.reason = None, reason
+    else:
+        comparison.cause = "no_direction"
+        comparison.reason = f"it is {moved}, but its name does not say which is better: set `better`"
 
 
 def _too_noisy(comparison: Comparison, interval: Interval, margin: float) -> None:
@@ -202,3 +188,54 @@ def _too_noisy(comparison: Comparison, interval: Interval, margin: float) -> Non
     comparison.reason = (
         f"about {needed:,} repetitions would do" if needed else f"it would take over {MAX_REPETITIONS:,} repetitions"
     )
+
+
+def _settle_landslide(comparison: Comparison) -> None:
+    """The spread of the larger side alone can make an interval so wide that even a total loss lies within it."""
+    before, after = comparison.sides()
+    if min(before + after) < 0:
+        return
+    wanted_high = comparison.better == "higher"
+    if wanted_high and statistics.median(after) == 0 and (min(before) > 0 or max(after) < statistics.median(before)):
+        _conclude(comparison, "lower", "it fell to zero")
+    elif comparison.cause == "too_few":
+        return
+    elif wanted_high and _dwarfs(min(before), statistics.median(after)):
+        _conclude(comparison, "lower", f"its median is at most 1/{LANDSLIDE} of the baseline's lowest")
+    elif _dwarfs(min(before), max(after)):
+        _conclude(comparison, "lower", f"every repetition is at most 1/{LANDSLIDE} of the baseline's lowest")
+    elif _dwarfs(min(after), max(before)):
+        _conclude(comparison, "higher", f"every repetition is at least {LANDSLIDE} times the baseline's highest")
+
+
+def _dwarfs(large: float, small: float) -> bool:
+    return large > 0 and large >= LANDSLIDE * small
+
+
+def _settle_infinite(comparison: Comparison) -> None:
+    """Like a DNF, one infinitely bad repetition is a regression where the baseline has none. Else medians decide."""
+    before, after = map(statistics.median, comparison.sides())
+    new = set(comparison.infinite) - set(comparison.baseline_infinite)
+    if new and not comparison.better:
+        comparison.cause, comparison.reason = "no_numbers", "a repetition is infinite"
+    elif comparison.better == "lower" and 1 in new:
+        _conclude(comparison, "higher", "a repetition is infinite")
+    elif comparison.better == "higher" and -1 in new:
+        _conclude(comparison, "lower", "a repetition is infinite")
+    elif math.isinf(after - before):
+        _conclude(comparison, "higher" if after > before else "lower", "one of the medians is infinite")
+
+
+def _discount_bounds(comparison: Comparison) -> None:
+    """A lower bound can show only that its side is the higher one, and an upper bound only the reverse."""
+    if not comparison.bound and not comparison.baseline_bound:
+        return
+    if comparison.verdict in ("better", "worse"):
+        rose = (comparison.verdict == "better") == (comparison.better == "higher")
+        sides = comparison.bound, comparison.baseline_bound
+        higher, lower = sides if rose else reversed(sides)
+        if higher in (None, Side.AT_LEAST) and lower in (None, Side.AT_MOST):
+            return
+    comparison.verdict, comparison.cause, comparison.repetitions_needed = "inconclusive", "bounded", None
+    comparison.ratio = comparison.interval = comparison.difference = comparison.difference_interval = None
+    comparison.reason = "a value is only a bound, such as the rate of a search that ended before the server's limit"

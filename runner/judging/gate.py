@@ -6,8 +6,8 @@ from runner.judging.compare import Comparison
 
 
 def regressed(comparison: Comparison) -> bool:
-    """A number that is gone counts, since a run that does not finish is the worst regression of all."""
-    return comparison.verdict == "worse" or comparison.cause == "no_numbers"
+    """What the baseline measured and this run did not counts: a run that does not finish is the worst regression."""
+    return comparison.verdict == "worse" or comparison.cause in ("no_numbers", "not_run")
 
 
 def blind(comparisons: Sequence[Comparison]) -> bool:

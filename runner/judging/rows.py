@@ -1,6 +1,5 @@
 """Cells gathered by matrix combination, and the rules for which of their numbers count."""
 
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Any
 
 from runner.expr import to_text
 from runner.expr.values import is_number
+from runner.judging.medians import median
 from runner.results.records import Cell, Results
 
 STATUS_WORDS = {
@@ -19,6 +19,7 @@ STATUS_WORDS = {
     "passed": "passed",
 }
 NOT_RUN, NO_VALUE = "not run", "no data"
+_UNFINISHED = (NOT_RUN, STATUS_WORDS["interrupted"])
 
 Key = tuple[tuple[str, str], ...]
 
@@ -55,9 +56,14 @@ class Measure:
         """Empty unless every value is a number."""
         return self.by_repetition if all(map(is_number, self.by_repetition.values())) else {}
 
+    def is_sparse(self) -> bool:
+        """Whether some, but under half, of the repetitions that ended gave a value. They may be only the good ones."""
+        lacking = sum(n for why, n in self.absent.items() if why not in _UNFINISHED)
+        return 0 < len(self.by_repetition) < lacking
+
     @property
     def median(self) -> float | None:
-        return statistics.median(numbers.values()) if (numbers := self.numbers) else None
+        return None if self.is_sparse() else median(list(self.numbers.values()))
 
 
 @dataclass
@@ -90,20 +96,21 @@ class Row:
 
     def value(self, name: str) -> Measure:
         """A recorded value. What was read from a DNF step is a lower bound, and so never counts."""
-        return self.measure(lambda cell: None if name in cell.dnf_values else cell.values.get(name))
+        return self.measure(lambda cell: None if name in cell.dnf_values else cell.recorded(name))
 
     @property
     def medians(self) -> dict[str, Any]:
         """The median of each number, and each other value on which the repetitions agree."""
-        found: dict[str, Any] = {}
-        for name in value_names(self.cells):
-            measure = self.value(name)
-            values = list(measure.by_repetition.values())
-            if measure.numbers:
-                found[name] = measure.median
-            elif values and all(value == values[0] for value in values):
-                found[name] = values[0]
-        return found
+        found = {name: _typical(self.value(name)) for name in value_names(self.cells)}
+        return {name: value for name, value in found.items() if value is not None}
+
+
+def _typical(measure: Measure) -> Any:
+    if measure.numbers:
+        return measure.median
+    values = list(measure.by_repetition.values())
+    agreed = values and all(value == values[0] for value in values)
+    return values[0] if agreed and not measure.is_sparse() else None
 
 
 def rows_of(results: Results) -> list[Row]:

@@ -40,12 +40,14 @@ def _apart(names: Iterable[str], taken: Collection[str], prefix: str) -> list[st
 
 def _cells(results: Results) -> Lines:
     axes, names = list(results.cells[0].matrix), value_names(results.cells)
-    own = (*_WHERE, "repetition", "status", "reason")
-    yield [*_WHERE, *_apart(axes, own, "matrix"), *own[3:5], *_apart(names, (*own, *axes), "values"), "reason"]
+    last = ["reason", "bounds"] if any(cell.bounds for cell in results.cells) else ["reason"]
+    own = (*_WHERE, "repetition", "status", *last)
+    yield [*_WHERE, *_apart(axes, own, "matrix"), *own[3:5], *_apart(names, (*own, *axes), "values"), *last]
     for cell in results.cells:
-        values = [cell.values.get(n) if gives_numbers(cell) and n not in cell.dnf_values else None for n in names]
+        values = [cell.recorded(n) if gives_numbers(cell) and n not in cell.dnf_values else None for n in names]
         where = [results.layer, results.scenario, cell.key, *map(cell.matrix.get, axes), cell.repetition]
-        yield [*where, cell.status, *values, cell.reason]
+        remarks = {"reason": cell.reason, "bounds": cell.bounds or None}
+        yield [*where, cell.status, *values, *map(remarks.get, last)]
 
 
 def _table(results: Results, name: str, run: RunFolder) -> Lines:

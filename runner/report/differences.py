@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from runner.expr.bounds import Bound, Side
 from runner.judging.compare import Comparison
+from runner.judging.medians import median
 from runner.judging.rows import label
 from runner.report.tables import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
-from runner.report.units import plain, shown
+from runner.report.units import BOUND_MARKS, denoised, plain, proportion, shown
 from runner.results.records import Results
 
 DRIFT = (
@@ -42,8 +44,9 @@ def differences(
         axis = results.report["compare"]["axis"]
         against = f"{axis}={label(comparisons[0].baseline_matrix[axis])}"
     tested = sum(1 for each in comparisons if each.interval or each.difference_interval)
-    caption = "Baseline and result are medians; the ratio is that of the geometric means."
-    caption += f" The {tested:,} intervals hold together with 95% confidence." * (tested > 1)
+    caption = "Baseline and result are geometric means beside a ratio, means beside a difference, and else medians."
+    if tested > 1:
+        caption += f" The {tested:,} intervals hold together with 95% confidence."
     caption += f" A change within {plain(100 * tolerance)}% counts as no difference."
     changes = _changes(earlier, results) if earlier else {}
     return Differences(
@@ -60,16 +63,29 @@ def worst_first(comparisons: Sequence[Comparison], room: int) -> Sequence[Compar
     return comparisons if len(comparisons) <= room else sorted(comparisons, key=lambda c: _ORDER.index(c.verdict))
 
 
-def _line(comparison: Comparison) -> Line:
-    def median(samples: Sequence[float]) -> Entry:
-        return Entry(shown(statistics.median(samples), comparison.value) if samples else "–", number=True)
+def centre(comparison: Comparison, samples: Sequence[float]) -> float | None:
+    """The figure of one side that the ratio or the difference is of."""
+    if len(set(samples)) > 1 and comparison.ratio is not None:
+        return denoised(statistics.geometric_mean(samples))
+    if len(set(samples)) > 1 and comparison.difference is not None:
+        return denoised(statistics.fmean(samples))
+    return median(samples)
 
+
+def _line(comparison: Comparison) -> Line:
+    def figure(samples: Sequence[float], bound: Side | None) -> Entry:
+        value = centre(comparison, samples)
+        if value is None:
+            return Entry("–", number=True)
+        return Entry(shown(Bound(value, Side(bound)) if bound else value, comparison.value), number=True)
+
+    before, after = comparison.sides()
     verdict = comparison.verdict.replace("_", " ") if comparison.made else "no comparison"
-    counts = dict.fromkeys(f"{len(side):,}" for side in (comparison.baseline_samples, comparison.samples))
+    counts = dict.fromkeys(f"{len(side):,}" for side in (before, after))
     return axis_columns(comparison.matrix) | {
         "Value": comparison.value,
-        "Baseline": median(comparison.baseline_samples),
-        "Result": median(comparison.samples),
+        "Baseline": figure(before, comparison.baseline_bound),
+        "Result": figure(after, comparison.bound),
         "n": Entry(", ".join(counts) if comparison.made else "–", number=True),
         "Ratio (95% interval)": change(comparison),
         "Verdict": Entry(verdict, tone=_TONES.get(comparison.verdict, "")),
@@ -81,12 +97,16 @@ def change(comparison: Comparison) -> Entry:
     def signed(value: float) -> str:
         return "+" * (value > 0) + shown(value, comparison.value)
 
+    mark = ""
+    if comparison.bound or comparison.baseline_bound:  # it has a figure only if the true one lies further out
+        rose = comparison.bound == Side.AT_LEAST or comparison.baseline_bound == Side.AT_MOST
+        mark = BOUND_MARKS[Side.AT_LEAST if rose else Side.AT_MOST]
     if comparison.ratio is not None:
-        ends = "-".join(plain(end, 3) for end in comparison.interval or ())
-        return Entry(f"{plain(comparison.ratio, 3)}×", ends and f"({ends})", number=True)
+        ends = "-".join(proportion(denoised(end), 3) for end in comparison.interval or ())
+        return Entry(f"{mark}{proportion(denoised(comparison.ratio), 3)}×", ends and f"({ends})", number=True)
     if comparison.difference is not None:
         ends = " to ".join(map(signed, comparison.difference_interval or ()))
-        return Entry(f"difference {signed(comparison.difference)}", ends and f"({ends})", number=True)
+        return Entry(f"difference {mark}{signed(comparison.difference)}", ends and f"({ends})", number=True)
     return Entry("–", number=True)
 
 

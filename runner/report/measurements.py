@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from runner.expr.bounds import Bound
+from runner.expr.values import is_number
 from runner.judging.rows import Measure, Row, absence, gives_numbers
 from runner.report.cells import phases
-from runner.report.steps import Result, dig, finished_loads, results_of, steps_by_row, stored_rows
+from runner.report.steps import Result, dig, finished_loads, is_effect_of, results_of, steps_by_row, stored_rows
 from runner.report.tables import (
     MACHINES_CSV,
     Entry,
@@ -21,7 +23,7 @@ from runner.report.tables import (
 from runner.report.units import duration, plain, share, shown
 from runner.report.verdict import Namer
 from runner.results.folder import RunFolder
-from runner.results.records import Cell, Results
+from runner.results.records import Cell, Fault, Results
 
 MAX_WARNINGS = 30
 PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "Max": "max"}
@@ -103,7 +105,7 @@ def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
 
 
 def _machine(machine: Result) -> Columns:
-    busy = Entry(f"{machine['cpu_share']:.0%}", "(saturated)" * machine["saturated"], number=True)
+    busy = Entry(share(machine["cpu_share"], 1), "(saturated)" * machine["saturated"], number=True)
     line: Columns = {"Machine": str(machine["name"]), "Host": str(machine.get("host") or ""), **_figures(machine)}
     line["CPU"] = busy
     offset, doubt = machine.get("clock_offset_ms"), machine.get("clock_uncertainty_ms")
@@ -134,7 +136,7 @@ def search_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
         for row, name, whole in steps_by_row(rows, "load"):
             if any("trials" in result for result in whole.by_repetition.values()):
-                found = {"Highest rate that held": _part(whole, "max_rate", unit="ops_per_s")}
+                found = {"Highest rate that held": _part(_with_bounds(whole), "max_rate", unit="ops_per_s")}
                 yield (
                     axis_columns(row.matrix)
                     | {"Load": _named(name, whole)}
@@ -143,6 +145,15 @@ def search_table(rows: Sequence[Row]) -> Table:
                 )
 
     return table("Capacity", lines())
+
+
+def _with_bounds(searches: Measure) -> Measure:
+    """A search's rate is only a lower bound unless it was the server that limited it."""
+    found = dict(searches.by_repetition)
+    for repetition, result in searches.by_repetition.items():
+        if is_number(result.get("max_rate")) and result.get("limited_by") != "server":
+            found[repetition] = {**result, "max_rate": Bound(result["max_rate"])}
+    return Measure(found, searches.absent)
 
 
 def audit_table(rows: Sequence[Row]) -> Table:
@@ -164,28 +175,27 @@ def audit_table(rows: Sequence[Row]) -> Table:
 
 
 def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
-    """Each fault, once for every load that it met."""
+    """A row for each fault, however many targets it had; one for each load, if it met several."""
 
     def lines() -> Iterator[Line]:
         for cell in phases(results):
-            seen: dict[tuple[str, str], list[tuple[str, Result]]] = {}
-            for load, result in results_of(cell, "load") if gives_numbers(cell) else ():
-                for effect in stored_rows(result.get("faults"), run) if result.get("status") == "ok" else ():
-                    seen.setdefault((effect["kind"], effect["target"]), []).append((load, effect))
+            loads = [each for each in results_of(cell, "load") if gives_numbers(cell) and each[1].get("status") == "ok"]
+            effects = {load: list(stored_rows(result.get("faults"), run)) for load, result in loads}
             for fault in cell.faults:
                 at = Entry(duration(fault.at_s), number=True)
-                line: Line = {"Cell": name(cell), "At": at, "Event": fault.kind, "Target": fault.target}
-                met = [
-                    each
-                    for each in seen.get((fault.kind, fault.target), ())
-                    if abs(each[1]["at_s"] - fault.at_s) < 2e-3
-                ]
+                line: Line = {"Cell": name(cell), "At": at, "Event": fault.kind, "Target": brief(fault.target)}
+                met = [(load, own) for load, rows in effects.items() if (own := _effect_of(fault, rows))]
                 inside = [each for each in met if each[1].get("in_window")]
                 yield from ({**line, **_effect(*each)} for each in inside or met[:1])
                 if not met:
                     yield line
 
     return table("Faults", lines(), caption="Times are on the cell's clock.")
+
+
+def _effect_of(fault: Fault, effects: Sequence[Result]) -> Result | None:
+    alike = (effect for effect in effects if is_effect_of(effect, fault))
+    return min(alike, key=lambda effect: abs(effect["at_s"] - fault.at_s), default=None)
 
 
 def _effect(load: str, effect: Result) -> Line:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from runner.expr.errors import suggest
 from runner.judging import gate
-from runner.judging.compare import Comparison, Rules, compare, pairs_across
+from runner.judging.compare import Comparison, Rules, compare
+from runner.judging.pairs import pairs_across
 from runner.judging.rows import matrix_label, rows_of, value_names
 from runner.report.differences import Differences, change, differences
 from runner.report.stored import require_one_layer
@@ -31,7 +32,7 @@ def review(earlier: Results, later: Results, rules: Rules) -> Review:
     for name in (*rules.values, *rules.better):
         if recorded and name not in recorded:
             raise BadInput(f"neither run recorded a value '{name}'{suggest(name, recorded)}")
-    comparisons = compare(pairs_across(rows_of(later), earlier, dropped=True), rules)
+    comparisons = compare(pairs_across(rows_of(later), earlier), rules)
     shown = differences(comparisons, rules.tolerance, later, earlier)
     return Review(comparisons, shown, list(_warnings(earlier, later, comparisons)), list(_objections(comparisons)))
 
@@ -48,10 +49,10 @@ def _warnings(earlier: Results, later: Results, comparisons: list[Comparison]) -
 
 def _objections(comparisons: list[Comparison]) -> Iterator[str]:
     for each in filter(gate.regressed, comparisons):
-        subject = each.value + f" [{matrix_label(each.matrix)}]" * bool(each.matrix)
+        subject = f"{each.value} [{matrix_label(each.matrix)}]" if each.matrix else each.value
         if each.verdict == "worse":
-            yield f"{subject} is worse: {change(each)}"
+            yield f"{subject} is worse: {each.reason or change(each)}"
         else:
-            yield f"{subject} has a number only in the baseline ({each.reason})"
+            yield f"{subject} was measured only in the baseline ({each.reason})"
     if gate.blind(comparisons):
         yield "no value could be judged, so a regression would have gone unseen"

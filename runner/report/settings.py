@@ -8,6 +8,7 @@ from typing import Any
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, record
+from runner.judging.directions import undirected
 from runner.judging.rows import label
 from runner.report.stored import BASELINE, read_stored, require_one_layer
 from runner.report.templates import render_users
@@ -46,6 +47,10 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
         _check_compare(compare, early.at(compare), axes)
         for name in (*listed(compare.get("values")), *compare.get("better", ())):
             require_recorded(name)
+        written = [name for name in listed(compare.get("values")) if name in recorded]
+        if not any(map(has_expression, compare.get("better", ()))):
+            for name in undirected(written, compare.get("better", {})):
+                names.problem(name, _no_direction(name))
     row = record(**dict.fromkeys(recorded, ANY))
     judging = _only(names, "params", "thresholds").plus(row=row, matrix=record(**dict.fromkeys(axes, ANY)))
     judging = judging.plus(baseline=row if compare else replace(record(), hint=": it needs `report.compare`"))
@@ -57,6 +62,10 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
             render_users(names.folder / template, None)
         except BadInput as error:
             names.problems += [Problem(p.where or position(node["template"]), p.message) for p in error.problems]
+
+
+def _no_direction(name: str) -> str:
+    return f"'{name}' does not say which way is better: add `better: {{{name}: lower}}`, or higher, to `compare`"
 
 
 def _only(names: Names, *kept: str) -> Names:
@@ -99,6 +108,8 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
     if compare := found.get("compare"):
         compare |= {key: to_text(compare[key]) for key in ("axis", "baseline") if key in compare}
         compare["values"] = listed(compare.get("values"))
+        if names := undirected(compare["values"], compare.get("better", {})):
+            raise BadInput([Problem(position(node["compare"]), _no_direction(name)) for name in names])
         if compare.get("run"):  # a param that was left empty means that there is no baseline yet
             _copy_baseline(folder / compare["run"], scope, run)
     found["assert"] = [_stored_check(each) for each in assertions(node.get("assert"))]

@@ -7,7 +7,7 @@ from typing import Any
 from runner.judging.rows import Measure, Row, gives_numbers
 from runner.report.cells import phases
 from runner.results.folder import RunFolder
-from runner.results.records import Cell, Results
+from runner.results.records import Cell, Fault, Results
 from runner.results.rows import read_rows
 
 Result = Mapping[str, Any]
@@ -42,6 +42,11 @@ def steps_by_row(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Mea
 
 def _finished(name: str) -> Callable[[Cell], Result | None]:
     return lambda cell: cell.steps[name] if dig(cell.steps, name, "status") == "ok" else None
+
+
+def is_effect_of(effect: Result, fault: Fault) -> bool:
+    """Whether an item of a load's `faults` is about `fault`."""
+    return (effect["kind"], effect["target"]) == (fault.kind, fault.target) and abs(effect["at_s"] - fault.at_s) < 2e-3
 
 
 def stored_rows(stored: Any, run: RunFolder) -> Iterator[Any]:

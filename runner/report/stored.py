@@ -1,42 +1,117 @@
 """An earlier run, read as a baseline."""
 
 import json
-from dataclasses import fields, replace
+import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from runner.expr.bounds import Side
+from runner.expr.values import is_number
 from runner.judging.rows import gives_numbers
-from runner.results.folder import RunFolder
-from runner.results.records import FORMAT, Cell, Results
+from runner.report.tables import brief
+from runner.results.folder import RunFolder, to_json
+from runner.results.migration import guessed_bound
+from runner.results.records import CELL_STATUSES, FORMAT, Cell, Results, RunStatus
 from runner.spec.problems import BadInput
 
 BASELINE = "baseline.json"
 
-_RUN_KEYS = ("format", "scenario", "layer", "status", "id", "started_at", "params", "conditions", "planned", "report")
-_CELL_KEYS = ("key", "matrix", "repetition", "status", "reason", "values", "dnf_values")
+Schema = dict[str, Any]
+
+
+def _record(keys: dict[str, Schema], *optional: str) -> Schema:
+    return {"type": "object", "properties": keys, "required": [key for key in keys if key not in optional]}
+
+
+def _list(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def _mapping(value: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": value}
+
+
+_TEXT = {"type": "string"}
+_TEXT_OR_NULL = {"type": ["string", "null"]}
+_COUNT = {"type": "integer", "minimum": 0, "maximum": sys.maxsize}
+_VALUES = _mapping({"minimum": -sys.float_info.max, "maximum": sys.float_info.max})
+_CELL = {
+    "key": _TEXT,
+    "matrix": _VALUES,
+    "repetition": _COUNT,
+    "status": {"enum": list(CELL_STATUSES)},
+    "reason": _TEXT_OR_NULL,
+    "values": _VALUES,
+    "dnf_values": _list(_TEXT),
+    "bounds": _mapping({"enum": [side.value for side in Side]}),
+    "infinite": _mapping({"enum": [1, -1]}),
+}
+_COMPARE = {
+    "values": _list(_TEXT),
+    "better": _mapping({"enum": ["higher", "lower"]}),
+    "tolerance": {"type": "number", "minimum": 0, "exclusiveMaximum": 1},
+}
+# All that is read of a stored run. The file may have been edited, merged or cut, so none of it is taken on trust.
+_RUN: dict[str, Schema] = {
+    "format": _COUNT,
+    "scenario": _TEXT,
+    "layer": _TEXT_OR_NULL,
+    "status": {"enum": list(get_args(RunStatus))},
+    "id": _TEXT,
+    "started_at": _TEXT,
+    "params": {"type": "object"},
+    "conditions": {"type": "object"},
+    "planned": _list(_record({"matrix": _VALUES, "repetitions": _COUNT})),
+    "report": _record({"notes": _list(_TEXT), "compare": _record(_COMPARE, *_COMPARE)}, "notes", "compare"),
+    "cells": _list(_record(_CELL, "bounds", "infinite")),
+}
 
 
 def read_stored(path: Path) -> Results:
     """What a comparison needs of a run folder, or of its results.json, which is all that a team has to keep."""
     file = path / "results.json" if path.is_dir() else path
+    data: dict[str, Any]
     try:
         if RunFolder(path).journal.is_file():  # after a crash it is ahead of results.json
             results = RunFolder(path).read().results
-            return _slim(vars(results) | {"cells": [vars(cell) for cell in results.cells]})
-        data = json.loads(file.read_bytes())
+            file, data = RunFolder(path).journal, vars(results) | {"cells": [vars(cell) for cell in results.cells]}
+        else:
+            data = json.loads(file.read_bytes())
         if data["format"] > FORMAT:
             raise BadInput(f"{file} has format {data['format']}, from a newer runner: upgrade to read it")
+        if fault := _fault_in(data):
+            raise BadInput(f"{file} is damaged: {fault}")
         return _slim(data)
     except OSError as error:
         raise BadInput(f"cannot read {file}: {error.strerror}; give a run's folder or its results.json") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise BadInput(f"{file} is not the results.json of a run") from None
 
 
+def _fault_in(data: dict[str, Any]) -> str | None:
+    from jsonschema import Draft202012Validator
+
+    error = next(Draft202012Validator(_record(_RUN)).iter_errors(data), None)
+    return f"{error.json_path}: {brief(error.message)}" if error else None
+
+
 def _slim(data: dict[str, Any]) -> Results:
-    cells = [Cell(**{key: cell[key] for key in _CELL_KEYS}) for cell in data["cells"]]
-    cells = [cell if gives_numbers(cell) else replace(cell, values={}, dnf_values=[]) for cell in cells]
-    return Results(**{each.name: data[each.name] for each in fields(Results) if each.name in _RUN_KEYS}, cells=cells)
+    results = Results(**{key: data[key] for key in _RUN})
+    results.cells = list(map(_slim_cell, data["cells"]))
+    to_json(results)  # raises for NaN, which Python reads from JSON and no run writes
+    return results
+
+
+def _slim_cell(data: dict[str, Any]) -> Cell:
+    cell = Cell(**{key: data[key] for key in _CELL if key in data})
+    if not gives_numbers(cell):
+        return replace(cell, values={}, dnf_values=[], bounds={}, infinite={})
+    if "bounds" not in data:
+        guesses = {name: guessed_bound(value, data.get("steps", {})) for name, value in cell.values.items()}
+        cell.bounds = {name: side for name, side in guesses.items() if side}
+    # A secret's mask may stand in the place of a bound.
+    return replace(cell, bounds={name: side for name, side in cell.bounds.items() if is_number(cell.values[name])})
 
 
 def require_one_layer(earlier: Results, layer: str | None) -> None:

@@ -96,9 +96,13 @@ def summarised(measure: Measure, name: str, *, coverage: bool = True) -> Entry:
     """The median, with the range and "n of N"; or the word that stands in place of a number."""
     if not measure.by_repetition:
         return Entry(absence(measure.absent), tone="" if set(measure.absent) == {NO_VALUE} else "bad")
+    if measure.is_sparse():
+        given = brief(", ".join(shown(value, name) for value in measure.by_repetition.values()))
+        return Entry(NO_VALUE, f"(only {covered(measure)}: {given})", "warn")
     details = []
     if numbers := measure.numbers.values():
-        text, low, high = (shown(value, name) for value in (measure.median, min(numbers), max(numbers)))
+        text = NO_VALUE if measure.median is None else shown(measure.median, name)
+        low, high = shown(min(numbers), name), shown(max(numbers), name)
         if low != high:
             details.append(f"({low}{' to ' if min(numbers) < 0 else '-'}{high})")
     else:

@@ -5,7 +5,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from runner.expr.bounds import Side, side_of
 from runner.expr.values import is_number
+
+BOUND_MARKS = {Side.AT_LEAST: "≥", Side.AT_MOST: "≤", Side.UNKNOWN: "~"}
 
 
 def plain(value: float, digits: int = 4) -> str:
@@ -17,6 +20,18 @@ def plain(value: float, digits: int = 4) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def proportion(value: float, digits: int = 4) -> str:
+    """A number that may be a share, a ratio or a percentage. It gets the digits that keep it apart from 1 and 100."""
+    while (text := plain(value, digits)).lstrip("-") in ("1", "100") and float(text) != value:
+        digits += 1
+    return text
+
+
+def denoised(value: float) -> float:
+    """A figure of our own without the last digits, in which arithmetic on floats misses a round number."""
+    return float(f"{value:.12g}")
 
 
 def duration(seconds: float) -> str:
@@ -43,35 +58,51 @@ def size(count: float) -> str:
 
 def share(part: float, whole: float) -> str:
     """A percentage that is 0% only for none, and 100% only for all."""
-    text = plain(100 * part / whole, 3) if whole else "0"
-    return ">99.9%" if text == "100" and part < whole else f"{text}%"
+    percent = 100 * (part / whole) if whole else 0
+    return ">99.9%" if plain(percent, 3) == "100" and part < whole else f"{proportion(percent, 3)}%"
 
 
 _FORMATS: tuple[tuple[str, Callable[[float], str]], ...] = (
     ("_bytes_per_s", lambda value: f"{size(value)}/s"),
     ("_per_s", lambda value: f"{plain(value)}/s"),
+    ("_per_ms", lambda value: f"{plain(value)}/ms"),
+    ("_per_us", lambda value: f"{plain(value)}/µs"),
+    ("_per_ns", lambda value: f"{plain(value)}/ns"),
+    ("_per_cpu_s", lambda value: f"{plain(value)}/CPU-s"),
     ("_mibps", lambda value: f"{plain(value)} MiB/s"),
     ("_bytes", size),
     ("_s", duration),
     ("_ms", lambda value: duration(value / 1e3) if value else "0ms"),
     ("_us", lambda value: duration(value / 1e6)),
     ("_ns", lambda value: duration(value / 1e9)),
-    ("_percent", lambda value: f"{plain(value)}%"),
-    ("_pct", lambda value: f"{plain(value)}%"),
+    ("_percent", lambda value: f"{proportion(value)}%"),
+    ("_pct", lambda value: f"{proportion(value)}%"),
 )
 
 
 def shown(value: Any, name: str = "") -> str:
-    """`value` in the unit that the end of `name` gives."""
+    """`value` in the unit that the end of `name` gives. A mark in front says that it is only a bound."""
     if not is_number(value):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value in (math.inf, -math.inf):
+        return "∞" if value > 0 else "-∞"
     suffixed = f"_{name.lower()}"
-    return next((form for suffix, form in _FORMATS if suffixed.endswith(suffix)), plain)(value)
+    text = next((form for suffix, form in _FORMATS if suffixed.endswith(suffix)), proportion)(value)
+    return f"{BOUND_MARKS[side]}{text}" if (side := side_of(value)) else text
 
 
 def exact(value: Any) -> str:
-    """A value that a check read. It is never rounded to a short number, which could be the limit that it missed."""
+    """A value with all of its digits."""
     if isinstance(value, float):
         text = plain(value, 6).replace(",", "")
-        return text if float(text) == value or len(text.replace(".", "").strip("-0")) > 3 else repr(value)
+        return text if float(text) == value else repr(float(value))
     return json.dumps(value, ensure_ascii=False)
+
+
+def nearly_exact(value: Any) -> str:
+    """Six digits of a value, unless they make a short or a whole number, which could be the limit that it is near."""
+    if isinstance(value, float):
+        text = plain(value, 6).replace(",", "")
+        if "." in text and len(text.replace(".", "").lstrip("-0")) >= 6:
+            return text
+    return exact(value)

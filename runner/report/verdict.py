@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from runner.judging.assertions import complaint
 from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row, gives_numbers
 from runner.report.cells import phases
 from runner.report.tables import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
-from runner.report.units import exact, shown
+from runner.report.units import exact, nearly_exact, shown
 from runner.results.records import Cell, Check, Results
 
 MAX_FAILURES = 30
@@ -84,7 +85,9 @@ def checks_of(results: Results, name: Namer) -> list[Judged]:
 
 
 def read_by(check: Check) -> str:
-    return ", ".join(f"{name} = {exact(value)}" for name, value in check.observed.items())
+    """A check that did not hold shows every digit, since the last may be the one by which it missed."""
+    form = nearly_exact if check.verdict == "pass" else exact
+    return ", ".join(f"{name} = {form(value)}" for name, value in check.observed.items())
 
 
 def why(check: Check) -> str:
@@ -117,17 +120,22 @@ def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> st
     return " ".join(sentences)
 
 
+def own_reason(cell: Cell) -> str | None:
+    """Why the cell did not pass, unless that is one of its checks, which speak for themselves."""
+    if cell.ok or cell.reason in [complaint(check) for check in cell.checks if check.failed]:
+        return None
+    return cell.reason or STATUS_WORDS[cell.status]
+
+
 def troubles(cell: Cell) -> list[str]:
-    """What went wrong in a cell beside its checks, which speak for themselves."""
-    reasons = [cell.reason or STATUS_WORDS[cell.status]] if not cell.ok else []
-    if cell.status in ("failed", "invalid") and any(c.failed and f"`{c.name}`" in reasons[0] for c in cell.checks):
-        reasons = []
-    return reasons + cell.later_errors
+    """What went wrong in a cell beside its checks."""
+    reason = own_reason(cell)
+    return [reason, *cell.later_errors] if reason else cell.later_errors
 
 
 def so_far(cell: Cell) -> str:
     """What was read from the step that did not finish."""
-    return ", ".join(f"{name} = {shown(cell.values.get(name), name)}" for name in cell.dnf_values)
+    return ", ".join(f"{name} = {shown(cell.recorded(name), name)}" for name in cell.dnf_values)
 
 
 def failures(results: Results, name: Namer) -> list[Failure]:
@@ -145,12 +153,11 @@ def failures(results: Results, name: Namer) -> list[Failure]:
     for cell in phases(results):
         if results.status == "running" and cell.status == "interrupted":
             continue  # still at work
-        for reason in troubles(cell):
-            if reason in cell.later_errors:
-                add(cell, Case(name(cell)), "ERROR", reason)
-            else:
-                case = Case(name(cell), so_far(cell), "so far" * bool(cell.dnf_values))
-                add(cell, case, STATUS_WORDS[cell.status].upper(), reason)
+        if reason := own_reason(cell):
+            case = Case(name(cell), so_far(cell), "so far" if cell.dnf_values else "")
+            add(cell, case, STATUS_WORDS[cell.status].upper(), reason)
+        for error in cell.later_errors:
+            add(cell, Case(name(cell)), "ERROR", error)
     owned = [(cell, check) for cell in results.cells for check in cell.checks]
     for owner, check in [*owned, *((None, check) for check in results.checks)]:
         if check.failed:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from runner.expr.values import is_number
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
 from runner.report import measurements, verdict
@@ -53,6 +54,9 @@ def view(results: Results, run: RunFolder) -> View:
     checks = verdict.checks_of(results, name)
     failures = verdict.failures(results, name)
     reason = results.reason or ""
+    # This only keeps a sentence from being printed twice.
+    listed = any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES])
+    repeated = listed and results.status in ("failed", "setup_failed")
     measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
     return View(
         results=results,
@@ -60,7 +64,7 @@ def view(results: Results, run: RunFolder) -> View:
         title=verdict.title(results),
         verdict=verdict.RUN_WORDS[results.status],
         tally=verdict.tally(results, rows, checks),
-        reason="" if any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES]) else reason,
+        reason="" if repeated else reason,
         failures=failures[: verdict.MAX_FAILURES],
         more_failures=max(0, len(failures) - verdict.MAX_FAILURES),
         warnings=measurements.warnings_of(results, name),
@@ -93,13 +97,21 @@ def _comparison(results: Results, run: RunFolder) -> Differences | None:
     return differences(comparisons, Rules.of(settings).tolerance, results, earlier)
 
 
-def _threshold(name: str, value: object, basis: str) -> Line:
+def _threshold(name: str, value: object, basis: str, read: bool = True) -> Line:
+    """A limit is never rounded: where its unit's form cuts digits, they follow."""
+    text = shown(value, name)
+    rounded = is_number(value) and _digits(exact(value)) != _digits(text)
     provisional = basis.strip().lower().startswith("provisional")
     return {
         "Threshold": name,
-        "Value": Entry(shown(value, name), number=True),
-        "Basis": Entry(basis, tone="warn" * provisional),
+        "Value": Entry(text, f"({exact(value)})" if rounded else "", number=True),
+        "Basis": Entry(basis, tone="warn" if provisional else ""),
+        "Note": "" if read else Entry("not enforced: nothing reads it", tone="warn"),
     }
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text)).strip("0")
 
 
 def _param(param: tuple[str, object]) -> Line:

@@ -12,8 +12,6 @@ from runner.report.view import View, view
 from runner.results.folder import RunFolder
 from runner.results.records import Results
 
-MAX_STEP_SUMMARY_BYTES = 900_000  # GitHub drops a step's summary of more than 1 MiB
-
 
 def write(results: Results, run: RunFolder, template: Path | None = None, *, plots: bool = True) -> None:
     """Everything but results.json. `template` takes the place of the scenario's own.
@@ -32,13 +30,10 @@ def write(results: Results, run: RunFolder, template: Path | None = None, *, plo
         run.write(target_of(template), _tidy(render_users(template, data), target_of(template)))
 
 
-def step_summary(results: Results, run: RunFolder) -> str:
+def unlinked_markdown(results: Results, run: RunFolder) -> str:
     """results.md without its links into the run folder, which lead nowhere on a CI job's page."""
     data, own = _data(view(results, run)), _own_template(results, run)
-    text = _tidy(render_users(own, data) if own and target_of(own) == MARKDOWN else render(MARKDOWN, data), MARKDOWN)
-    if len(encoded := text.encode()) > MAX_STEP_SUMMARY_BYTES:
-        return encoded[:MAX_STEP_SUMMARY_BYTES].rpartition(b"\n")[0].decode() + f"\n\nThe rest is in {MARKDOWN}.\n"
-    return text
+    return _tidy(render_users(own, data) if own and target_of(own) == MARKDOWN else render(MARKDOWN, data), MARKDOWN)
 
 
 def _data(seen: View) -> dict[str, Any]:

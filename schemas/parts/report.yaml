@@ -19,7 +19,8 @@ report:
     assert:
       doc: >
         Checks on medians, made for each compared row, or without `compare` for each row. They read `row`, `baseline`,
-        `matrix`, `params` and `thresholds`. A row that has a DNF or gave no numbers is `no_data`, which fails.
+        `matrix`, `params` and `thresholds`. A row that has a DNF, or gave a number in under half of its repetitions, is
+        `no_data`, which fails.
       is: checks
       literal: true
     template:
@@ -49,10 +50,10 @@ report_compare:
     baseline: {doc: The value on `axis` that the others are compared with. The default is the first., is: text}
     run: {doc: "An earlier run's folder or results.json, with the same layer. Empty text means no comparison.", type: string}
     values:
-      doc: The recorded values to compare. The default is every number; fewer give narrower intervals.
+      doc: The recorded values to compare, each of which needs a direction. The default is every number; fewer give narrower intervals.
       forms: {string: {}, array: {items: {type: string}}}
     better:
-      doc: "Which direction is better, by value, where the name's suffix does not say or says otherwise."
+      doc: "Which direction is better, by value, where the name does not say or says otherwise."
       literal: true
       values: {enum: [higher, lower]}
     tolerance:

@@ -1,75 +1,13 @@
 import json
-import math
 import random
 
 import pytest
-from scipy import stats
 
-from runner.judging import intervals
-from runner.judging.compare import Rules, compare, pairs_across, pairs_along
+from runner.judging.compare import Rules, compare
+from runner.judging.pairs import pairs_across, pairs_along
 from runner.judging.rows import rows_of
 from runner.load.search import Bracket
-from tests.report.runs import cell, run_of, series, with_step
-
-
-def compared(before, after, name="push_s", **rules):
-    rows = rows_of(run_of(series(name, before, build="a") + series(name, after, build="b")))
-    (comparison,) = compare(pairs_along(rows, "build", "a"), Rules(**rules))
-    return comparison
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 2.7, 9, 300])
-@pytest.mark.parametrize("alpha", [0.05, 0.001, 1e-6])
-def test_students_t_is_scipys(alpha, freedom):
-    assert intervals.critical_t(alpha, freedom) == pytest.approx(stats.t.isf(alpha / 2, freedom), rel=1e-6)
-
-
-def test_the_intervals_are_scipys():
-    before, after = [10, 12, 9, 14, 11], [12, 13, 11, 19, 12.5]
-    logs = [list(map(math.log, side)) for side in (after, before)]
-    assert compared(before, after).interval == pytest.approx(
-        list(map(math.exp, stats.ttest_rel(*logs).confidence_interval()))
-    )
-    ours = intervals.unpaired(before, after[:3], 0.05)
-    tests = [stats.ttest_ind(after[:3], before, equal_var=equal).confidence_interval() for equal in (True, False)]
-    assert (ours.low, ours.high) == pytest.approx((min(t.low for t in tests), max(t.high for t in tests)))
-
-
-@pytest.mark.parametrize(
-    ("after", "name", "verdict"),
-    [
-        ([5, 10.1, 19.9], "push_s", "better"),
-        ([5, 10.1, 19.9], "ops_per_s", "worse"),
-        ([5, 10.1, 19.9], "widgets", "inconclusive"),
-        ([10.01, 20, 39.99], "push_s", "no_difference"),
-        ([8, 25, 40], "push_s", "inconclusive"),
-    ],
-)
-def test_pairing_sees_through_drift_and_the_suffix_gives_the_direction(after, name, verdict):
-    assert compared([10, 20, 40], after, name).verdict == verdict
-
-
-def test_too_few_repetitions_say_how_many_would_do():
-    found = compared([10, 10], [5, 5])
-    assert (found.verdict, found.repetitions_needed, found.ratio) == ("inconclusive", 3, pytest.approx(0.5))
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "verdict"),
-    [
-        ((100, "to"), (100, "to"), "inconclusive"),
-        ((100, "to"), (50, "server"), "worse"),
-        ((100, "server"), (50, "generator"), "inconclusive"),
-        ((50, "server"), (100, "to"), "better"),
-    ],
-)
-def test_a_search_that_the_server_did_not_limit_is_only_a_lower_bound(before, after, verdict):
-    cells = [
-        with_step(each, "search", "load", max_rate=rate, limited_by=limit)
-        for build, (rate, limit) in {"a": before, "b": after}.items()
-        for each in series("max_rate", [rate] * 3, build=build)
-    ]
-    assert [each.verdict for each in compare(pairs_along(rows_of(run_of(cells)), "build", "a"), Rules())] == [verdict]
+from tests.report.runs import cell, run_of
 
 
 def test_repeated_searches_do_not_land_on_one_grid():

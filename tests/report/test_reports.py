@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
+from runner.judging.compare import Comparison
 from runner.results.records import Check, Fault
 from tests.report.runs import cell, reports, run_of, series, table_under, with_load
 from tests.support import ROOT, need
@@ -129,7 +130,8 @@ def test_results_json_fits_its_schema_and_the_schema_describes_all_of_it(stored)
     jsonschema.validate(results, schema)
     first, definitions = results["cells"][0], schema["$defs"]
     assert results.keys() == schema["properties"].keys()
-    for record, name in ((first, "cell"), (first["checks"][0], "check"), (results["comparisons"][0], "comparison")):
+    comparison = vars(Comparison(**results["comparisons"][0]))
+    for record, name in ((first, "cell"), (first["checks"][0], "check"), (comparison, "comparison")):
         assert record.keys() == definitions[name]["properties"].keys()
 
 

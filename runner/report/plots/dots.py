@@ -1,12 +1,12 @@
 """One value's repetitions, each as a dot, so that the spread behind a median or a verdict can be seen."""
 
-import statistics
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runner.judging.compare import Comparison
 from runner.judging.rows import Row, matrix_label
-from runner.report.differences import change, worst_first
+from runner.report.differences import centre, change, worst_first
 from runner.report.plots import scales
 from runner.report.plots.svg import BLUE, CHARACTER, GREEN, GREY, GRID, INK, MARGIN, RED, WIDTH, Drawing, Plot, clipped
 from runner.report.units import shown
@@ -19,8 +19,11 @@ _COLOURS = {"better": GREEN, "worse": RED}
 
 @dataclass(frozen=True)
 class Strip:
+    """`centre` is where the bar stands."""
+
     label: str
     samples: Sequence[float]
+    centre: float | None
     colour: str = BLUE
     note: str = ""
 
@@ -33,25 +36,29 @@ def comparison_plot(title: str, comparisons: Sequence[Comparison]) -> Plot | Non
         label, baseline = matrix_label(each.matrix), matrix_label(each.baseline_matrix)
         if label == baseline:
             label, baseline = (", ".join(filter(None, [label, run])) for run in ("this run", "earlier run"))
-        group = groups.setdefault(baseline, [Strip(baseline, [], GREY)])
-        if len(each.baseline_samples) > len(group[0].samples):
-            group[0] = Strip(baseline, each.baseline_samples, GREY, "baseline")
+        before, after = each.sides()
+        group = groups.setdefault(baseline, [Strip(baseline, [], None, GREY)])
+        if len(before) > len(group[0].samples):
+            group[0] = Strip(baseline, before, centre(each, before), GREY, "baseline")
         note = f"{change(each)} {each.verdict.replace('_', ' ')}" if each.made else each.reason or ""
-        group.append(Strip(label, each.samples, _COLOURS.get(each.verdict, BLUE), note))
-    return _plot(title, comparisons[0].value, list(groups.values()), len(comparisons) - len(kept))
+        group.append(Strip(label, after, centre(each, after), _COLOURS.get(each.verdict, BLUE), note))
+    bar = "the figure that the comparison's table shows"
+    return _plot(title, comparisons[0].value, list(groups.values()), len(comparisons) - len(kept), bar)
 
 
 def spread_plot(title: str, name: str, rows: Sequence[Row]) -> Plot | None:
     """For a matrix that is not compared."""
-    measures = [(row.label, row.value(name)) for row in rows[:MAX_STRIPS]]
-    strips = [
-        Strip(label, list(measure.numbers.values()), note="" if measure.median is None else shown(measure.median, name))
-        for label, measure in measures
-    ]
-    return _plot(title, name, [strips], len(rows) - len(strips), zero=True)
+    strips = []
+    for row in rows[:MAX_STRIPS]:
+        measure = row.value(name)
+        note = "" if measure.median is None else shown(measure.median, name)
+        strips.append(Strip(row.label, list(measure.numbers.values()), measure.median, note=note))
+    return _plot(title, name, [strips], len(rows) - len(strips), "the median", zero=True)
 
 
-def _plot(title: str, unit: str, groups: Sequence[Sequence[Strip]], left_out: int, zero: bool = False) -> Plot | None:
+def _plot(
+    title: str, unit: str, groups: Sequence[Sequence[Strip]], left_out: int, bar: str, zero: bool = False
+) -> Plot | None:
     groups = [group for group in groups if any(strip.samples for strip in group)]
     if not groups:
         return None
@@ -63,7 +70,7 @@ def _plot(title: str, unit: str, groups: Sequence[Sequence[Strip]], left_out: in
     drawing.heading(title)
     y = 36
     for group in groups:
-        values = [sample for strip in group for sample in strip.samples]
+        values = [sample for strip in group for sample in strip.samples if abs(sample) != math.inf]
         scale = scales.fitting(values, unit, int((right - left) / 90), zero=zero)
         ticks = [(left + scale.share(at) * (right - left), label) for at, label in scale.ticks]
         drawing.path("".join(f"M{x:.1f} {y}v{len(group) * _HEIGHT}" for x, _ in ticks), GRID)
@@ -76,7 +83,9 @@ def _plot(title: str, unit: str, groups: Sequence[Sequence[Strip]], left_out: in
         for x, label in ticks:
             drawing.text(x, y + 14, label, anchor="middle")
         y += 32
-    caption = "A dot for each repetition, and a bar at the median."
+    caption = f"A dot for each repetition, and a bar at {bar}."
+    if any(abs(sample) == math.inf for strip in strips for sample in strip.samples):
+        caption += " What is infinite stands at the edge."
     return drawing.plot(title, y - 6, caption + f" {left_out:,} more rows are not drawn." * bool(left_out))
 
 
@@ -85,10 +94,9 @@ def _samples(
 ) -> None:
     """Dots that would hide one another step aside; only when every lane is taken is one left under the others."""
     taken: dict[int, int] = {}
-    if strip.samples:
-        median = statistics.median(strip.samples)
-        place = f"M{left + scale.share(median) * width:.1f} {y - 9}v18"
-        drawing.path(place, strip.colour, 1.5, tip=f"median {shown(median, unit)}")
+    if strip.centre is not None:
+        place = f"M{left + scale.share(strip.centre) * width:.1f} {y - 9}v18"
+        drawing.path(place, strip.colour, 1.5, tip=shown(strip.centre, unit))
     for sample in strip.samples:
         x = left + scale.share(sample) * width
         lane = taken[round(x / 4)] = taken.get(round(x / 4), -1) + 1

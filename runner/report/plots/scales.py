@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runner.report.units import shown
+from runner.report.units import denoised, shown
 
 _WIDE = 30  # a range of more than this factor is easier to read in logarithms
 _LARGEST, _SMALLEST = 1e100, 1e-100  # so that no arithmetic on a stray value overflows
@@ -70,5 +70,5 @@ def _step(least: float, unit: str) -> float:
 
 
 def _label(value: float, unit: str) -> str:
-    text = shown(float(value), unit).replace(".00 ", " ")
+    text = shown(denoised(value), unit).replace(".00 ", " ")
     return text.removesuffix("0s").removesuffix("h0m") + "h" * ("h0m0s" in text) if text.endswith("m0s") else text

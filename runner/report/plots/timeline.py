@@ -9,10 +9,10 @@ from runner.report.plots import scales
 from runner.report.plots.chart import Mark, Panel, Series, chart
 from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
 from runner.report.plots.thinning import Track
-from runner.report.steps import Result, results_of, stored_rows
+from runner.report.steps import Result, is_effect_of, results_of, stored_rows
 from runner.report.tables import counted
 from runner.results.folder import RunFolder
-from runner.results.records import Cell
+from runner.results.records import Cell, Fault
 
 MAX_PANELS = 24
 MAX_NUMBERS = 100  # in one reading
@@ -55,12 +55,12 @@ def timeline(title: str, cell: Cell, run: RunFolder, instances: Collection[str])
 
 def _marks(cell: Cell, run: RunFolder) -> list[Mark]:
     """A load that setup left running also knows of the cells' faults."""
-    faults = {
-        (fault["at_s"], fault["kind"], fault["target"]): False
-        for _, result in results_of(cell, "load")
-        for fault in stored_rows(result.get("faults"), run)
-    } | {(fault.at_s, fault.kind, fault.target): fault.repair for fault in cell.faults}
-    return [Mark(at, f"{kind} {target}", GREEN if repair else RED) for (at, kind, target), repair in faults.items()]
+    faults = list(cell.faults)
+    for _, result in results_of(cell, "load"):
+        for effect in stored_rows(result.get("faults"), run):
+            if not any(is_effect_of(effect, fault) for fault in faults):
+                faults.append(Fault(effect["kind"], effect["target"], effect["at_s"]))
+    return [Mark(fault.at_s, f"{fault.kind} {fault.target}", GREEN if fault.repair else RED) for fault in faults]
 
 
 def _load_panels(name: str, rows: Iterable[Mapping[str, Any]]) -> list[Panel]:
