@@ -14,6 +14,7 @@ from runner.expr.values import brief, number, to_text
 
 MAX_JSON_DEPTH = 200
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]*(?:\.(?P<fraction>[0-9]+))?")
+_OPENS_A_DOCUMENT = re.compile(r"\s*[\[{][ \t\r]*\n")
 _CSV_QUOTING = (
     'a value with a separator or a quote in it goes in quotes, with its own quotes doubled: "{""a"": 1, ""b"": 2}"'
     "; for rows of JSON use a .jsonl file, or `parse: jsonl`"
@@ -88,6 +89,8 @@ def _levels(value: object) -> int:
 
 
 def _jsonl(text: str) -> list[Any]:
+    if _OPENS_A_DOCUMENT.match(text):
+        raise ParseError("this is JSON over several lines, but JSON Lines has a whole value on each: `jq -c` writes it")
     return [_json(line, n) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 

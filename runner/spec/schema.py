@@ -115,6 +115,8 @@ def _explain(
                 hint = suggest(key, known)
                 if place := place_of(key):
                     hint = f": {place}{hint if difflib.get_close_matches(key, known) else ''}"
+                elif "\xa0" in key:
+                    hint = ": it has a no-break space, as text copied from a web page does, so type a plain one"
                 yield key, f"unknown key '{key}' in {subject}{hint}"
     elif "errorMessage" in schema:
         yield value, f"{subject} {schema['errorMessage']}" + (f", not {brief(value)}" if isinstance(value, str) else "")

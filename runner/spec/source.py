@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 60
 MAX_VALUES = 200_000
 _TOO_DEEP = f"nesting is beyond the limit of {MAX_DEPTH} levels"
+_NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"[ -]*(?:[\w-]+:)?\xa0")
 
 _WORDS: dict[str, Any] = (
     dict.fromkeys(("true", "True", "TRUE"), True)
@@ -89,10 +90,16 @@ def _quoting_hint(line: str, column: int, error: yaml.MarkedYAMLError) -> str:
 def _syntax_error(path: Path, data: bytes, error: yaml.MarkedYAMLError) -> BadInput:
     mark = error.problem_mark or error.context_mark
     assert mark is not None
-    line = "".join(data.decode("utf-8-sig", errors="replace").split("\n")[mark.line : mark.line + 1])
+    lines = data.decode("utf-8-sig", errors="replace").split("\n")[: mark.line + 1]
+    line = "".join(lines[mark.line :])
+    unseen = [n for n, each in enumerate(lines, 1) if _NO_BREAK_SPACE_AS_SYNTAX.match(each)]
     message = f"not valid YAML: {error.problem}" + (f" ({error.context})" if error.context else "")
     if "nesting depth" in (error.problem or ""):  # the parser's own limit, which it can reach while looking ahead
         message = _TOO_DEEP
+    elif unseen:
+        message += f"; line {unseen[-1]} has a no-break space, as text copied from a web page does: type a plain one"
+    elif line.startswith("```"):
+        message += "; remove the ``` lines, which are Markdown"
     elif re.match(r" *\t", line):
         message += "; indent with spaces, not tabs"
     elif "\u00a0" in line:

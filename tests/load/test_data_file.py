@@ -24,3 +24,8 @@ def test_a_row_that_is_read_can_be_packed(tmp_path):
     assert len(rows(tmp_path, "a.jsonl", "[" * 200 + "]" * 200)) == 1
     with pytest.raises(ExprError, match=r"a\.jsonl: the JSON from line 2 is nested beyond"):
         rows(tmp_path, "a.jsonl", "1\n" + "[" * 700 + "]" * 700)
+
+
+def test_an_indented_json_document_is_told_from_json_lines(tmp_path):
+    with pytest.raises(ExprError, match="JSON over several lines"):
+        rows(tmp_path, "a.jsonl", json.dumps([{"id": 1}], indent=2))

@@ -71,3 +71,16 @@ def test_a_value_that_may_be_a_password_is_not_repeated(tmp_path):
     message = said(tmp_path, "params:\n  pw: @hunter2\nsteps: [sleep: 1s]")
     assert "write '@…'" in message
     assert "hunter2" not in message
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("description:\xa0a\nsteps: [sleep: 1s]", "line 1 has a no-break space"),
+        ("params:\n\xa0\xa0rate: 5\nsteps: [sleep: 1s]", "it has a no-break space"),
+        ("description: 5\xa0ms\nsteps:\n\t- sleep: 1s", "not tabs"),
+        ("```yaml\nsteps: [sleep: 1s]\n```", "Markdown"),
+    ],
+)
+def test_a_scenario_copied_from_a_web_page(tmp_path, text, cause):
+    assert cause in said(tmp_path, text)
