@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 4
 
-.PHONY: demo test test-slow lint schema bench
+.PHONY: demo test test-slow test-lowest lint schema bench
 
 demo: .venv/base
 	$(BIN)/runner run quickstart
@@ -12,6 +12,10 @@ test: .venv/test
 
 test-slow: .venv/test
 	$(BIN)/pytest -m slow
+
+test-lowest: .venv/base
+	$(BIN)/pip install --quiet --disable-pip-version-check packaging uv
+	$(BIN)/python tools/lower_bounds.py -n $(WORKERS)
 
 lint: .venv/lint
 	$(BIN)/ruff check .
