@@ -15,15 +15,17 @@ from runner.spec.schema import conform
 
 def command_of(keys: Mapping[str, Any], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:
     """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`."""
-    argv, values = words.shell(keys["shell"], scope) if "shell" in keys else (words.argv(keys["command"], scope), {})
+    given = words.environment(keys.get("env"), scope)
+    if "shell" in keys:
+        argv, values = words.shell(keys["shell"], scope, given)
+    else:
+        argv, values = words.argv(keys["command"], scope), {}
     cwd = folder_of(keys.get("cwd"), folder) / render_text(keys.get("cwd", ""), scope)
     try:
         cores = words.cpus(render(keys["cpus"], scope)) if "cpus" in keys else None
     except ExprError as error:
         raise error.at(keys["cpus"]) from None
-    return Command(
-        argv, cwd, {**env, "PWD": str(cwd), **words.environment(keys.get("env"), scope), **values}, log, cpus=cores
-    )
+    return Command(argv, cwd, {**env, "PWD": str(cwd), **given, **values}, log, cpus=cores)
 
 
 def check(keys: Mapping[str, Any], names: Names) -> None:

@@ -10,6 +10,7 @@ HOLE = "\0"  # stands for an expression; no script can hold one
 _BREAKS = " \t\n;&|()<>"
 _HEREDOC = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|()<>])+)""")
 _CASE = re.compile(r"case\s+[^\n]+?\s+in\b|esac\b")
+_SEPARATOR = re.compile(r"[\n;]|&&|\|\|")
 _ANSI = re.compile(r"\$'(?:\\.|[^'\\])*'?", re.DOTALL)
 _MAX_DEPTH = 100
 
@@ -32,12 +33,17 @@ class Place(Enum):
 class Script:
     """`places` has an entry for each HOLE. In `text`, a `$` or `\\` before one is escaped, so it stays a character.
 
+    `code` is the source with its comments blanked. `holes` and `commands` give the offsets in it of each HOLE and
+    of each pipeline.
+
     This follows only bash's quoting. Other mistakes in the script are left for bash to report.
     """
 
     def __init__(self, source: str) -> None:
         self.places: list[Place] = []
-        self._source = source
+        self.holes = [at for at, char in enumerate(source) if char == HOLE]
+        self.commands: list[tuple[int, int]] = []
+        self.code = self._source = source
         self._at = 0
         self._depth = 0
         self._escapes: list[int] = []
@@ -45,6 +51,10 @@ class Script:
         self._code("")
         cuts = [0, *self._escapes, len(source)]
         self.text = "\\".join(source[start:end] for start, end in pairwise(cuts))
+
+    def commands_around(self, at: int) -> list[str]:
+        """The pipeline at an offset, and those that it is nested in."""
+        return [self.code[start:end] for start, end in self.commands if start <= at < end]
 
     def _take(self, text: str) -> bool:
         found = self._source.startswith(text, self._at)
@@ -61,7 +71,7 @@ class Script:
 
     def _code(self, closer: str) -> None:
         """Commands, up to `closer`."""
-        source, cases = self._source, 0
+        source, cases, start = self._source, 0, self._at
         while self._at < len(source):
             char = source[self._at]
             starts_word = self._at == 0 or source[self._at - 1] in _BREAKS
@@ -69,9 +79,11 @@ class Script:
                 cases = max(0, cases + (-1 if keyword[0] == "esac" else 1))
             if char == closer and not (cases and closer == ")"):  # a pattern of `case` also ends in )
                 self._at += 1
-                return
+                break
             if char == "#" and starts_word:
-                self._skip_to(self._find("\n", self._at), Place.COMMENT)
+                end = self._find("\n", self._at)
+                self.code = self.code[: self._at].ljust(end) + self.code[end:]
+                self._skip_to(end, Place.COMMENT)
             elif char == HOLE and starts_word and source[self._at + 1 : self._at + 2] in _BREAKS:
                 self._skip_to(self._at + 1, Place.WORD)
             elif self._take("<<<"):
@@ -81,15 +93,19 @@ class Script:
                     raise ExprError("a here-document's delimiter cannot be an expression")
                 self._heredocs.append(heredoc)
                 self._at = heredoc.end()
-            elif self._take("\n"):
-                while self._heredocs:
+            elif separator := _SEPARATOR.match(source, self._at):
+                self._at = separator.end()
+                while char == "\n" and self._heredocs:
                     self._heredoc(self._heredocs.pop(0))
+                self.commands.append((start, self._at))
+                start = self._at
             elif self._take("(("):
                 self._nested("))")
             elif not cases and self._take("("):
                 self._nested(")")
             elif not self._quotes():
                 self._piece(Place.BARE)
+        self.commands.append((start, self._at))
 
     def _quotes(self, *, single: bool = True) -> bool:
         if single and self._source[self._at] == "'":

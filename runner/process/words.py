@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from runner.expr import ExprError, Expression, Scope, render, split, to_text
+from runner.expr.shapes import BOOLEAN, NUMBER, infer
 from runner.expr.values import brief, is_list, present
+from runner.process import hazards
 from runner.process.script import HOLE, Place, Script
 from runner.spec.names import UNKNOWN, Names
 
@@ -35,8 +37,9 @@ def argv(command: Any, scope: Scope) -> list[str]:
         raise error.at(command) from None
 
 
-def shell(script: Any, scope: Scope) -> tuple[list[str], dict[str, str]]:
-    """The arguments that run `script`, and the variables that carry its values."""
+def shell(script: Any, scope: Scope, given: Mapping[str, str] | None = None) -> tuple[list[str], dict[str, str]]:
+    """The arguments that run `script`, and the variables that carry its values. `given` are those of its `env`."""
+    texts: list[str] = []
     env: dict[str, str] = {}
 
     def variable(value: Any) -> str:
@@ -46,10 +49,13 @@ def shell(script: Any, scope: Scope) -> tuple[list[str], dict[str, str]]:
 
     def fill(place: Place, expression: Expression) -> str:
         if place is Place.COMMENT:
+            texts.append("")
             return ""
         value = present(expression.evaluate(scope), expression.source)
         if place is Place.WORD and is_list(value):
+            texts.append(" ".join(_several(value)))
             return " ".join(f'"{variable(item)}"' for item in value)
+        texts.append(_text(value))
         if place is Place.ARITHMETIC and not re.fullmatch(r"-?[0-9]+", _text(value)):
             raise ExprError(f"bash's arithmetic takes whole numbers, but `{expression.source}` is {brief(value)}")
         return place.around(variable(value))
@@ -58,9 +64,21 @@ def shell(script: Any, scope: Scope) -> tuple[list[str], dict[str, str]]:
         text, expressions = _set_aside(script)
         scanned = Script(text)
         fills = iter([fill(*pair) for pair in zip(scanned.places, expressions, strict=True)])
+        if (at := hazards.dangerous(scanned, texts)) is not None:
+            raise _would_run(f"`{expressions[at].source}`", texts[at])
+        for name, value in (given or {}).items():
+            if hazards.hides_command(value) and name in scanned.code and hazards.evaluates(scanned.code):
+                raise _would_run(f"the variable {name}", value)
     except ExprError as error:
         raise error.at(script) from None
     return ["bash", "-e", "-o", "pipefail", "-c", re.sub(HOLE, lambda _: next(fills), scanned.text)], env
+
+
+def _would_run(subject: str, value: str) -> ExprError:
+    return ExprError(
+        f"{subject} is {brief(value)}, and bash would run the command in it if this script took it for a number or "
+        "a variable's name. If it is only text, pass it as `stdin` or in a file"
+    )
 
 
 def environment(node: Any, scope: Scope) -> dict[str, str]:
@@ -90,6 +108,7 @@ def check_command(node: Any, names: Names) -> None:
             words = node if is_list(node) else _words(_set_aside(node)[0])
             if not words or (names.certain and names.known(node) is not UNKNOWN and not argv(node, names.settled)):
                 raise ExprError("the command is empty")
+            _warn_of_code(node, *_as_script(node), names)
 
 
 def check_shell(node: Any, names: Names) -> None:
@@ -97,7 +116,26 @@ def check_shell(node: Any, names: Names) -> None:
     names.text(node)
     if count == len(names.problems):
         with names.reporting(node):
-            Script(_set_aside(node)[0])
+            _warn_of_code(node, *_set_aside(node), names)
+
+
+def _as_script(command: Any) -> tuple[str, Sequence[Expression]]:
+    """A command's words, quoted as a script would have them."""
+    if is_list(command):
+        parts = [_set_aside(item) for item in command]
+        return shlex.join(text for text, _ in parts), [each for _, expressions in parts for each in expressions]
+    text, expressions = _set_aside(command)
+    return shlex.join(shlex.split(word)[0] for word in _words(text)), expressions
+
+
+def _warn_of_code(node: Any, text: str, expressions: Sequence[Expression], names: Names) -> None:
+    for expression, interpreter in zip(expressions, hazards.interpreters(Script(text)), strict=True):
+        if interpreter and infer(expression.tree, names.shapes, lambda _: None).kind not in (NUMBER.kind, BOOLEAN.kind):
+            names.warn(
+                node,
+                f"`{interpreter}` reads `{expression.source}` as code, so a command in that value would run. "
+                "If it is data, pass it as an argument of its own, in `env`, or as `stdin`",
+            )
 
 
 def _set_aside(source: Any) -> tuple[str, Sequence[Expression]]:

@@ -1,9 +1,15 @@
+import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from runner.expr import ExprError
-from runner.process import words
+from runner.expr.shapes import NUMBER, TEXT
+from runner.process import hazards, launch, words
+from runner.spec.names import Names
+from runner.spec.problems import Position
 
 NASTY = "a  b'c\"d $(echo no) `echo no` $HOME \\n * ; ${{ 1 }}\nEOF\n-"
 SCOPE = {"v": NASTY, "many": ["x y", 2], "nil": [], "n": 3, "star": "*", "empty": ""}
@@ -76,6 +82,120 @@ def test_shell_values_stay_literal(script, expected):
 def test_shell_refuses_where_a_value_cannot_be_literal(script, message):
     with pytest.raises(ExprError, match=message):
         words.shell(script, SCOPE)
+
+
+HIDDEN = "a[$(touch ran)]"
+
+
+def bash(argv, env, folder):
+    return subprocess.run(argv, env=env | {"PATH": "/usr/bin:/bin"}, cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "value"),
+    [
+        *(
+            (script, HIDDEN)
+            for script in [
+                "[[ V -gt 3 ]]",
+                '[[ -n x && 3 -eq "V" ]]',
+                "if [[ -n x &&\n V -le 3 ]]; then :; fi",
+                "x=V; (( x > 3 ))",
+                "x=V\necho $(( x + 1 ))",
+                "echo $(( $(echo V) ))",
+                "echo $[V]",
+                "for x in V; do [[ $x -lt 1 ]]; done",
+                "f() { (( $1 )); }; f V",
+                "set -- V; echo $(($1))",
+                "read -r x <<EOF\nV\nEOF\n((x))",
+                "let x=V",
+                'let "x = V + 1"',
+                "b[V]=1",
+                "b=([V]=1)",
+                "b=(1); echo ${b[V]}",
+                "b=(1); i=V; echo ${b[i]}",
+                "x=abc; echo ${x:V}",
+                'x=abc; echo "${x:0:V}"',
+                "x=V; echo ${!x}",
+                "declare -i x=V",
+                "declare -i x; x=V",
+                "declare -n x=V; echo $x",
+                "declare V=1",
+                "printf -v V %s 1",
+                "read -r V <<< 1",
+                "a=(1); unset V",
+                "[[ -v V ]]",
+                "test -v V",
+                "OPTIND=V",
+            ]
+        ),
+        ("[[ V -gt 3 ]]", "1 + a[`touch ran`]"),
+        ("[[ V -gt 3 ]]", ["a[$(touch ran)]"]),
+        ('let "a[V]=1"', "$(touch ran)"),
+        ('let "a[ V ]=1"', "$(touch ran)"),
+        ('read "a[V]" <<< 1', "$(touch ran)"),
+        ("declare -a x=V", "($(touch ran))"),
+        ("[[ ${{ v[0] }}${{ v[1] }} -gt 3 ]]", ["a[$", "(touch ran)]"]),
+    ],
+)
+def test_a_value_that_bash_would_run_is_refused(script, value, tmp_path, monkeypatch):
+    script = re.sub(r"\bV\b", "${{ v }}", script)
+    with pytest.raises(ExprError, match="bash would run"):
+        words.shell(script, {"v": value})
+    monkeypatch.setattr(hazards, "dangerous", lambda *_: None)
+    bash(*words.shell(script, {"v": value}), tmp_path)
+    assert (tmp_path / "ran").exists(), "the case is no hazard"
+
+
+def test_a_variable_of_env_that_bash_would_run_is_refused():
+    with pytest.raises(ExprError, match="the variable N is"):
+        launch.command_of({"shell": "(( N > 3 ))", "env": {"N": "${{ v }}"}}, {"v": HIDDEN}, {}, Path(), Path())
+
+
+@pytest.mark.parametrize(
+    ("script", "value"),
+    [
+        ("printf %s V", HIDDEN),
+        ('x=V; printf %s "$x"; : $((1 + 2)) # (( x ))', HIDDEN),
+        ("i=1; [[ $i -gt 0 ]] && printf %s V; i=$((i + 1))", HIDDEN),
+        ('read -r x <<< V; [[ -n $x ]]; printf %s "$x"', HIDDEN),
+        ('x=V; i=1; (( i )); printf %s "$x"', "$(touch ran) `touch ran`"),
+        ("[[ V -gt 3 ]] && printf %s V", "0x10"),
+    ],
+)
+def test_a_value_that_stays_data_is_not_refused(script, value, tmp_path):
+    done = bash(*words.shell(re.sub(r"\bV\b", "${{ v }}", script), {"v": value}), tmp_path)
+    assert (done.stdout, done.returncode, list(tmp_path.iterdir())) == (value, 0, [])
+
+
+@pytest.mark.parametrize(
+    ("keys", "interpreter"),
+    [
+        ({"shell": "eval echo V"}, "eval"),
+        ({"shell": 'cd /; if true; then eval "x=V; y=1"; fi'}, "eval"),
+        ({"shell": 'x=V\neval "echo $x"'}, "eval"),
+        ({"shell": "trap 'rm V' EXIT"}, "trap"),
+        ({"shell": 'sudo /bin/bash -o pipefail -ec "true; echo V"'}, "bash"),
+        ({"shell": "echo V | sh; true"}, "sh"),
+        ({"shell": "bash <<EOF\necho V\nEOF"}, "bash"),
+        ({"shell": "source <(echo V)"}, "source"),
+        ({"shell": "exec ssh host echo V"}, "ssh"),
+        ({"shell": "x=V; echo ${x@P}"}, "@P"),
+        ({"command": "sh -c 'echo V'"}, "sh"),
+        ({"command": ["bash", "-c", "echo V"]}, "bash"),
+        ({"command": ["python3", "-c", "print('V')"]}, "python3"),
+        ({"shell": """bash -c 'echo "$1"' _ V"""}, None),
+        ({"command": ["bash", "-c", 'echo "$1"', "_", "V"]}, None),
+        ({"shell": "bash script.sh V; echo eval V # eval V"}, None),
+        ({"shell": "redis-cli eval V 0"}, None),
+        ({"shell": "eval echo ${{ n }}"}, None),
+    ],
+)
+def test_validate_warns_of_a_value_that_is_handed_over_as_code(keys, interpreter):
+    names = Names([], {"v": TEXT, "n": NUMBER}, {}, Position(Path("scenario.yaml"), 1, 1))
+    launch.check(json.loads(re.sub(r"\bV\b", "${{ v }}", json.dumps(keys))), names)
+    assert names.problems == []
+    assert [each.message.split("`")[1] for each in names.warnings] == ([interpreter] if interpreter else [])
 
 
 def test_cpus(monkeypatch):
