@@ -22,11 +22,22 @@ class Invalid(Failure):
     """The cell's numbers cannot be trusted, and are withheld."""
 
 
-def tail(path: Path, start: int = 0) -> str:
-    """The last lines of a log of any size, from the offset `start` on."""
+def tail(path: Path, start: int = 0, lines: int = TAIL_LINES) -> str:
+    """The last lines of a log of any size, from the offset `start` on.
+
+    It begins with "…" if more came before, because the masker looks beside that mark for the rest of a secret.
+    """
     try:
         with path.open("rb") as file:
-            file.seek(max(start, path.stat().st_size - TAIL_BYTES))
-            return "\n".join(file.read(TAIL_BYTES).decode(errors="replace").splitlines()[-TAIL_LINES:])
+            offset = file.seek(max(start, path.stat().st_size - TAIL_BYTES))
+            text = file.read(TAIL_BYTES).decode(errors="replace")
     except FileNotFoundError:
         return ""
+    found = text.splitlines()
+    # Half a line can hold half a URL, whose password would no longer be known for one.
+    whole = found[1:] if offset > start else found
+    if offset > start and not "".join(whole).strip():
+        return "…" + "\n".join(found).lstrip("\N{REPLACEMENT CHARACTER}")
+    if offset > start or len(whole) > lines:
+        return "\n".join(["…", *whole[-lines:]])
+    return "\n".join(whole)
