@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr.shapes import TEXT, Shape
+from runner.probes.colours import without_colours
+from runner.probes.probe import form_of
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.process import launch
 from runner.results.failures import tail
@@ -23,6 +25,10 @@ def output(path: Path) -> str:
 class Output(Source):
     gives_text = True
 
+    def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
+        super().__init__(key, probe, folder)
+        self.cwd = folder  # where it last ran
+
     @property
     def keys(self) -> Mapping[str, Any]:
         return self.node if isinstance(self.node, Mapping) else {"command": self.node}
@@ -35,6 +41,7 @@ class Output(Source):
         with tempfile.TemporaryDirectory(prefix="runner-") as folder:
             stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
             command = launch.command_of(self.keys, around.scope, around.env, self.folder, stdout)
+            self.cwd = command.cwd
             process = await around.processes.spawn(replace(command, stderr=stderr))
             try:
                 exit = await process.wait()
@@ -42,6 +49,7 @@ class Output(Source):
                 if not process.exit:
                     await process.stop(grace_s=0)
             if not launch.accepts(self.keys, around.scope, exit):
-                said = (tail(stderr) or tail(stdout)).splitlines()[-1:]
-                raise Unreadable(": ".join([f"{command.argv[0]} {exit}", *said]))
-            return Reading(output(stdout).rstrip("\r\n"))
+                problem = f"{command.argv[0]} {exit} in {command.cwd}"
+                said = (tail(stderr, lines=1) or tail(stdout, lines=1)).replace("\n", "")
+                raise Unreadable(f"{problem}: {said}" if said else problem)
+            return Reading(without_colours(output(stdout), form_of(self.probe, around.scope)).rstrip("\r\n"))

@@ -9,6 +9,7 @@ from typing import Any
 from runner.expr import render, to_text
 from runner.expr.parsers import ParseError, parse
 from runner.expr.shapes import ANY, Shape
+from runner.probes.colours import without_colours
 from runner.probes.probe import form_of
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.results.failures import Failure
@@ -40,7 +41,8 @@ class Matches:
                 await asyncio.sleep(0)
 
     def _search(self, piece: bytes) -> list[dict[str, Any]]:
-        rows = parse(piece.decode("utf-8-sig", errors="replace"), self.form, str(self.path))
+        text = without_colours(piece.decode("utf-8-sig", errors="replace"), self.form)
+        rows = parse(text, self.form, str(self.path))
         if len(self._rows) + len(rows) > MAX_MATCHES:
             raise Failure(f"{self.path.name} is beyond the limit of {MAX_MATCHES:,} matches: narrow the regex")
         return [row | {"n": row["n"] + len(self._rows)} for row in rows]
@@ -74,7 +76,7 @@ class File(Source):
                 return await Matches(path, 0, form).read(growing=False)
             if path.stat().st_size > MAX_REPLY_BYTES:
                 raise TooLarge(str(path), _ADVICE)
-            return parse(path.read_text(encoding="utf-8-sig"), form)
+            return parse(without_colours(path.read_text(encoding="utf-8-sig"), form), form)
         except OSError as error:
             raise Unreadable(f"cannot read {path}: {error.strerror}") from None
         except UnicodeError:
@@ -118,4 +120,6 @@ class Log(Source):
             data = file.read(MAX_REPLY_BYTES + 1)
         if len(data) > MAX_REPLY_BYTES:
             raise TooLarge(path.name, f"use `since`, or {_ADVICE}")
-        return parse((_whole_lines(data) if growing and form != "text" else data).decode(errors="replace"), form)
+        if growing and form != "text":
+            data = _whole_lines(data)
+        return parse(without_colours(data.decode("utf-8-sig", errors="replace"), form), form)

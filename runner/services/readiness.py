@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.probes.command import Output
+from runner.probes.files import File
 from runner.probes.probe import EVERY, Probe, Reader, duration
 from runner.probes.source import Surroundings
 from runner.process.reaper import SpawnError
@@ -59,8 +61,25 @@ async def _poll(instance: Instance, reader: Reader) -> None:
                 if met and (instance.running or instance.may_exit):
                     return
                 if over:
-                    hint = "; a service must stay in the foreground" * bool(process.exit and process.exit.code == 0)
-                    raise _failure(instance, f"{process.exit} before it was ready{hint}")
+                    problem = f"{process.exit} before it was ready"
+                    if process.exit and process.exit.code == 0:
+                        problem += "; a service must stay in the foreground"
+                    raise _failure(instance, problem)
                 await asyncio.wait([process.gone], timeout=every)
     except TimeoutError:
-        raise _failure(instance, f"was not ready in {limit:g} s: {reader.obstacle}") from None
+        raise _failure(instance, f"was not ready in {limit:g} s: {reader.obstacle}{_apart(instance, reader)}") from None
+    except SpawnError as error:
+        raise SpawnError(f"the `ready` of {instance.name} {error}{_apart(instance, reader)}") from None
+
+
+def _apart(instance: Instance, reader: Reader) -> str:
+    """The hint for a probe that may have been written as if it ran where its service does."""
+    source, service = reader.source, instance.definition
+    if isinstance(source, Output) and any(key in service and key not in source.keys for key in ("cwd", "env")):
+        return (
+            f". The probe ran in {source.cwd}. It takes neither `cwd` nor `env` from its service, "
+            "so give it its own: `command: {command: …, cwd: …, env: …}`"
+        )
+    if isinstance(source, File) and "cwd" in service:
+        return f". A probe's relative path starts from {source.folder}, not from its service's `cwd`"
+    return ""

@@ -10,6 +10,7 @@ from typing import Any
 from runner.expr import Missing, render, to_text
 from runner.expr.parsers import ParseError, parse
 from runner.expr.shapes import NUMBER, TEXT, Shape, record
+from runner.probes.colours import without_colours
 from runner.probes.command import output
 from runner.probes.probe import check_parse, form_of
 from runner.probes.source import TooLarge
@@ -67,8 +68,9 @@ class Run(Step):
         if isinstance(result["stdout"], Missing) and "parse" not in keys:
             result["value"] = result["stdout"]
             return
+        form = form_of(keys, ctx.scope)
         try:
-            result["value"] = parse(output(files["stdout"]).rstrip("\r\n"), form_of(keys, ctx.scope))
+            result["value"] = parse(without_colours(output(files["stdout"]), form).rstrip("\r\n"), form)
         except ParseError as error:
             raise error.at(keys["parse"]) from None
 
