@@ -1,5 +1,7 @@
 """The `process` source."""
 
+import asyncio
+
 from runner.expr.shapes import NUMBER, Shape, record
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.process.tree import Tree
@@ -20,5 +22,6 @@ class Usage(Source):
         count = sum(len(tree.members) for tree in trees)
         if not count:
             raise Unreadable("the process is not running")
-        cpu_s, rss_bytes = round(sum(tree.cpu_s for tree in trees), 6), sum(tree.rss_bytes for tree in trees)
+        cpu_s = round(sum(tree.cpu_s for tree in trees), 6)
+        rss_bytes = await asyncio.to_thread(Tree([member for tree in trees for member in tree.members]).memory_bytes)
         return Reading({"cpu_s": cpu_s, "rss_bytes": rss_bytes, "processes": count})

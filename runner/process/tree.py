@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +15,64 @@ ProcessTable = dict[int, list[bytes]]
 @dataclass(frozen=True)
 class Member:
     pid: int
+    parent: int
     group: int
+    busy: bool
     cpu_s: float  # with that of the children it has reaped
     rss_bytes: int
+    ignored: int  # a bit for each signal
+    caught: int
 
     @classmethod
     def of(cls, pid: int, fields: list[bytes]) -> "Member":
-        cpu_s = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-        return cls(pid, int(fields[2]), cpu_s, int(fields[21]) * os.sysconf("SC_PAGE_SIZE"))
+        return cls(
+            pid,
+            parent=int(fields[1]),
+            group=int(fields[2]),
+            busy=fields[0] in (b"R", b"D"),
+            cpu_s=sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"),
+            rss_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+            ignored=int(fields[30]),
+            caught=int(fields[31]),
+        )
+
+    @property
+    def name(self) -> str:
+        with suppress(OSError):
+            return os.fsdecode(Path(f"/proc/{self.pid}/comm").read_bytes()).strip()
+        return ""
+
+    @property
+    def ignores_children(self) -> bool:
+        return bool(self.ignored & 1 << (signal.SIGCHLD - 1))
+
+    def catches(self, number: int) -> bool:
+        return bool(self.caught & 1 << (number - 1))
+
+    def proportional_bytes(self) -> int:
+        """Its PSS, in which a shared page is divided among those that hold it."""
+        try:
+            return _size(Path(f"/proc/{self.pid}/smaps_rollup"), b"Pss")
+        except PermissionError:  # of another user's process, the kernel tells only the resident size
+            return self.rss_bytes
+        except OSError:
+            return 0
+
+    def peak_bytes(self) -> int:
+        with suppress(OSError):
+            return _size(Path(f"/proc/{self.pid}/status"), b"VmHWM")
+        return 0
+
+
+def has_exited(pid: int) -> bool:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+    return True
+
+
+def _size(path: Path, field: bytes) -> int:
+    found = re.search(rb"^%b:\s*(\d+) kB" % field, path.read_bytes(), re.MULTILINE)
+    return int(found[1]) * 1024 if found else 0
 
 
 @dataclass(frozen=True)
@@ -48,9 +99,13 @@ class Tree:
     def cpu_s(self) -> float:
         return round(self.reaped_cpu_s + sum(member.cpu_s for member in self.members), 6)
 
-    @property
-    def rss_bytes(self) -> int:
-        return sum(member.rss_bytes for member in self.members)
+    def memory_bytes(self, floor: int = 0) -> int:
+        """What its processes hold together, with a page that they share counted once; or `floor`, if that is more."""
+        total = sum(member.proportional_bytes() for member in self.members)
+        if total > floor and len(self.members) > 1:
+            # One that exits after it was read leaves its share to those that are read later, so it counts twice.
+            total = min(total, sum(member.proportional_bytes() for member in self.members))
+        return max(total, floor)
 
     @property
     def stopped(self) -> bool:
@@ -62,14 +117,13 @@ class Tree:
                         return False
         return True
 
-    def peak_bytes(self) -> int:
-        """The most that the tree is known to have held: its sum now, or the kernel's record for one member."""
-        peaks = [self.rss_bytes]
-        for member in self.members:
-            with suppress(OSError):
-                status = Path(f"/proc/{member.pid}/status").read_bytes()
-                peaks += [int(kib) * 1024 for kib in re.findall(rb"VmHWM:\s*(\d+)", status)]
-        return max(peaks)
+    def peak_bytes(self, known: int = 0) -> int:
+        """The most that it is known to have held: `known`, its memory now, or the kernel's record for one member."""
+        peak = max([known, *(member.peak_bytes() for member in self.members)])
+        # Reading PSS walks every page table. It is never above the resident size, which is free to read.
+        if sum(member.rss_bytes for member in self.members) <= peak:
+            return peak
+        return self.memory_bytes(floor=peak)
 
     def reset_peaks(self) -> None:
         for member in self.members:
