@@ -17,6 +17,13 @@ def is_free(port: int) -> bool:
     return _binds(port, socket.SOCK_STREAM, reuse=True) and _binds(port, socket.SOCK_DGRAM)
 
 
+def is_served(port: int) -> bool:
+    """Whether something on this machine accepts connections at `port`."""
+    with socket.socket() as trial:
+        trial.settimeout(0.1)
+        return trial.connect_ex(("127.0.0.1", port)) == 0
+
+
 def _binds(port: int, kind: socket.SocketKind, *, reuse: bool = False) -> bool:
     with socket.socket(socket.AF_INET, kind) as trial:
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)

@@ -1,13 +1,12 @@
 """A running command, with all that it has started."""
 
 import asyncio
-import os
 import signal
 import time
 from contextlib import suppress
 
 from runner.process.command import Exit
-from runner.process.tree import Tree
+from runner.process.volley import Aim, Volley
 
 KILL_WAIT_S = 30.0  # KILL cannot be refused, but a process in disk I/O or freeing much memory dies slowly
 
@@ -20,7 +19,7 @@ class Process:
         self.keeper = keeper
         self.exit: Exit | None = None
         self.total_cpu_s: float | None = None  # of the whole tree, once it is gone
-        self._started = time.monotonic()
+        self.started = time.monotonic()
         self._exited = asyncio.Event()
         self.gone = asyncio.create_task(self._listen(reader, writer))
 
@@ -29,31 +28,27 @@ class Process:
         assert self.exit
         return self.exit
 
+    def aims(self, sig: int) -> list[Aim]:
+        """What a Volley needs to send `sig` to the whole tree, if any of it is left."""
+        if self.gone.done():
+            return []
+        return [Aim(sig, self.keeper, group=self.pid if self.exit is None else None)]
+
     def signal(self, sig: int) -> None:
         """Send `sig` once to every process of the tree."""
-        if self.gone.done():
-            return
-        # The group goes first and in one call, so that a fault lands when the timeline says it did.
-        grouped = self.exit is None
-        if grouped:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, sig)
-        done: set[int] = set()
-        while pending := [member for member in Tree.below(self.keeper).members if member.pid not in done]:
-            for member in pending:
-                done.add(member.pid)
-                if not (grouped and member.group == self.pid):
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.kill(member.pid, sig)
-            if sig != signal.SIGSTOP:  # which must also reach a child that was forked during the scan
-                break
+        Volley(self.aims(sig)).send()
 
     async def stop(self, sig: int = 15, grace_s: float = 5.0) -> bool:
         """End the whole tree: `sig` (TERM), and KILL after `grace_s`. Gives whether it took that KILL."""
+        if sig != signal.SIGKILL:
+            self.signal(sig)
+            self.signal(signal.SIGCONT)  # a paused process cannot act on the first
+        return await self.finish(sig, grace_s)
+
+    async def finish(self, sig: int, grace_s: float) -> bool:
+        """The rest of `stop`, once `sig` has been sent."""
         try:
             if sig != signal.SIGKILL:
-                self.signal(sig)
-                self.signal(signal.SIGCONT)  # a paused process cannot act on the first
                 await asyncio.wait([self.gone], timeout=grace_s)
             forced = sig != signal.SIGKILL and not self.gone.done()
         finally:
@@ -78,5 +73,5 @@ class Process:
         finally:
             writer.transport.abort()
             # Without its keeper a tree is killed, by the keeper as it goes or else by the reaper.
-            self.exit = self.exit or Exit(-signal.SIGKILL, time.monotonic() - self._started, 0.0, 0)
+            self.exit = self.exit or Exit(-signal.SIGKILL, time.monotonic() - self.started, 0.0, 0)
             self._exited.set()

@@ -1,7 +1,6 @@
 """One instance of a service, through all its starts and stops."""
 
 import asyncio
-import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator, Mapping
@@ -14,14 +13,16 @@ from runner.process import launch, signals
 from runner.process.command import Exit
 from runner.process.group import Group
 from runner.process.process import Process
-from runner.process.tree import Tree
+from runner.process.tree import ProcessTable, Tree, has_exited
+from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure, tail
-from runner.services.link import Link
+from runner.services.link import Link, Shaping
 from runner.services.usage import Usage
 from runner.spec.nodes import folder_of
 from runner.spec.schema import conform
 
 GRACE = "5s"
+_SUSPENDING = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 
 
 class View(Mapping[str, Any]):
@@ -74,9 +75,11 @@ class Instance:
         self.log_start = 0
         self.was_ready = self.paused = self.may_exit = False
         self.ending = False  # a step has asked it to end
+        self.probe_blocks = False  # its `ready` gives no answer while it is down
+        self.stop_signal, self._grace_s = signal.SIGTERM, seconds(GRACE)
         self._watched = False
         self._sent: set[int] = set()
-        self._stop = signal.SIGTERM, seconds(GRACE)
+        self._usual_shaping, self._usually_paused = Shaping(), False
         self._watcher: asyncio.Task[None] | None = None
 
     @property
@@ -93,7 +96,7 @@ class Instance:
         await self.stop()  # what an earlier start left behind
         scope = {**scope, "self": self.view}
         stop, self.may_exit = self._setting("stop", {}, scope), self._setting("may_exit", False, scope)
-        self._stop = signals.named(stop.get("signal", "TERM")), seconds(stop.get("grace", GRACE))
+        self.stop_signal, self._grace_s = signals.named(stop.get("signal", "TERM")), seconds(stop.get("grace", GRACE))
         self.log_start = self.log_size()
         self.ending = self.paused = self._watched = False
         self._sent.clear()
@@ -113,37 +116,67 @@ class Instance:
 
     async def settle(self) -> None:
         """Take note of an exit that has just happened, so that a stop or kill cannot be taken for its cause."""
-        if self.process and self.running and not Tree.at(self.process.pid).members:
+        if self.process and self.running and has_exited(self.process.pid):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.process.wait(), 1)
         if self.process and self.process.exit:
             self._report(self.process.exit)
 
-    async def stop(self, number: int | None = None) -> bool:
-        """End all its processes, and say whether that took a KILL that was not asked for."""
+    async def stop(self) -> None:
+        """End all its processes."""
+        if self.process:
+            await self.settle()
+            Volley([*self.prepare_to_stop(), *self.process.aims(signal.SIGCONT)]).send()
+            await self.finish()
+
+    def prepare(self, number: int, table: ProcessTable | None = None) -> list[Aim]:
+        """Take note that a signal is about to be sent, and say where it goes."""
+        assert self.process
+        if number in signals.ENDING:
+            self.ending = True
+            self.usage.sample(table, last=number == signal.SIGKILL)
+        elif number in (signal.SIGSTOP, signal.SIGCONT):
+            self.paused = number == signal.SIGSTOP
+        else:
+            self.expect(number)
+            return [Aim(number, self.process.keeper, only=self.process.pid)]
+        return self.process.aims(number)
+
+    def prepare_to_stop(self, table: ProcessTable | None = None) -> list[Aim]:
+        if not self.process:
+            return []
+        self.ending = True
+        self.usage.sample(table, last=True)
+        return self.process.aims(self.stop_signal)
+
+    async def finish(self, number: int | None = None) -> bool:
+        """Wait for its end after `number` or its stop signal. Gives whether that took a KILL that was not asked for."""
         if not self.process:
             return False
-        await self.settle()
-        self.ending, self.paused = True, False
-        self.usage.sample(last=True)
+        self.paused = False
         try:
-            return await self.process.stop(number or self._stop[0], self._stop[1])
+            return await self.process.finish(number or self.stop_signal, self._grace_s)
         finally:
             if self.link:
                 self.link.close()
 
-    def send(self, number: int) -> None:
-        assert self.process
-        if number in signals.ENDING:
-            self.ending = True
-            self.usage.sample()
-            self.process.signal(number)
-        elif number in (signal.SIGSTOP, signal.SIGCONT):
-            self.paused = number == signal.SIGSTOP
-            self.process.signal(number)
-        else:
-            self.expect(number)
-            os.kill(self.process.pid, number)
+    def remember(self) -> None:
+        """Keep the pause and the shaping that setup left, for `restore`."""
+        self._usual_shaping = self.link.shaping if self.link else Shaping()
+        self._usually_paused = self.paused
+
+    async def restore(self) -> None:
+        """Undo what a cell did to them, also by a restart."""
+        if not self.running:
+            return
+        reshaped = self.link is not None and self.link.shaping != self._usual_shaping
+        held = self.paused or self._sent & _SUSPENDING
+        if held and (reshaped or not self._usually_paused):
+            Volley(self.prepare(signal.SIGCONT)).send()
+        if self.link and reshaped:
+            await self.link.shape(self._usual_shaping)
+        if self._usually_paused:
+            Volley(self.prepare(signal.SIGSTOP)).send()
 
     def expect(self, number: int) -> None:
         """A step is about to send this signal to its first process."""
@@ -165,8 +198,10 @@ class Instance:
     def _report(self, exit: Exit) -> None:
         caused = self.ending or -exit.code in self._sent or exit.code - 128 in self._sent
         if self._watched and not caused and not self.may_exit:
-            hint = "; a service must stay in the foreground, or have `may_exit: true`" * (exit.code == 0)
-            self._on_exit(self.failure(f"{exit}, and no step caused that{hint}"))
+            problem = f"{exit}, and no step caused that"
+            if exit.code == 0:
+                problem += "; a service must stay in the foreground, or have `may_exit: true`"
+            self._on_exit(self.failure(problem))
         self._watched = False
 
     def _setting(self, key: str, default: Any, scope: Scope) -> Any:

@@ -27,7 +27,7 @@ class Shaping:
 
 class Link:
     def __init__(self) -> None:
-        self._shaping = self._usual = Shaping()
+        self.shaping = Shaping()
         self._turn = asyncio.Lock()
         self._writer: asyncio.StreamWriter | None = None
 
@@ -53,22 +53,14 @@ class Link:
         """Returns once it is in force, with the number of connections that the link has had."""
         assert self._writer
         async with self._turn:
-            self._shaping = shaping
+            self.shaping = shaping
             self._writer.write(json.dumps(asdict(shaping)).encode() + b"\n")
             if not (answer := await self._reader.readline()):
                 raise Failure("the proxy has ended")
             return int(answer)
 
     async def connections(self) -> int:
-        return await self.shape(self._shaping)
-
-    def remember(self) -> None:
-        """Keep the present shaping, which setup made, for `restore`."""
-        self._usual = self._shaping
-
-    async def restore(self) -> None:
-        if self._shaping != self._usual:
-            await self.shape(self._usual)
+        return await self.shape(self.shaping)
 
     def close(self) -> None:
         if self._writer:

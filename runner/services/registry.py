@@ -1,7 +1,7 @@
 """The services of one cell: its own instances, and those that setup started."""
 
 import asyncio
-import signal
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -18,11 +18,12 @@ from runner.services.instance import Instance
 from runner.spec.schema import conform
 
 SAMPLE_EVERY_S = 1.0
+SAMPLING_SHARE = 0.05  # of one core, at most: what is measured needs the rest
 TAILS, TAIL_LINES = 4, 10
 
 # What a step is about to do to instances. A `signal` does not end them, but may make them reload.
-Upset = Literal["stop", "kill", "signal"]
-Hook = Callable[[Sequence[Instance], Upset], Awaitable[None]]
+Action = Literal["stop", "kill", "signal"]
+Hook = Callable[[Sequence[Instance], Action], Awaitable[None]]
 
 
 class _View(Mapping[str, Any]):
@@ -106,9 +107,9 @@ class Services:
         self._started.append([instance for instance in instances if instance not in self._inherited()])
         self._sampler = self._sampler or asyncio.ensure_future(self._sample())
 
-    async def announce(self, instances: Sequence[Instance], upset: Upset) -> None:
+    async def announce(self, instances: Sequence[Instance], action: Action) -> None:
         for hook in [*self.hooks, *(self._outer.hooks if self._outer else [])]:
-            await hook(instances, upset)
+            await hook(instances, action)
 
     def mark(self, step_id: str | None) -> None:
         """Note how long each log is as a step begins, for `since`."""
@@ -128,8 +129,7 @@ class Services:
             self._outer._standing = [instance for instance in self._inherited() if instance.running]
         for instance in self._inherited():
             instance.usage.restart_count()
-            if instance.link:
-                instance.link.remember()
+            instance.remember()
         for instance in self._outer._standing:
             if not instance.running and not instance.may_exit:
                 raise instance.failure("was started by setup, and ended in an earlier cell: start it in `steps`")
@@ -140,10 +140,7 @@ class Services:
             for instance in self.known():
                 await instance.settle()
             for instance in self._inherited():
-                if instance.running and instance.paused:
-                    instance.send(signal.SIGCONT)
-                if instance.running and instance.link:
-                    await instance.link.restore()
+                await instance.restore()
             for instance in (instance for batch in self._started for instance in batch):
                 instance.ending = True  # one may well exit when another goes
             for batch in reversed(self._started):
@@ -158,9 +155,10 @@ class Services:
 
     def tails(self) -> str:
         """The ends of a few logs, for a cell that did not pass."""
-        logs = {each.name: tail(each.log, self.log_start(each.name, None)) for each in self.known() if each.process}
-        shown = [(name, text.splitlines()[-TAIL_LINES:]) for name, text in logs.items() if text.strip()][:TAILS]
-        return "\n".join(line for name, lines in shown for line in (f"==> {name} <==", *lines))
+        started = [each for each in self.known() if each.process]
+        logs = {each.name: tail(each.log, self.log_start(each.name, None), TAIL_LINES) for each in started}
+        shown = [f"==> {name} <==\n{text}" for name, text in logs.items() if text.strip()]
+        return "\n".join(shown[:TAILS])
 
     def _inherited(self) -> list[Instance]:
         return [instance for instance in self._outer.known() if instance.process] if self._outer else []
@@ -181,8 +179,10 @@ class Services:
         return Instance(name, index, definition, ports, places, self._processes, self._on_exit)
 
     async def _sample(self) -> None:
+        took_s = 0.0
         while True:
-            await asyncio.sleep(SAMPLE_EVERY_S)
-            table = process_table()
-            for instance in (instance for batch in self._started for instance in batch):
-                instance.usage.sample(table)
+            await asyncio.sleep(max(SAMPLE_EVERY_S, took_s / SAMPLING_SHARE))
+            began, table = time.process_time(), process_table()
+            instances = dict.fromkeys(instance for batch in self._started for instance in batch)
+            await asyncio.gather(*(instance.usage.sample_aside(table) for instance in instances))
+            took_s = time.process_time() - began

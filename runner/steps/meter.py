@@ -16,7 +16,7 @@ from runner.probes.probe import Probe, Reader
 from runner.probes.source import Subject, Unreadable
 from runner.results.failures import Failure
 from runner.services.instance import Instance
-from runner.services.registry import Upset
+from runner.services.registry import Action
 from runner.spec.names import Names
 from runner.steps.base import Context
 from runner.steps.targets import surroundings
@@ -110,7 +110,7 @@ class Meter:
             except Unreadable as error:
                 raise Unreadable(f"the meter cannot be read: {error}") from None
 
-    async def _before(self, instances: Sequence[Instance], upset: Upset) -> None:
+    async def _before(self, instances: Sequence[Instance], action: Action) -> None:
         """Read what would be lost with an instance."""
         for place, (subject, counts) in enumerate(zip(self._subjects, self._counts, strict=True)):
             owner = self._owner(subject, instances)
@@ -119,8 +119,8 @@ class Meter:
                 with suppress(Unreadable, ParseError):
                     if not owner.paused:
                         counts.add(await self._read(subject))
-                        unread = upset != "stop"
-                if upset == "signal":  # whether a reload resets the counters cannot be known
+                        unread = action != "stop"
+                if action == "signal":  # whether a reload resets the counters cannot be known
                     counts.lower_bound = True
                 else:
                     counts.restarted(unread=unread)

@@ -1,37 +1,52 @@
 """`start`, `stop` and `restart`."""
 
-import asyncio
 from collections.abc import Sequence
 
 from runner.expr.shapes import BOOLEAN, record
 from runner.results.failures import Failure
-from runner.services import readiness
+from runner.services import readiness, strangers, together
 from runner.services.instance import Instance
+from runner.steps import misses
 from runner.steps.base import Context
 from runner.steps.targets import Targeted, surroundings
 
 
 class _Lifecycle(Targeted):
-    async def start(self, ctx: Context, instances: Sequence[Instance], *, fresh: bool) -> None:
+    async def start(self, ctx: Context, instances: Sequence[Instance], *, fresh: bool) -> float:
+        """Gives the time that went on looking for strangers."""
         for instance in instances:
             await instance.stop()  # it may still be acting on a signal, or have left children
             if fresh:
                 instance.empty()
-        for instance in instances:
-            if instance.was_ready:
-                ctx.fault("start", instance.name, repair=True)
+        began = ctx.now()
+        for warning in await strangers.look_for(instances, surroundings(ctx), self.folder):
+            ctx.warn(warning)
+        looked_s = ctx.now() - began
+        if again := [instance.name for instance in instances if instance.was_ready]:
+            ctx.fault("start", *again, repair=True)
         ctx.services.starting(instances)
         await readiness.start(instances, surroundings(ctx), self.folder)
+        return looked_s
 
     async def stop(self, ctx: Context, instances: Sequence[Instance]) -> None:
-        running = [instance for instance in instances if instance.running]
+        reaches = await misses.reaches(instances)
+        for instance, reach in reaches.items():
+            misses.check_stop(ctx, instance, reach)
+        running = list(reaches)
         await ctx.services.announce(running, "stop")
-        for instance in running:
-            ctx.fault(self.spec.verb, instance.name)
-        forced = await asyncio.gather(*(instance.stop() for instance in instances))
-        ctx.result["forced"] = any(forced)
-        if names := [instance.name for instance, killed in zip(instances, forced, strict=True) if killed]:
-            ctx.warn(f"{', '.join(names)} did not stop within `stop.grace`, and was killed")
+
+        def mark() -> None:
+            if running:
+                ctx.fault(self.spec.verb, *(instance.name for instance in running))
+
+        forced = await together.stop(instances, mark)
+        ctx.result["forced"] = bool(forced)
+        misses.check_gone(instances)
+        for instance in forced:
+            if instance in reaches:
+                misses.check_forced(ctx, instance, reaches[instance])
+        if forced:
+            ctx.warn(f"{', '.join(each.name for each in forced)} did not stop within `stop.grace`, and was killed")
 
 
 class Start(_Lifecycle):
@@ -42,7 +57,10 @@ class Start(_Lifecycle):
         if instances and not down:
             raise Failure("it is running already: use `restart`")
         ctx.proceed()
-        await self.start(ctx, down, fresh=keys.get("fresh", False))
+        began = ctx.now()
+        looked_s = await self.start(ctx, down, fresh=keys.get("fresh", False))
+        # Scenarios record this as the time that a service takes to start.
+        ctx.result["elapsed_s"] = round(ctx.now() - began - looked_s, 6)
 
 
 class Stop(_Lifecycle):

@@ -1,5 +1,6 @@
 """`shape`."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -39,14 +40,19 @@ class ShapeLink(Targeted):
             cut=keys.get("cut"),
         )
         healed = shaping == Shaping()
-        for instance in await self.living(ctx, keys):
+        instances, links = await self.living(ctx, keys), []
+        for instance in instances:
             if not instance.link or instance.paused:
                 raise Failure(f"{instance.name} is {'paused' if instance.link else 'no proxy'}")
-            ctx.fault("heal" if healed else "cut" if shaping.cut else "shape", instance.name, repair=healed)
-            if not await instance.link.shape(shaping) and not healed:
-                ctx.own(partial(_mind_unused, ctx, instance))
+            links.append(instance.link)
+        kind = "heal" if healed else "cut" if shaping.cut else "shape"
+        ctx.fault(kind, *(instance.name for instance in instances), repair=healed)
+        connections = await asyncio.gather(*(link.shape(shaping) for link in links))
+        for instance, count in zip(instances, connections, strict=True):
+            if not count and not healed:
+                ctx.own(partial(_warn_if_unused, ctx, instance))
 
 
-async def _mind_unused(ctx: Context, instance: Instance) -> None:
+async def _warn_if_unused(ctx: Context, instance: Instance) -> None:
     if instance.link and instance.running and not instance.paused and not await instance.link.connections():
         ctx.warn(f"Nothing ever connected to {instance.name}, so shaping it tested nothing: use its `addr.proxy`.")

@@ -11,10 +11,13 @@ import psutil
 
 from runner.expr.shapes import Shape
 from runner.process import signals
+from runner.process.reach import Reach
 from runner.process.tree import Tree
 from runner.results.failures import Failure
+from runner.services import together
 from runner.services.instance import Instance
 from runner.spec.names import Names
+from runner.steps import misses
 from runner.steps.base import Context
 from runner.steps.targets import Targeted
 
@@ -50,18 +53,23 @@ class _Signal(Targeted):
         number = signals.named(keys.get("signal", self.usual.name))
         await (self._foreign if "pid" in keys else self._own)(ctx, keys, number)
 
-    def _record(self, ctx: Context, target: str, number: signal.Signals) -> None:
+    def _record(self, ctx: Context, targets: Sequence[str], number: signal.Signals) -> None:
         kind = self.spec.verb if number == self.usual else f"kill {number.name.removeprefix('SIG')}"
-        ctx.fault(kind, target, repair=number == signal.SIGCONT)
+        ctx.fault(kind, *targets, repair=number == signal.SIGCONT)
 
     async def _own(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
         instances = await self.living(ctx, keys)
+        if number != signal.SIGCONT:
+            for instance, reach in (await misses.reaches(instances)).items():
+                misses.check_signal(ctx, instance.name, reach, number)
+                if number not in signals.ENDING and number != signal.SIGSTOP:
+                    misses.check_first(ctx, instance.name, reach, number)
         await _announce(ctx, instances, number)
-        for instance in instances:
-            self._record(ctx, instance.name, number)
-            instance.send(number)
+        await self.living(ctx, keys)  # one may have exited meanwhile
+        together.send(instances, number, lambda: self._record(ctx, [each.name for each in instances], number))
         if number == signal.SIGKILL:
-            await asyncio.gather(*(instance.stop(number) for instance in instances))
+            await asyncio.gather(*(instance.finish(number) for instance in instances))
+            misses.check_gone(instances)
         elif number == signal.SIGSTOP:
             await _until(lambda: all(instance.tree().stopped for instance in instances), "it had not paused")
 
@@ -72,18 +80,25 @@ class _Signal(Targeted):
         if not Tree.at(pid).members:
             raise Failure(f"there is no process {pid}")
         owners = [each for each in ctx.services.known() if each.running and each.view["pid"] == pid]
+        if number != signal.SIGCONT:
+            await misses.reaches(owners)
+            name, reach = owners[0].name if owners else f"process {pid}", Reach.of(Tree.at(pid), pid)
+            misses.check_signal(ctx, name, reach, number, certain=bool(owners))
+            if owners and number != signal.SIGKILL:
+                misses.check_first(ctx, name, reach, number)
         await _announce(ctx, owners, number)
         for owner in owners:
+            owner.usage.sample(last=number == signal.SIGKILL)
             owner.expect(number)
         try:
             process = psutil.Process(pid)  # it refuses to signal another process that has taken the id since
             process.send_signal(number)
         except psutil.Error as error:
             raise Failure(f"cannot signal process {pid}: {error}") from None
-        self._record(ctx, f"pid {pid}", number)
+        self._record(ctx, [f"pid {pid}"], number)
         if number == signal.SIGKILL:
             await _until(lambda: not Tree.at(pid).members, "it was still there")
-            await asyncio.gather(*(owner.stop(number) for owner in owners))
+            await asyncio.gather(*(owner.finish(number) for owner in owners))
         elif number == signal.SIGSTOP:
 
             async def resume() -> None:

@@ -1,0 +1,62 @@
+"""Signals that reach several trees of processes at one moment."""
+
+import os
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from runner.process.keeper import process_table
+from runner.process.tree import Tree
+
+
+@dataclass(frozen=True)
+class Aim:
+    """`number` goes to the process group and to all else below the keeper. With `only`, to that process alone."""
+
+    number: int
+    keeper: int
+    group: int | None = None
+    only: int | None = None
+
+
+class Volley:
+    """Finding a tree takes milliseconds, so all are found when this is made, and `send` has only to signal."""
+
+    def __init__(self, aims: Sequence[Aim]) -> None:
+        self._aims = aims
+        self._seen: set[int] = set()
+        self._singles = self._find(aims)
+
+    def send(self) -> None:
+        for aim in self._aims:
+            if aim.only:
+                _kill(aim.only, aim.number)
+            elif aim.group:
+                _kill(-aim.group, aim.number)
+        singles = self._singles
+        # STOP must also reach a child that was forked outside the group since the trees were found.
+        stopping = [aim for aim in self._aims if aim.number == signal.SIGSTOP]
+        while True:
+            for pid, number in singles:
+                _kill(pid, number)
+            if not (singles := self._find(stopping)):
+                return
+
+    def _find(self, aims: Sequence[Aim]) -> list[tuple[int, int]]:
+        """The processes not yet seen that their group's signal will miss, each with its signal."""
+        aims = [aim for aim in aims if not aim.only]
+        table = process_table() if aims else {}
+        singles = [
+            (member.pid, aim.number)
+            for aim in aims
+            for member in Tree.below(aim.keeper, table).members
+            if member.group != aim.group and member.pid not in self._seen
+        ]
+        self._seen.update(pid for pid, _ in singles)
+        return singles
+
+
+def _kill(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
