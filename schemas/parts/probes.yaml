@@ -32,7 +32,7 @@ probe:
     process:
       doc: >
         A service, an instance, a list, or a pid. The value has `cpu_s` since the latest start, `rss_bytes` and
-        `processes`, summed over all descendants.
+        `processes`, summed over all descendants. In `rss_bytes`, a page that they share counts once (PSS).
       type: [string, array, object, integer]
     parse: {doc: How the text becomes `value`., is: parse, default: text}
     select: {doc: "An expression of `value`, to keep only part of each reading.", is: bare, literal: true}

@@ -117,7 +117,9 @@ step:
         `max_rss_bytes`, `pid`, and `log`, the file of its standard output.
       forms: {string boolean array: {is: command}, object: {is: execution}}
     shell:
-      doc: Run a script with `bash -e -o pipefail`. Each value in it is literal text. The result is that of `run`.
+      doc: >
+        Run a script with `bash -e -o pipefail`. Each value in it is literal text, unless the script hands it to `eval`
+        or the like. The result is that of `run`.
       forms: {string boolean: {}, object: {is: execution}}
     file:
       doc: Write a file, and any folders that it needs. The result has `path`.
