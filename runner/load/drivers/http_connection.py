@@ -2,15 +2,15 @@
 
 import asyncio
 import fcntl
-import re
 import ssl
 import sys
 from contextlib import suppress
 from time import monotonic
 from typing import cast
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+from httptools import HttpParserError, HttpParserUpgrade
 
+from runner.load.drivers.http_response import Start, cut, example, parser_for, with_one_length
 from runner.load.op import Op, kind_of
 
 MAX_HEAD_BYTES = 1 << 20
@@ -74,8 +74,7 @@ class Connection(asyncio.Protocol):
         except (HttpParserError, HttpParserUpgrade) as error:
             self._reusable = False
             if not self._status:
-                why = "it switches protocols" if isinstance(error, HttpParserUpgrade) else error
-                self._fail(op, "bad_response", f"not HTTP/1.1 ({why}): {_cut(data, 60)!r}")
+                self._unreadable(op, data, error)
                 return
         status = self._status
         if not status:
@@ -97,7 +96,7 @@ class Connection(asyncio.Protocol):
         if status in self._ok:
             op.ok(self.size)
         else:
-            op.fail(f"http_{status}", _example(data))
+            op.fail(f"http_{status}", example(data))
 
     def on_message_begin(self) -> None:
         if self._status:
@@ -127,7 +126,7 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
 
     def _new_parser(self) -> None:
-        self._parser = _parser_for(self)
+        self._parser = parser_for(self)
         self._feed = self._parser.feed_data
 
     def _count_unsent(self) -> int:
@@ -160,8 +159,24 @@ class Connection(asyncio.Protocol):
         start = self._start = self._start or Start()
         if not start.status:
             start.feed(data)
-            if not start.status and start.size > MAX_HEAD_BYTES:
+            if not start.status and len(start.data) > MAX_HEAD_BYTES:
                 self._fail(op, "bad_response", f"the headers are beyond the limit of {MAX_HEAD_BYTES >> 20} MiB")
+
+    def _unreadable(self, op: Op, data: bytes, error: Exception) -> None:
+        """A parser that has failed raises the same error at every later read."""
+        start = self._start = self._start or Start()
+        if "Content-Length" in str(error) and not start.status and len(start.data) <= MAX_HEAD_BYTES:
+            start.data += data
+            mended = with_one_length(bytes(start.data))
+            if mended is None:
+                return
+            if mended != start.data:
+                self._start = None
+                self._new_parser()
+                self.data_received(mended)
+                return
+        why = "it switches protocols" if isinstance(error, HttpParserUpgrade) else error
+        self._fail(op, "bad_response", f"not HTTP/1.1 ({why}): {cut(data, 60)!r}")
 
     def _ended(self, error: Exception | None) -> None:
         op, start = self.op, self._start
@@ -209,58 +224,3 @@ class HeadConnection(Connection):
         if self._head:
             raise HttpParserError("a body in the response to HEAD")
         self.size += len(body)
-
-
-class Start:
-    """A second look at a response's head, for how its body ends. Looking at every header would slow all responses."""
-
-    def __init__(self) -> None:
-        self.status = self.size = 0
-        self.framed = False
-        self._parser: HttpResponseParser | None = _parser_for(self)
-
-    def feed(self, data: bytes) -> None:
-        assert self._parser
-        self.size += len(data)
-        self._parser.feed_data(data)
-        if self.status:
-            self._parser = None
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        self.framed |= name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower())
-
-    def on_headers_complete(self) -> None:
-        assert self._parser
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status = status
-
-
-def _parser_for(listener: object) -> HttpResponseParser:
-    """It reads what probes and curl read. Strictness protects a proxy, which passes messages on, and this does not."""
-    parser = HttpResponseParser(listener)
-    parser.set_dangerous_leniencies(
-        lenient_headers=True,
-        lenient_chunked_length=True,
-        lenient_optional_cr_before_lf=True,
-        lenient_spaces_after_chunk_size=True,
-    )
-    return parser
-
-
-def _example(data: bytes) -> str:
-    """The status line and the start of the body, as far as the last read has them."""
-    if not data.startswith(b"HTTP/"):
-        return " ".join(_cut(data, 200).split())
-    head, *rest = re.split(rb"\r?\n\r?\n", data, maxsplit=1)
-    text = _cut(head.partition(b"\n")[0][9:].rstrip(), 80)
-    if any(rest):
-        text += f": {_cut(rest[0], 200)}"
-    return " ".join(text.split())
-
-
-def _cut(data: bytes, size: int) -> str:
-    """The runner masks a secret that was cut short by the mark after it."""
-    if len(data) <= size:
-        return data.decode(errors="replace")
-    return data[:size].decode(errors="ignore") + "…"
