@@ -9,7 +9,8 @@ A value keeps the punctuation that it could have been meant to supply in its pla
     ?${{ v }}   ?a=1&${{ v }}                               a query: it keeps `&`, `=` and `+`
     ?a=${{ v }}   ?${{ v }}=1                               data
 
-A `%` with two hex digits is an escape already, so that nothing is escaped twice.
+A `%` with two hex digits is an escape already, so that nothing is escaped twice. The exception is data that also has
+what escaping would have removed, such as a space.
 """
 
 import re
@@ -27,6 +28,7 @@ Later = TypeVar("Later")  # stands for a value that is not known yet
 
 _BEFORE_THE_PATH = re.compile(r"[^/?#]*(/|//[^/?#]*)?")
 _MORE_PAIRS = re.compile(rb"&[\w.\[\]%-]+(=|&|$)")
+_NEVER_ESCAPED = re.compile(rb"[^\w.~!$'()*+,;=:@/?\[\]%-]|%(?![0-9A-Fa-f]{2})")
 _FORM_ENCODED = re.compile(rb"(?=.*%)([\w.~*+-]|%[0-9A-Fa-f]{2})+")
 
 
@@ -44,10 +46,16 @@ def _escape(match: re.Match[bytes]) -> bytes:
     return quote_from_bytes(match[0], safe="").encode()
 
 
+def _as_data(escape: Escape, value: bytes) -> bytes:
+    if b"%" in value and _NEVER_ESCAPED.search(value):
+        value = value.replace(b"%", b"%25")
+    return escape(value)
+
+
 as_target = _keeping("!$&'()*+,;=:@/?[]")
 _as_path = _keeping("!$&'()*+,;=:@/[]")
-_as_query_data = _keeping("!$'()*,:@/?")
-_as_credentials = _keeping(":")
+_as_query_data = partial(_as_data, _keeping("!$'()*,:@/?"))
+_as_credentials = partial(_as_data, _keeping(":"))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ ANY_VALUE = [
     ("/?q=V", "&b=2", "/?q=%26b%3D2"),
     ("/?q=V", "C++ 100%", "/?q=C%2B%2B%20100%25"),
     ("/?q=V", "a%20b", "/?q=a%20b"),
+    ("/?q=V", "5%ab off", "/?q=5%25ab%20off"),
     ("/?q=V", "é", "/?q=%C3%A9"),
     ("/?next=V", "http://h/p?a=1&b=2", "/?next=http://h/p?a%3D1%26b%3D2"),
     ("/?a=?V", "1&b=2", "/?a=?1%26b%3D2"),
@@ -86,12 +87,17 @@ def test_a_url_is_shown_with_its_values_as_they_are_and_without_its_password():
     )
 
 
-@pytest.mark.parametrize(("charset", "coding"), [("utf8mb4", "utf-8"), ("undefined", "utf-8"), ("latin1", "latin1")])
-def test_a_probe_reads_a_reply_whatever_its_charset_is_called(cli, serve, charset, coding):
-    body = "é".encode(coding)
-    head = f"HTTP/1.1 200 OK\r\nContent-Type: text/plain; charset={charset}\r\nContent-Length: {len(body)}\r\n\r\n"
-    outcome = cli.run(f"steps: [{{id: a, request: {{http: '{serve(head.encode() + body).url}'}}}}]\n")
-    assert outcome.cell["steps"]["a"]["value"] == "é"
+def test_a_probe_reads_a_reply_whatever_its_charset_is_called(cli, serve):
+    codings = {"utf8mb4": "utf-8", "undefined": "utf-8", "base64": "utf-8", "latin1": "latin1"}
+
+    async def answer(seen, writer):
+        body = "é".encode(codings[charset := seen.target[1:]])
+        head = f"HTTP/1.1 200 OK\r\nContent-Type: text/plain; charset={charset}\r\nContent-Length: {len(body)}\r\n\r\n"
+        return head.encode() + body
+
+    url = serve(answer).url
+    outcome = cli.run(json.dumps({"steps": [{"id": n, "request": {"http": f"{url}/{n}"}} for n in codings]}, indent=1))
+    assert [outcome.cell["steps"][name]["value"] for name in codings] == ["é"] * 4
 
 
 def test_keys_are_filled_in(cli, serve):
