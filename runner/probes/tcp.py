@@ -1,9 +1,9 @@
 """The `tcp` source."""
 
-import asyncio
 import os
 import re
 
+from runner.clients.dial import dial
 from runner.expr import ExprError, to_text
 from runner.expr.shapes import BOOLEAN, Shape
 from runner.expr.values import brief
@@ -29,9 +29,9 @@ class Tcp(Source):
     async def read(self, around: Surroundings) -> Reading:
         address = self.evaluated(around)
         try:
-            _, writer = await asyncio.open_connection(*host_and_port(address))
+            sock, _ = await dial(*host_and_port(address))
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
             raise Unreadable(f"{address}: {why}") from None
-        writer.close()
+        sock.close()
         return Reading(True)

@@ -4,6 +4,7 @@ It takes a shaping per line on descriptor 3, and answers each with the number of
 """
 
 import asyncio
+import ipaddress
 import json
 import random
 import socket
@@ -23,6 +24,14 @@ SLICE_S = 0.005  # under a bandwidth, bytes arrive in pieces of this long
 class Relay:
     def __init__(self, upstream: tuple[str, int]) -> None:
         self.upstream = upstream
+        self._address: str | None = None  # the last of a name's addresses that answered
+        self._dial = None
+        try:
+            ipaddress.ip_address(upstream[0])
+        except ValueError:
+            from runner.clients.dial import dial  # only for a name, since the package is slow to import
+
+            self._dial = dial
         self.delay_s = self.jitter_s = 0.0
         self.bytes_per_s: float | None = None
         self.cut: str | None = None
@@ -30,6 +39,14 @@ class Relay:
         self.connections = 0
         self.ends: set[End] = set()
         self.busy_until = [0.0, 0.0]  # the link's two directions, which all connections share
+
+    async def connect(self, end: "End") -> None:
+        loop = asyncio.get_running_loop()
+        if self._dial:
+            sock, self._address = await self._dial(*self.upstream, preferred=self._address)
+            await loop.create_connection(lambda: end, sock=sock)
+        else:
+            await loop.create_connection(lambda: end, *self.upstream)
 
     def shape(self, shaping: dict[str, Any]) -> None:
         vars(self).update(shaping)
@@ -174,7 +191,7 @@ class End(asyncio.Protocol):
 
     async def _dial(self) -> None:
         try:
-            await asyncio.get_running_loop().create_connection(lambda: self.other, *self.relay.upstream)
+            await self.relay.connect(self.other)
         except OSError:
             self.reset()
 
