@@ -139,8 +139,8 @@ def _warnings(result: dict[str, Any], ledger: Ledger) -> Iterator[str]:
     for fault in result["faults"]:
         if not fault["in_window"]:
             yield outside_window(fault["kind"], fault["target"], fault["at_s"], result["window"])
-    if not result["ok"]:
+    if result["errors"] and not result["ok"]:
         yield "No operation succeeded, so there is no latency to judge."
-    elif result["gap_open"]:
+    elif result["gap_open"] and result["ok"]:
         trailing_s = ledger.gaps.trailing_s(result["duration_s"])
         yield f"Nothing succeeded in the window's last {trailing_s:.3g} s, so that gap may be longer than measured."

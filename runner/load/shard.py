@@ -16,6 +16,7 @@ from runner.load.op import ABANDONED, IDLE, UNSENT, Op
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Interval, Start, Stop
 from runner.load.recorder import Recorder, Window
+from runner.load.schedule import Schedule
 from runner.results.failures import Failure
 
 TALLY_EVERY_S = 0.02
@@ -41,6 +42,7 @@ class Shard:
         self._deadline = math.inf  # of the drain
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
+        self._broken_in_warmup: dict[int, str] = {}  # why, by lane
         self.driver = (driver_class(plan.driver) if self.lanes else Driver)(plan.work.settings, self)
         setting = Setting(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
         pacer = Pacer()
@@ -95,6 +97,8 @@ class Shard:
 
     def break_lane(self, lane: int, reason: str) -> None:
         self.warn(f"One part of the load stopped early: {reason}")
+        if monotonic() < self._window.start and not self.plan.rate:  # an open lane counts its own backlog
+            self._broken_in_warmup.setdefault(lane, reason)
         if lane in self._lanes:
             self._lanes[lane].broken = reason
             self._lanes[lane].limit()
@@ -139,6 +143,9 @@ class Shard:
         window, now = self._window, monotonic()
         for lane in self._lanes.values():
             lane.give_up(now)
+        # Such a lane's error came too early to count, and it was missing from the whole window.
+        for reason in self._broken_in_warmup.values():
+            self._recorder.unsent(Schedule(rate=1), range(1), max(now, window.start), reason)
         self.halt()
         now = monotonic()
         self._read_cpu(now, flush=True)
