@@ -83,6 +83,12 @@ class Context:
     def proceed(self, endless=False):
         self.opened.set()
 
+    def note(self, text):
+        pass
+
+    def keep(self, value):
+        self.kept = value
+
     def is_read(self, key):
         return False
 
@@ -91,7 +97,7 @@ class Context:
 
 
 class Rig:
-    """`rig(**keys)` gives the load's result. `during(ctx)` runs from the moment that the window opens."""
+    """`rig(**keys)` gives the load's result. `during(ctx)` runs beside its `task`, from when the window opens."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -110,7 +116,8 @@ class Rig:
 
             async with Reaper() if apart else nullcontext() as reaper:
                 ctx.processes = Group(reaper)
-                await asyncio.gather(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx), beside())
+                self.task = asyncio.create_task(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx))
+                await asyncio.gather(self.task, beside())
 
         transport = LoadRun._transport if apart else lambda _: Inline(delays)
         with mock.patch.object(LoadRun, "_transport", transport), mock.patch("gc.freeze"):

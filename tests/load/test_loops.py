@@ -96,6 +96,25 @@ def test_a_closed_loop_does_not_spin_on_a_server_that_is_down(rig, serve):
     assert fault["recovered"]
 
 
+def test_a_reply_that_was_in_flight_at_a_fault_is_no_recovery(rig, serve):
+    async def answer(seen, writer):
+        while seen.number == 5 and not rig.ctx.faults:
+            await asyncio.sleep(0.01)
+        return OK if seen.number <= 5 else None
+
+    server = serve(answer)
+
+    async def kill(ctx):
+        await asyncio.to_thread(eventually, lambda: len(server.seen) == 6)
+        ctx.fault("kill", "db", "web")
+        await asyncio.to_thread(eventually, lambda: len(server.seen) == 7)
+        ctx.stopping.set()
+
+    result = rig(http=server.url, concurrency=1, drain="0s", during=kill)
+    assert result["ok"] == 6
+    assert [(row["targets"], row["recovered"]) for row in result["faults"]] == [(["db", "web"], False)]
+
+
 def test_requests_are_made_from_data_and_text_stays_text(rig, serve, tmp_path):
     (tmp_path / "rows.csv").write_text('name;n\r\n"Zoë ""&"" co";1\r\n\r\nb;2\r\n', encoding="utf-8-sig")
     server = serve()
