@@ -1,0 +1,171 @@
+"""No load passes against a system that is plainly broken, and each passes against one that is not.
+
+Every case is a scenario file of its own, which the real command runs. To add a driver, a way to break the system or a
+way to run the load, add a row to DRIVERS, SABOTAGES or one of the tables after them. It is crossed with all the others.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from string import Template
+from typing import NamedTuple
+
+import pytest
+
+from runner.load.drivers import table
+from tests.load.grpc.servers import compiled
+from tests.sabotage.systems import Absent, Grpc, Http, Reaction, Store
+from tests.support import ROOT
+
+COUNT = """
+  - {id: stored, shell: 'wc -l < "$stored"'}
+  - assert: {name: Nothing is lost, that: stored.stdout | int >= writes.ok > 0}
+"""
+AUDIT = """
+  - {id: found, audit: writes}
+  - assert: {name: Nothing is lost, that: found.acked > 0 and found.lost == 0}
+"""
+
+
+@dataclass(frozen=True)
+class Driver:
+    system: type
+    keys: str
+    read_back: str = COUNT
+
+
+GRPC = "grpc: {target: '127.0.0.1:$port', call: t.Test/Echo, protoset: ../t.protoset, engine: %s}, concurrency: 2"
+DRIVERS = {
+    "http": Driver(Http, "http: {url: 'http://127.0.0.1:$port/', method: PUT, body: x}, concurrency: 2"),
+    "grpc-fast": Driver(Grpc, GRPC % "fast"),
+    "grpc-grpcio": Driver(Grpc, GRPC % "grpcio"),
+    "python-async": Driver(Http, "python: {call: '$clients:write', args: {port: $port}}, concurrency: 2"),
+    "python-blocking": Driver(Http, "python: {call: '$clients:blocking_write', args: {port: $port}}, concurrency: 2"),
+    "s3": Driver(Http, "s3: {endpoint: 'http://127.0.0.1:$port', bucket: test, verb: put, key: k}, concurrency: 2"),
+    "stream": Driver(Http, "stream: {addr: '$clients:Log?port=$port', verb: append, size: 16B, window: 2}", AUDIT),
+}
+
+
+@dataclass(frozen=True)
+class Sabotage:
+    """`react` is the Store's, or None for no system. `verdict` must match the cell's status and what it says.
+
+    Only a system that acknowledges everything is read back: with any other, the load alone must fail the cell.
+    """
+
+    react: Callable[[bool], Reaction] | None
+    verdict: str
+    keys: str = "duration: 1s"
+    read_back: bool = False
+
+
+FAILED = r"^failed .*(operations failed|nothing was measured)"
+SABOTAGES = {
+    "healthy": Sabotage(lambda _: Reaction.STORE, "^passed", read_back=True),
+    "never-answers": Sabotage(lambda _: Reaction.HANG, FAILED, "duration: 200ms, drain: 100ms"),
+    "only-errors": Sabotage(lambda _: Reaction.REFUSE, FAILED, "duration: 200ms"),
+    "dies": Sabotage(lambda in_window: Reaction.DIE if in_window else Reaction.STORE, FAILED),
+    "drops": Sabotage(lambda _: Reaction.DROP, "^failed .*Nothing is lost", read_back=True),
+    "never-started": Sabotage(None, r"(?i)refused|connect", "duration: 200ms"),
+}
+LOOPS = {"closed": "rate: 0", "open": "rate: 20"}
+WARMUPS_S = {"cold": 0, "warm": 0.15}
+PLACES = {"foreground": "background: false", "background": "background: true"}
+
+
+class Case(NamedTuple):
+    driver: str
+    sabotage: str
+    loop: str
+    warmup: str
+    place: str
+    machines: int = 1
+
+    @property
+    def name(self):
+        return "_".join(map(str, self))
+
+
+QUICK = [
+    Case("http", "never-answers", "closed", "warm", "foreground"),
+    Case("http", "healthy", "closed", "warm", "background"),
+    Case("grpc-fast", "dies", "open", "cold", "background"),
+    Case("python-async", "never-started", "open", "warm", "foreground"),
+    Case("python-blocking", "never-answers", "closed", "warm", "background"),
+    Case("s3", "only-errors", "closed", "cold", "foreground"),
+    Case("stream", "drops", "open", "warm", "background"),
+]
+
+
+def crossed(driver):
+    return [Case(driver, *row) for row in itertools.product(SABOTAGES, LOOPS, WARMUPS_S, PLACES)]
+
+
+def slow(name, cases):
+    return pytest.param(cases, id=name, marks=pytest.mark.slow)
+
+
+TABLE = [
+    pytest.param(QUICK, id="quick"),
+    *(slow(driver, crossed(driver)) for driver in DRIVERS),
+    slow("cluster", [Case("http", sabotage, "closed", "warm", "background", machines=2) for sabotage in SABOTAGES]),
+]
+CASES_PER_RUNNER = 8  # a case mostly waits, so several runners work side by side
+
+
+@pytest.mark.parametrize("cases", TABLE)
+def test_only_a_healthy_system_passes(cli, cases):
+    compiled(cli.folder)
+    runners = range(len(cases) // CASES_PER_RUNNER + 1)
+    with ExitStack() as stack:
+        for runner, case in zip(itertools.cycle(runners), cases):
+            stored = cli.folder / f"{case.name}.stored"
+            system = stack.enter_context(closing(start_system(case, stored)))
+            cli.write(f"cases-{runner}/{case.name}.yaml", scenario(case, system.port, stored))
+        processes = [cli.start("run", f"cases-{runner}", "--out", f"out-{runner}") for runner in runners]
+        for process in processes:
+            stack.callback(process.kill)
+        outcomes = [cli.finish(process) for process in processes]
+
+    verdicts = dict(map(verdict_in, cli.folder.glob("out-*/*/results.json")))
+    assert set(verdicts) == {case.name for case in cases}, [outcome.stderr for outcome in outcomes]
+    assert {case.name: verdicts[case.name] for case in cases if not is_right(case, verdicts[case.name])} == {}
+    assert all(outcome.code in (1, 3) for outcome in outcomes)
+
+
+def test_every_driver_is_in_the_table():
+    assert {driver.keys.partition(":")[0] for driver in DRIVERS.values()} == set(table.DRIVERS)
+
+
+def start_system(case, stored):
+    react = SABOTAGES[case.sabotage].react
+    return DRIVERS[case.driver].system(Store(stored, react, WARMUPS_S[case.warmup])) if react else Absent()
+
+
+def scenario(case, port, stored):
+    driver, sabotage = DRIVERS[case.driver], SABOTAGES[case.sabotage]
+    keys = [driver.keys, sabotage.keys, LOOPS[case.loop], f"warmup: {WARMUPS_S[case.warmup]}s"]
+    if case.machines > 1:
+        keys.append(f"machines: {case.machines}")
+    text = f"steps:\n  - id: writes\n    {PLACES[case.place]}\n    load: {{{', '.join(keys)}}}\n"
+    if sabotage.read_back:
+        if case.place == "background":
+            text += "  - join: writes\n"
+        text += driver.read_back
+    return Template(text).substitute(port=port, stored=stored, clients=ROOT / "tests/sabotage/clients.py")
+
+
+def verdict_in(path):
+    """A scenario's name, and in one text its status and why."""
+    results = json.loads(path.read_text())
+    (cell,) = results["cells"]
+    failed = [check["name"] for check in cell["checks"] if check["verdict"] == "fail"]
+    return path.parent.name, " ".join([results["status"], cell["reason"] or "", *failed])
+
+
+def is_right(case, verdict):
+    passed = verdict.startswith("passed")
+    return passed == (case.sabotage == "healthy") and re.search(SABOTAGES[case.sabotage].verdict, verdict)
