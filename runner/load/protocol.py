@@ -10,14 +10,15 @@
 
 Failed may come in place of any message, and is the last. A generator exits at once when its socket closes.
 Only `Start.at` is a reading of a clock. Every other time is in seconds from the window's start.
+codec.py says what a message may hold.
 """
 
 import asyncio
-import pickle
 import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from runner.load import codec
 from runner.load.plan import LoadPlan
 from runner.results.failures import Failure
 
@@ -86,12 +87,12 @@ Report = Ready | Interval | Finished | Failed
 
 
 def frame(message: Assign | Order | Report) -> bytes:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    data = codec.encode(message)
     return len(data).to_bytes(8) + data
 
 
 async def read_frame(reader: asyncio.StreamReader) -> bytes | None:
-    """The next message, still pickled, or None when the other end has gone."""
+    """The next message, still encoded, or None when the other end has gone."""
     try:
         return await reader.readexactly(int.from_bytes(await reader.readexactly(8)))
     except (asyncio.IncompleteReadError, ConnectionError):
@@ -100,4 +101,4 @@ async def read_frame(reader: asyncio.StreamReader) -> bytes | None:
 
 async def read(reader: asyncio.StreamReader) -> Any:
     data = await read_frame(reader)
-    return None if data is None else pickle.loads(data)
+    return None if data is None else codec.decode(data)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import pickle
 import socket
 import time
 from contextlib import nullcontext
@@ -10,7 +9,7 @@ from unittest import mock
 
 import uvloop
 
-from runner.load import generator, protocol
+from runner.load import codec, generator, protocol
 from runner.process.group import Group
 from runner.process.reaper import Reaper
 from runner.results.records import Fault
@@ -34,7 +33,7 @@ class Inline:
         for index in range(plan.generators):
             ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
             self._writers += [ours[1], theirs[1]]
-            assign = pickle.loads(pickle.dumps(protocol.Assign(plan, index)))
+            assign = codec.decode(codec.encode(protocol.Assign(plan, index)))
             self._tasks += map(asyncio.create_task, [self._run(assign, *theirs), self._listen(index, ours[0])])
 
     def send(self, order):

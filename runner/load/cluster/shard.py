@@ -3,32 +3,32 @@
 import asyncio
 import itertools
 import os
-import pickle
 import socket
 import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from runner.load import protocol
+from runner.load import codec, protocol
 from runner.load.cluster.wire import ALIVE_S, LEASE_S, POLL_S, TOPIC, Event, Kind, Launch
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Assign, Order, Start
 from runner.process.command import Command
 from runner.process.reaper import Reaper
-from runner.results.failures import Failure, tail
+from runner.results.failures import tail
 
 
-class Pickled:
-    """Comes out of a pickle as the object that `data` holds, so that a plan is pickled once for all generators."""
+class Encoded:
+    """Comes out of a message as the object that `data` holds, so that a plan is encoded once for all generators."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self._data,)
+        return codec.decode, (self._data,)
 
 
 class Shard:
@@ -47,7 +47,7 @@ class Shard:
         for order in orders[self._obeyed :]:
             self._obeyed += 1
             if isinstance(order, Start):
-                order = Start(order.at + self._launch.offset_s, self._launch.wall_offset_s)
+                order = replace(order, at=order.at + self._launch.offset_s, wall_offset_s=self._launch.wall_offset_s)
                 if (late_s := time.monotonic() - order.at) > 0:
                     self._quit(f"it heard of the start {late_s:.2f} s after the window had opened; add a `warmup`")
                     return
@@ -68,8 +68,9 @@ class Shard:
                         tasks.create_task(self._relay(generator, reaper, Path(folder)))
                     await self._hold_lease()
                     self._quit(f"it heard nothing from the runner for {LEASE_S:g} s, and stopped")
-        except* (Failure, OSError) as errors:
-            self._tell(Kind.QUIT, data=str(errors.exceptions[0]).encode())
+        except* Exception as errors:
+            first = errors.exceptions[0]
+            self._tell(Kind.QUIT, data=(str(first) or type(first).__name__).encode(errors="replace"))
 
     async def _relay(self, generator: int, reaper: Reaper, folder: Path) -> None:
         log = folder / f"{generator}.log"
@@ -79,7 +80,7 @@ class Shard:
             with closing(writer.transport):
                 process = await reaper.spawn(Command(protocol.COMMAND, folder, os.environ, log, fds=[theirs.fileno()]))
                 theirs.close()
-                plan = cast(LoadPlan, Pickled(self._launch.plan))
+                plan = cast(LoadPlan, Encoded(self._launch.plan))
                 writer.write(protocol.frame(Assign(plan, generator)))
                 self._writers.append(writer)
                 while (frame := await protocol.read_frame(reader)) is not None:
@@ -88,20 +89,28 @@ class Shard:
 
     async def _hold_lease(self) -> None:
         """Return when the runner's pulse has stood still for too long, for whatever reason."""
+        from distributed.core import rpc
+
         keys, last = [TOPIC, self._launch.run, self._launch.session], None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LEASE_S) as lease:
-                while True:
-                    if time.monotonic() - self._told_at > ALIVE_S:
-                        self._tell(Kind.ALIVE)
-                    with suppress(OSError):
-                        pulse = await self._worker.scheduler.get_metadata(keys=keys, default=None)
-                        if pulse not in (last, None) and not lease.expired():
-                            last = pulse
-                            lease.reschedule(asyncio.get_running_loop().time() + LEASE_S)
-                    if lease.expired():  # Dask turns a cancellation while it connects into a connection error
-                        return
-                    await asyncio.sleep(POLL_S)
+        # The worker's own pool opens a further connection whenever a poll meets a heartbeat, and keeps it.
+        scheduler: Any = rpc(self._worker.scheduler.address, connection_args=self._worker.connection_args)  # type: ignore[no-untyped-call]
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LEASE_S) as lease:
+                    while True:
+                        if time.monotonic() - self._told_at > ALIVE_S:
+                            self._tell(Kind.ALIVE)
+                        with suppress(OSError):
+                            pulse = await scheduler.get_metadata(keys=keys, default=None)
+                            if pulse not in (last, None) and not lease.expired():
+                                last = pulse
+                                lease.reschedule(asyncio.get_running_loop().time() + LEASE_S)
+                        if lease.expired():  # Dask turns a cancellation while it connects into a connection error
+                            return
+                        await asyncio.sleep(POLL_S)
+        finally:
+            for connection in scheduler.comms:
+                connection.abort()
 
     def _quit(self, reason: str) -> None:
         self._tell(Kind.QUIT, data=reason.encode())

@@ -8,7 +8,7 @@ ever unless the scheduler was configured for that, and cancelling a task does no
     the runner's pulse  a number in the scheduler's metadata; a worker that sees it stand still ends its generators
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ SILENCE_S = 6.0
 
 class Kind(IntEnum):
     ALIVE = 0
-    FRAME = 1  # a generator's report, still pickled
+    FRAME = 1  # a generator's report, still encoded
     ENDED = 2  # a generator's process is gone: how, and then the end of its log
     QUIT = 3  # the shard has ended its generators: why
 
@@ -42,12 +42,12 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    """One machine's part of one plan. `plan` is pickled, and only the generators open it."""
+    """One machine's part of one plan. `plan` is encoded, and only the generators open it."""
 
     run: str
     session: str
     shard: int
     generators: range
-    plan: bytes
+    plan: bytes = field(repr=False)  # it may hold secrets, and Dask logs the arguments of a call that fails
     offset_s: float
     wall_offset_s: float
