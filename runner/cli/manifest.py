@@ -22,7 +22,7 @@ def command(cluster: str, machines: int, role: bool) -> None:
     """
     url = parse(cluster)
     if not isinstance(url, Kubernetes):
-        raise BadInput(f"only a k8s://NAMESPACE cluster has a manifest, and {cluster} is not one")
+        raise BadInput("only a k8s://NAMESPACE cluster has a manifest, and this is not one")
     if role:
         printed = manifest.role(url)
     else:

@@ -1,25 +1,34 @@
 """The few calls that the runner makes to a Kubernetes API server, through the official client."""
 
 import asyncio
-import importlib
+import base64
 import json
-import os
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from runner.expr.values import brief
+from runner.load.cluster.kubeconfig import Credentials
 from runner.load.cluster.manifest import Manifest
 from runner.load.cluster.url import Kubernetes
 from runner.results.failures import SetupFailure
+from runner.results.secrets import Secrets
 
 TIMEOUT_S = 10.0
+PATIENCE_S = 60.0  # for one call, with a server that asks for it to be repeated later
+RETRY_S = 1.0  # the shortest wait, and that of a 429 which names none
 
 
 class Refused(SetupFailure):
-    def __init__(self, message: str, status: int) -> None:
+    """`retry_s` is set when the server asks for the same request again, after that long."""
+
+    def __init__(self, message: str, status: int, retry_s: float | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_s = retry_s
 
 
 class Kube:
@@ -29,20 +38,24 @@ class Kube:
         """It blocks, to import the client and perhaps to run a credentials plugin."""
         from kubernetes import client
 
-        settings = _settings(url, env)
-        self.server: str = settings.host
+        self._credentials = Credentials(url, env)
+        self.server = self._credentials.server
         self._namespace = url.namespace
-        api = client.ApiClient(settings)
+        self._sent_secrets: list[str] = []
+        api = self._credentials.api
         self._core, self._batch = client.CoreV1Api(api), client.BatchV1Api(api)
         self._thread = ThreadPoolExecutor(1)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
+        self._credentials.close()
 
     async def create_job(self, job: Manifest) -> Manifest:
         return await self._call("create a Job", self._batch.create_namespaced_job, body=job)
 
     async def create_secret(self, secret: Manifest) -> None:
+        for text in secret["stringData"].values():  # an admission rule may quote what it refuses
+            self._sent_secrets += [text, base64.b64encode(text.encode()).decode()]
         await self._call("create a Secret", self._core.create_namespaced_secret, body=secret)
 
     async def delete_job(self, name: str) -> None:
@@ -68,50 +81,64 @@ class Kube:
         return list((await self._call(f"list {kind}", method, **arguments))["items"])
 
     async def _call(self, action: str, method: Callable[..., Any], **arguments: object) -> Manifest:
+        """The waits are here and not in urllib3, whose sleep on the thread Ctrl-C could not end."""
         call = partial(method, namespace=self._namespace, _preload_content=False, _request_timeout=TIMEOUT_S)
-        return await asyncio.wrap_future(self._thread.submit(self._request, action, partial(call, **arguments)))
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            try:
+                return await asyncio.wrap_future(self._thread.submit(self._request, action, partial(call, **arguments)))
+            except Refused as error:
+                if error.retry_s is None:
+                    raise
+                if time.monotonic() + error.retry_s > deadline:
+                    waits = f"it asks for {error.retry_s:g} s more, and the runner waits {PATIENCE_S:g} s in all"
+                    raise Refused(f"{error} (status {error.status}: {waits})", error.status) from None
+                await asyncio.sleep(error.retry_s)
 
     def _request(self, action: str, call: Callable[[], Any]) -> Manifest:
         from kubernetes.client.exceptions import ApiException
-        from urllib3.exceptions import HTTPError
+        from urllib3.exceptions import HTTPError, LocationValueError
 
         failed = f"cannot {action} in the namespace {self._namespace} at {self.server}"
         try:
             response = call()
-            status, body = response.status, response.data
+            status, body, headers = response.status, response.data, response.headers
         except ApiException as error:
-            status, body = error.status or 0, error.body or error.reason
+            status, body, headers = error.status or 0, error.body or error.reason or "", error.headers or {}
+        except LocationValueError:  # its text quotes the part that it could not read, which may be a password
+            raise SetupFailure(f"{failed}: the kubeconfig's `server` is not a valid URL") from None
         except (HTTPError, OSError) as error:
-            raise SetupFailure(f"{failed}: {error}") from None
-        try:
-            answer: Manifest = json.loads(body)
-        except ValueError:
-            raise Refused(f"{failed}: status {status}, and not a Kubernetes answer: {body[:200]!r}", status) from None
-        if not 200 <= status < 300:
-            hint = "; `runner manifest --role` prints the permissions that it needs" if status == 403 else ""
-            raise Refused(f"{failed}: {answer.get('message', status)}{hint}", status)
-        return answer
-
-
-def _settings(url: Kubernetes, env: Mapping[str, str]) -> Any:
-    from kubernetes import client
-
-    config: Any = importlib.import_module("kubernetes.config")  # only some releases have types
-    settings = client.Configuration()
-    settings.retries = False
-    path = env.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    in_pod = "KUBERNETES_SERVICE_HOST" in env and not (url.context or env.get("KUBECONFIG") or os.path.exists(path))
-    try:
-        if in_pod:
-            config.load_incluster_config(client_configuration=settings)
+            raise SetupFailure(f"{failed}: {self._mask(str(error))}") from None
+        except Exception as error:  # its text may quote a token, as that of a header with a line break does
+            raise SetupFailure(f"{failed}: the credentials cannot be used ({type(error).__name__})") from None
+        text = body.decode(errors="replace") if isinstance(body, bytes) else body
+        answer = None
+        with suppress(ValueError):
+            answer = json.loads(text)
+        if not isinstance(answer, dict):
+            why = f"status {status}, and not a Kubernetes answer: {brief(self._mask(text))}"
+        elif 200 <= status < 300:
+            return answer
         else:
-            config.load_kube_config(path, url.context, settings, persist_config=False)
-    except Exception as error:  # a malformed file raises whatever the parser happens to meet
-        source = "this pod's service account" if in_pod else path
-        raise SetupFailure(
-            f"cannot read Kubernetes credentials from {source}: {error} (see KUBECONFIG and the option `context`)"
-        ) from None
-    return settings
+            why = self._mask(str(answer.get("message", status)))
+        if status in (401, 403) and self._credentials.plugin_failed:
+            why += "; the kubeconfig's credentials plugin failed, and kubectl shows why"
+        elif status == 403:
+            why += "; `runner manifest --role` prints the permissions that it needs"
+        raise Refused(f"{failed}: {why}", status, _retry_s(status, headers.get("Retry-After")))
+
+    def _mask(self, text: str) -> str:
+        return Secrets([*self._credentials.secrets(), *self._sent_secrets]).mask(text)
+
+
+def _retry_s(status: int, retry_after: str | None) -> float | None:
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    if retry_after and (status == 429 or status >= 500):
+        with suppress(InvalidHeader):
+            return max(Retry().parse_retry_after(retry_after), RETRY_S)
+    return RETRY_S if status == 429 else None
 
 
 def _selector(pairs: Mapping[str, str]) -> str:

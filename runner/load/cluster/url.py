@@ -2,6 +2,7 @@
 
 import importlib.util
 import ipaddress
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from runner.spec.problems import BadInput
 
 FORMS = "write local, tcp://HOST:PORT, tls://HOST:PORT or k8s://NAMESPACE"
 DASK_PORT = 8786
+MAX_LOCAL_MACHINES = 64
+# A password may hold any character. Only the value of an option, such as an image's digest, has a right to an @.
+_CREDENTIALS = re.compile(r"[^?]*@|(?![^?]*//(?:\[.*\]|[^:?]*)(?::\d+)?/?\?[\w-]+=).*@", re.DOTALL)
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 _LABEL_VALUE = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
 _LABEL_KEY = rf"(?:{_LABEL}(?:\.{_LABEL})*/)?{_LABEL_VALUE}"
@@ -68,11 +72,18 @@ ClusterUrl = Local | Existing | Kubernetes
 
 
 def parse(text: str) -> ClusterUrl:
-    """Raises BadInput."""
+    """Raises BadInput. That never quotes the URL, in which somebody may have put a password, a token or a key."""
     try:
         return _parse(text.strip())
     except ValueError as error:
-        raise BadInput(f"--cluster {text}: {error}") from None
+        raise BadInput(f"--cluster: {error}") from None
+
+
+def too_many_machines(machines: int, url: ClusterUrl) -> str | None:
+    """What to tell the user when this kind of cluster cannot have so many. The schema has the limit for all kinds."""
+    if isinstance(url, Local) and machines > MAX_LOCAL_MACHINES:
+        return f"a local cluster has at most {MAX_LOCAL_MACHINES} workers, and `machines` is {machines}: see --cluster"
+    return None
 
 
 def missing_extra(url: ClusterUrl) -> str | None:
@@ -103,10 +114,12 @@ def is_loopback(host: str) -> bool:
 def _parse(text: str) -> ClusterUrl:
     if text == "local":
         return Local()
+    if _CREDENTIALS.match(text):
+        raise ValueError(f"a cluster takes no user or password, but a certificate or a kubeconfig: {FORMS}")
     parts = urlsplit(text)
     if parts.scheme not in ("tcp", "tls", "k8s") or not parts.netloc:
         raise ValueError(f"this is not a cluster: {FORMS}")
-    if parts.path.strip("/") or parts.fragment or "@" in parts.netloc:
+    if parts.path.strip("/") or parts.fragment:
         raise ValueError(f"there is more here than a cluster and its ?options: {FORMS}")
     return _kubernetes(parts) if parts.scheme == "k8s" else _existing(parts)
 
@@ -125,7 +138,7 @@ def _existing(parts: SplitResult) -> Existing:
 def _kubernetes(parts: SplitResult) -> Kubernetes:
     name = _matching(rf"{_LABEL}(?:\.{_LABEL})*", "a name of lower-case letters, digits and dashes")
     readers: dict[str, Callable[[str], Any]] = {
-        "image": _matching(r"\S+", "an image's name"),
+        "image": _matching(r"[^\s@]+(?:@[-+.\w]+:[0-9a-fA-F]{32,})?", "an image's name; a login goes in `pull_secret`"),
         "cpu": _matching(r"(?=.*[1-9])(?:\d+(?:\.\d{1,3})?|\d+m)", "a number of cores such as 2, 0.5 or 500m"),
         "memory": _matching(r"(?=.*[1-9])\d+(?:\.\d+)?[MGT]i?", "an amount such as 512Mi or 2Gi"),
         "node_selector": lambda text: tuple(_label(pair) for pair in text.split(",")),
@@ -148,6 +161,8 @@ def _options(parts: SplitResult, readers: Mapping[str, Callable[[str], Any]]) ->
     for pair in filter(None, parts.query.split("&")):
         written, _, value = pair.partition("=")
         name = written.replace("-", "_")
+        if not re.fullmatch(r"[A-Za-z_]{1,20}", name):
+            raise ValueError(f"write each option as NAME=VALUE, with one of the names {', '.join(readers)}")
         if name not in readers:
             raise ValueError(f"{parts.scheme}:// has no option '{written}'{suggest(name, readers)}")
         if name in options:
@@ -162,7 +177,7 @@ def _options(parts: SplitResult, readers: Mapping[str, Callable[[str], Any]]) ->
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
     def read(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
-            raise ValueError(f"'{text}' is not {wanted}")
+            raise ValueError(f"this is not {wanted}")
         return text
 
     return read
@@ -196,7 +211,7 @@ def _duration(text: str) -> float:
 
 
 def _file(text: str) -> Path:
-    path = Path(text).expanduser().absolute()
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    return path
+    path = os.path.expanduser(text)
+    if not os.path.isfile(path):  # unlike Path.is_file, it does not raise for a key that was pasted here
+        raise ValueError("there is no file of that name: give a PEM file's path, absolute or from the current folder")
+    return Path(path).absolute()

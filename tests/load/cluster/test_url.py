@@ -57,3 +57,32 @@ def test_mistakes(text, problem):
 def test_loopback():
     here = ["127.0.0.1", "127.8.8.8", "::1", "::ffff:127.0.0.1", "0.0.0.0", "LOCALHOST", "localhost.", "a.localhost"]
     assert [host for host in [*here, "10.213.0.4", "localhost.test", "bench", ""] if is_loopback(host)] == here
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "tcp://bob:SECRET@bench",
+        "tls://bob:SECRET?x=1@bench",
+        "tls://bob:[SECRET]/@bench",
+        "bob:SECRET@bench:8786",
+        "https://bench/SECRET",
+        "tls://bench?token=SECRET",
+        "tls://bench?SECRET",
+        "tls://bench#SECRET",
+        "tls://bench?key=SECRET",
+        "tls://bench?key=~SECRET",
+        "tls://bench?cert=" + "SECRET" * 99,
+        "k8s://bench?pull_secret=SECRET",
+        "k8s://bench?image=bob:SECRET@example.test/runner",
+    ],
+)
+def test_a_credential_in_the_url_is_refused_and_not_repeated(form):
+    with pytest.raises(BadInput) as refusal:
+        parse(form.replace("SECRET", "s3cr3tXYZ"))
+    assert "s3cr3t" not in str(refusal.value)
+
+
+def test_an_option_may_hold_an_at_sign():
+    image = f"example.test/runner@sha256:{'ab' * 32}"
+    assert parse(f"k8s://bench?image={image}&context=bob@prod") == Kubernetes("bench", image, context="bob@prod")
