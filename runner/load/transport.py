@@ -40,7 +40,8 @@ class Transport(Protocol):
     async def receive(self) -> tuple[int, Report]:
         """The next report and its generator, in each generator's order. Cancelling this loses nothing.
 
-        A generator that goes away before Finished or Failed gives `Failed(Invalid(…))`.
+        A generator that goes away before Finished or Failed gives `Failed(Invalid(…))`. So does one whose report
+        cannot be taken: a report is never passed over.
         """
 
     async def close(self) -> None:

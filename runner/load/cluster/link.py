@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from runner.load.cluster.pool import Door
-from runner.load.cluster.wire import PULSE_S, TOPIC, Event
+from runner.load.cluster.wire import PULSE_S, TOPIC
 from runner.results.failures import SetupFailure
 
 CONNECT_S = 10.0
@@ -24,7 +24,8 @@ class Link:
     def __init__(self, client: Any, address: str) -> None:
         self.address = address
         self.run = secrets.token_hex(8)
-        self.listeners: dict[str, Callable[[Event], None]] = {}  # by session; each of them gets the pulse
+        self.listeners: dict[str, Callable[[Sequence[Any]], None]] = {}  # by session; each gets the pulse
+        self.version_note = ""  # for the end of a message about a failure
         self.answered_at = time.monotonic()
         self._client = client
         self._subscribed = asyncio.Event()
@@ -35,7 +36,8 @@ class Link:
             async with asyncio.timeout(CONNECT_S):
                 return list(await self._client.nthreads())
         except Exception as error:
-            raise SetupFailure(f"the Dask scheduler at {self.address} no longer answers: {cause(error)}") from None
+            why = cause(error) + self.version_note
+            raise SetupFailure(f"the Dask scheduler at {self.address} no longer answers: {why}") from None
 
     async def call(self, worker: str, timeout_s: float, function: Callable[..., Any], *arguments: object) -> Any:
         """What `function` returns on a worker. It raises whatever the network, Dask or the function does."""
@@ -45,12 +47,10 @@ class Link:
     async def tell(
         self, workers: Sequence[str], timeout_s: float, function: Callable[..., Any], *arguments: object
     ) -> dict[str, str]:
-        """Call `function` on all `workers` at once, and give the errors of those that are known to have failed."""
+        """Call `function` on all `workers` at once, and give the errors of those that may not have run it."""
         try:
             async with asyncio.timeout(timeout_s):
                 answers = await self._client.run(function, *arguments, workers=list(workers), on_error="return")
-        except TimeoutError:
-            return {}
         except Exception as error:
             return dict.fromkeys(workers, cause(error))
         return {worker: cause(answer) for worker, answer in answers.items() if isinstance(answer, Exception)}
@@ -78,7 +78,7 @@ class Link:
             case [self.run]:
                 self._subscribed.set()
             case [str(session), *_] as fields if session in self.listeners:
-                self.listeners[session](Event(*fields))
+                self.listeners[session](fields)
 
 
 async def _import_dask() -> None:
@@ -107,8 +107,10 @@ async def connect(door: Door) -> AsyncIterator[Link]:
                 await client
                 await link.subscribe()
         except Exception as error:
-            why = f"{await _refusal(door) or cause(error)}. {_advice(door)}"
+            refusal, note = await asyncio.gather(_refusal(door), _version_note(door))
+            why = (refusal or cause(error)) + (note or f". {_advice(door)}")
             raise SetupFailure(f"cannot connect to a Dask scheduler at {door.address}: {why}") from None
+        link.version_note = await _version_note(door)
         pulse = asyncio.create_task(link.pulse())
         try:
             yield link
@@ -134,6 +136,26 @@ async def _refusal(door: Door) -> str | None:
     except Exception as error:
         return cause(error)
     return None
+
+
+async def _version_note(door: Door) -> str:
+    """Empty unless the scheduler has another Dask. Many such pairs work, so this only explains a failure.
+
+    It needs no Client, which is what fails first between versions.
+    """
+    import distributed
+
+    untyped: Any = distributed
+    with suppress(Exception):
+        arguments = _security(door).get_connection_args("client")
+        async with asyncio.timeout(ATTEMPT_S), untyped.rpc(door.address, connection_args=arguments) as scheduler:
+            theirs, ours = (await scheduler.versions())["packages"]["distributed"], untyped.__version__
+        if theirs != ours:
+            return (
+                f". The scheduler has Dask (distributed) {theirs} and the runner has {ours}:"
+                " install one version for the runner, the scheduler and the workers"
+            )
+    return ""
 
 
 def cause(error: BaseException) -> str:

@@ -18,16 +18,19 @@ from runner.process.reaper import Reaper
 from runner.results.failures import SetupFailure, tail
 
 LOOPBACK = "127.0.0.1"
-MAX_WORKERS = 64
 START_S = 120.0
 
 # These override the user's Dask configuration, which was written for other work.
 SETTINGS = {
-    "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "10",  # or it keeps the last 1,000 batches of histograms
+    "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH": "1",  # or it keeps the last 1,000 batches of histograms
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__LOG_LENGTH": "10",
     "DASK_DISTRIBUTED__SCHEDULER__REUSE_BROADCAST_COMM": "True",
     "DASK_DISTRIBUTED__SCHEDULER__IDLE_TIMEOUT": "None",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
 }
+# Each second's reports pass through the scheduler in large buffers. Left to adapt, glibc serves those from its heaps,
+# which then keep the size of the largest burst. Workers do not get this, since their generators would inherit it.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "65536"}
 
 
 class Scheduler:
@@ -45,14 +48,15 @@ class Scheduler:
     def log(self, name: str) -> Path:
         return self.folder / f"{name}.log"
 
-    async def spawn(self, name: str, arguments: Sequence[str]) -> Process:
+    async def spawn(self, name: str, arguments: Sequence[str], **env: str) -> Process:
         argv = [sys.executable, "-m", "dask", *arguments]
-        return await self._group.spawn(Command(argv, self.folder, self._env, self.log(name)))
+        return await self._group.spawn(Command(argv, self.folder, self._env | env, self.log(name)))
 
     async def start(self, host: str, port: int) -> None:
         self.certificate.write(self.folder)
         announce = self.folder / "scheduler.json"
-        self.process = process = await self.spawn("scheduler", commands.scheduler(host, port, self.folder, announce))
+        arguments = commands.scheduler(host, port, self.folder, announce)
+        self.process = process = await self.spawn("scheduler", arguments, **ALLOCATOR)
         with suppress(TimeoutError):
             async with asyncio.timeout(START_S):
                 while process.exit is None:
@@ -84,10 +88,6 @@ class LocalPool:
         self._workers: dict[str, Process] = {}
 
     async def supply(self, count: int, joined: Set[str]) -> str:
-        if count > MAX_WORKERS:
-            raise SetupFailure(
-                f"a local cluster has at most {MAX_WORKERS} workers, and `machines` is {count}: see --cluster"
-            )
         for name, process in self._workers.items():
             if process.exit and name not in joined:
                 raise SetupFailure(f"the Dask worker {name} {process.exit}", tail(self._scheduler.log(name)))

@@ -75,6 +75,7 @@ class Roster:
                     raise SetupFailure(
                         f"`machines` is {count}, but the cluster at {self.link.address} has {len(fit)} usable"
                         f" worker{'s' * (len(fit) != 1)}{'' if unfit else f' after {wait_s:g} s'}: {holdup}"
+                        + self.link.version_note
                     )
                 if waited_s > IMPATIENT_S and not impatient:
                     impatient = True

@@ -1,14 +1,15 @@
 """One plan on its machines: their reports coming in, and the watch for a machine that is lost."""
 
 import asyncio
-import pickle
 import secrets
 import time
+from collections import deque
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from runner.load import codec
 from runner.load.cluster import agent
 from runner.load.cluster.clock import Clock, measure, read
 from runner.load.cluster.link import cause
@@ -16,6 +17,7 @@ from runner.load.cluster.roster import ANSWER_S, Roster, Worker
 from runner.load.cluster.wire import LEASE_S, SILENCE_S, Event, Kind, Launch
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Failed, Finished, Order, Report
+from runner.load.sequence import BadReport, ReportSequence
 from runner.results.failures import Invalid, SetupFailure
 
 LAUNCH_S = 120.0  # a plan holds the load's data
@@ -37,6 +39,7 @@ class Member:
     heard_at: float | None = None  # None until it is launched
     serial: int = 0
     lost: bool = False
+    garbled: bool = False  # a report could not be taken, so those behind it in the inbox are of no use
 
     def set_clock(self, measured: Clock) -> None:
         self.clock = self.clock.until(measured) if self.clock else measured
@@ -47,19 +50,31 @@ class Member:
         }
 
 
+@dataclass(frozen=True)
+class Loss:
+    shard: int
+    failure: Invalid
+
+
 class Session:
-    def __init__(self, roster: Roster, workers: Sequence[Worker], processes: int) -> None:
-        parts = [range(n * processes, (n + 1) * processes) for n in range(len(workers))]
+    """Whatever keeps a report from the coordinator loses the machine, and so makes the cell INVALID."""
+
+    def __init__(self, roster: Roster, workers: Sequence[Worker], plan: LoadPlan) -> None:
+        parts = [range(n * plan.processes, (n + 1) * plan.processes) for n in range(len(workers))]
         self.members = [Member(worker, part, set(part)) for worker, part in zip(workers, parts, strict=True)]
-        self.reports: asyncio.Queue[tuple[int, Report]] = asyncio.Queue()
+        self._plan = plan
+        self._sequences = [ReportSequence(plan.warmup_s) for _ in range(plan.generators)]
+        # Reports wait encoded. All machines send at the same moment, and a decoded one is many times as large.
+        self._inbox: asyncio.Queue[Event | Loss] = asyncio.Queue()
+        self._taken: deque[tuple[int, Report]] = deque()
         self._id = secrets.token_hex(8)
         self._link, self._pool = roster.link, roster.pool
         self._orders: list[Order] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def launch(self, plan: LoadPlan) -> None:
+    async def launch(self) -> None:
         """Clocks come first, while the machines are idle and the exchanges quick."""
-        data = pickle.dumps(plan, pickle.HIGHEST_PROTOCOL)
+        data = codec.encode(self._plan)
         slots = asyncio.Semaphore(AT_ONCE)
 
         async def attempt(member: Member, shard: int | None) -> None:
@@ -67,7 +82,8 @@ class Session:
                 try:
                     await (self._measure(member) if shard is None else self._launch(member, shard, data))
                 except Exception as error:
-                    raise SetupFailure(f"cannot start the load on {member.worker}: {cause(error)}") from None
+                    why = cause(error) + self._link.version_note
+                    raise SetupFailure(f"cannot start the load on {member.worker}: {why}") from None
 
         await _all([attempt(member, None) for member in self.members])
         self._link.listeners[self._id] = self._hear
@@ -78,6 +94,21 @@ class Session:
     def send(self, order: Order) -> None:
         self._orders.append(order)
         self._spawn(self._deliver(tuple(self._orders)))
+
+    async def receive(self) -> tuple[int, Report]:
+        while not self._taken:
+            item = await self._inbox.get()
+            member = self.members[item.shard]
+            if isinstance(item, Loss):
+                for generator in sorted(member.open):
+                    self._report(member, generator, Failed(item.failure))
+            elif not member.garbled:
+                try:
+                    self._take(member, item)
+                except Exception as error:
+                    member.garbled = True
+                    self._lose(member, _why_not_taken(error))
+        return self._taken.popleft()
 
     async def close(self) -> None:
         """The pulse stops first: that ends the shards which this call cannot reach, or if it is cancelled."""
@@ -103,20 +134,35 @@ class Session:
         for address, problem in (await self._link.tell(list(waiting), LAUNCH_S, agent.order, self._id, orders)).items():
             self._lose(waiting[address], f"it could not be told to start or stop ({problem})")
 
-    def _hear(self, event: Event) -> None:
-        member = self.members[event.shard]
+    def _hear(self, fields: Sequence[Any]) -> None:
+        """Dask calls this, and would swallow an exception."""
+        try:
+            event = Event(*fields)
+            self._admit(self.members[event.shard], event)
+        except Exception as error:
+            self._lose_all(_why_not_taken(error))
+
+    def _admit(self, member: Member, event: Event) -> None:
         if member.lost:
             return
         if event.serial != member.serial:
-            self._lose(member, "some of its reports did not arrive")
+            late = event.serial < member.serial
+            self._lose(member, "one of its reports came twice" if late else "some of its reports did not arrive")
             return
         member.serial += 1
         member.heard_at = time.monotonic()
-        if event.kind == Kind.QUIT:
+        if event.kind != Kind.ALIVE:
+            self._inbox.put_nowait(event)
+
+    def _take(self, member: Member, event: Event) -> None:
+        kind = Kind(event.kind)
+        if kind == Kind.QUIT:
             self._lose(member, event.data.decode())
-        elif event.kind == Kind.FRAME and event.generator in member.open:
-            self._report(member, event.generator, pickle.loads(event.data))
-        elif event.kind == Kind.ENDED and event.generator in member.open:
+        elif event.generator not in member.generators:
+            raise BadReport("a report came from a generator that it does not have")
+        elif kind == Kind.FRAME:
+            self._report(member, event.generator, self._sequences[event.generator].take(event.data))
+        elif event.generator in member.open:
             how, _, log_tail = event.data.decode().partition("\n")
             self._report(member, event.generator, Failed(Invalid(f"a generator on {member.worker} {how}", log_tail)))
 
@@ -125,20 +171,24 @@ class Session:
             report = Failed(SetupFailure(f"on {member.worker}: {report.failure}", report.failure.log_tail))
         if isinstance(report, Finished | Failed):
             member.open.discard(generator)
-        self.reports.put_nowait((generator, report))
+        self._taken.append((generator, report))
 
     def _lose(self, member: Member, reason: str) -> None:
         if member.open and not member.lost:
             member.lost = True
             self._spawn(self._announce(member, reason))
 
+    def _lose_all(self, reason: str) -> None:
+        """For a fault that cannot be traced to one machine."""
+        for member in self.members:
+            self._lose(member, reason)
+
     async def _announce(self, member: Member, reason: str) -> None:
         fate = None
-        with suppress(TimeoutError):
+        with suppress(Exception):  # the loss must be told, with or without its cause
             fate = await asyncio.wait_for(self._pool.fate(member.worker.name), FATE_S)
         failure = Invalid(f"the machine {member.worker} was lost: {reason}" + (f"; {fate}" if fate else ""))
-        for generator in sorted(member.open):
-            self._report(member, generator, Failed(failure))
+        self._inbox.put_nowait(Loss(self.members.index(member), failure))
 
     async def _watch_silence(self) -> None:
         while True:
@@ -171,7 +221,18 @@ class Session:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._task_ended)
+
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._lose_all(f"the runner could not watch it ({type(error).__name__}: {error})")
+
+
+def _why_not_taken(error: Exception) -> str:
+    if isinstance(error, BadReport):
+        return str(error)
+    return f"a report could not be taken ({type(error).__name__}: {error})"
 
 
 async def _all(attempts: Sequence[Coroutine[Any, Any, None]]) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from runner.load.cluster.roster import Worker, open_roster
 from runner.load.cluster.session import Session
-from runner.load.cluster.url import is_loopback, parse
+from runner.load.cluster.url import is_loopback, parse, too_many_machines
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Order, Report
 from runner.load.transport import Machine
@@ -56,18 +56,20 @@ class ClusterTransport:
 
     async def launch(self, plan: LoadPlan) -> None:
         cell = self._cell
+        if problem := too_many_machines(self._count, self._url):
+            raise SetupFailure(problem)
         roster = await cell.shared("cluster", lambda: open_roster(self._url, cell.processes.reaper, cell.env))
         workers = self._workers or await roster.choose(self._count, cell.warn)
         refuse_loopback(plan.work.targets, workers)
-        self._session, self._workers, self._open = Session(roster, workers, plan.processes), workers, True
-        await self._session.launch(plan)
+        self._session, self._workers, self._open = Session(roster, workers, plan), workers, True
+        await self._session.launch()
 
     def send(self, order: Order) -> None:
         if self._open:
             self._session.send(order)
 
     async def receive(self) -> tuple[int, Report]:
-        return await self._session.reports.get()
+        return await self._session.receive()
 
     async def close(self) -> None:
         if self._open:

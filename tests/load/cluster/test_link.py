@@ -59,3 +59,20 @@ def test_a_port_that_accepts_and_stays_silent_is_not_said_to_refuse(server):
     server.listen()
     (text,) = complaints(server, 1)
     assert "no answer in time" in text or "Timed out" in text
+
+
+def test_a_scheduler_of_another_version_is_named_with_both_versions():
+    import distributed
+    from distributed.core import Server
+
+    async def complaint():
+        # It says what it is, and understands nothing else that a Client asks.
+        handlers = {"versions": lambda: {"packages": {"distributed": "2021.1.0"}}, "identity": lambda: 1 / 0}
+        async with Server(handlers) as scheduler:
+            await scheduler.listen("tcp://127.0.0.1:0")
+            with pytest.raises(SetupFailure) as failure:
+                async with link.connect(Door(scheduler.address)):
+                    pass
+        return str(failure.value)
+
+    assert f"(distributed) 2021.1.0 and the runner has {distributed.__version__}" in asyncio.run(complaint())

@@ -32,9 +32,10 @@ def test_a_scheduler_that_is_not_there(cli, witness, ports):
     assert "refused" in run.cell["reason"]
 
 
-@pytest.mark.slow
 def test_too_many_local_workers(cli, witness):
-    assert "at most 64 workers" in cli.run(witness.scenario(machines=65, more="      concurrency: 65\n"), code=3).stderr
+    scenario = witness.scenario(machines="${{ n }}", more="      concurrency: 65\n")
+    known_only_in_the_run = scenario.replace("steps:\n", "steps:\n  - let: {n: 60 + 5}\n")
+    assert "at most 64 workers" in cli.run(known_only_in_the_run, code=3).stderr
 
 
 @pytest.mark.slow
