@@ -9,7 +9,8 @@ from pathlib import Path
 
 from runner.load import protocol
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Assign, Failed, Finished, Order, Report
+from runner.load.protocol import Assign, Failed, Order, Report
+from runner.load.sequence import BadReport, ReportSequence
 from runner.load.transport import Machine
 from runner.process.command import Command
 from runner.process.group import Group
@@ -60,7 +61,7 @@ class LocalTransport:
             generator = await launch(self._processes, self._cwd, self._env, self._log)
             self._generators.append(generator)
             generator.writer.write(protocol.frame(Assign(plan, index)))
-            self._listeners.append(asyncio.create_task(self._listen(index, generator)))
+            self._listeners.append(asyncio.create_task(self._listen(index, generator, plan.warmup_s)))
 
     def send(self, order: Order) -> None:
         for generator in self._generators:
@@ -79,10 +80,15 @@ class LocalTransport:
             if not self._log.stat().st_size:
                 self._log.unlink()
 
-    async def _listen(self, index: int, generator: Launched) -> None:
-        while report := await protocol.read(generator.reader):
-            self._reports.put_nowait((index, report))
-            if isinstance(report, Finished | Failed):
-                return
-        lost = Invalid(f"generator {index + 1} was lost: it {await generator.process.wait()}", tail(self._log))
+    async def _listen(self, index: int, generator: Launched, warmup_s: float) -> None:
+        sequence = ReportSequence(warmup_s)
+        try:
+            while (data := await protocol.read_frame(generator.reader)) is not None:
+                self._reports.put_nowait((index, sequence.take(data)))
+                if sequence.ended:
+                    return
+            why = f"it {await generator.process.wait()}"
+        except BadReport as error:
+            why = str(error)
+        lost = Invalid(f"generator {index + 1} was lost: {why}", tail(self._log))
         self._reports.put_nowait((index, Failed(lost)))
