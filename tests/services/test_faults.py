@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,8 @@ from runner.process import volley
 from runner.process.reach import Program, Reach
 from runner.process.tree import Member, Tree
 from runner.process.volley import Aim, Volley
+from runner.results.failures import Failure
+from runner.steps import misses
 from tests.support import eventually
 
 # It stands in for ssh, docker and their kin, and is always run by its path. It connects to nothing.
@@ -232,3 +235,30 @@ def test_a_shape_or_a_pause_does_not_leak_into_the_next_cell(cli, serve, setup, 
           - {steps[1]}
     """)
     assert [cell["values"] for cell in outcome.cells] == [usual, usual]
+
+
+@pytest.mark.parametrize(
+    ("workers", "late", "certain"), [([program("server")], False, True), ([], True, True), ([], False, False)]
+)
+def test_a_missed_client_is_a_warning_beside_a_worker_in_tidying_up_or_by_a_foreign_pid(
+    monkeypatch, workers, late, certain
+):
+    monkeypatch.setattr(Program, "may_be_signalled", True)
+    said = []
+    reach = Reach([], [program("ssh host server")], workers)
+    misses.check_signal(SimpleNamespace(late=late, warn=said.append), "db", reach, signal.SIGKILL, certain=certain)
+    assert len(said) == 1 and said[0].startswith("db runs `ssh`")
+
+
+def test_a_worker_that_the_runner_may_not_signal_is_an_error(monkeypatch):
+    def refuse(pid, number):
+        raise PermissionError
+
+    with monkeypatch.context() as patch, pytest.raises(Failure, match="runs `server` as another user"):
+        patch.setattr(os, "kill", refuse)
+        misses.check_signal(None, "db", Reach([], [], [program("server")]), signal.SIGSTOP)
+
+
+def test_an_instance_that_outlives_kill_is_an_error():
+    with pytest.raises(Failure, match=r"^db was still there"):
+        misses.check_gone([SimpleNamespace(name="db", running=True), SimpleNamespace(name="web", running=False)])
