@@ -1,7 +1,8 @@
 """Where a script hands a value to something that reads it as code, although the value arrived as literal text.
 
 Bash runs the command in `a[$(command)]` wherever it takes a number or a variable's name. No one means that, so such a
-value is refused. Giving a value to `eval` or `bash -c` may well be meant, so that only earns a warning.
+value is refused. Giving a value to `eval`, or putting it into the script of `bash -c`, may well be meant, so that
+only earns a warning.
 
 The patterns here go by a command's look, and err towards seeing a hazard.
 """
@@ -54,6 +55,7 @@ _INTERPRETS = [
         r"(?P<code>\$\{\w+(?P<name>@P)\})",
     )
 ]
+_NO_PROGRAM_ARGUMENT = frozenset({"eval", "trap", "watch", "ssh"})
 
 
 def evaluates(text: str) -> bool:
@@ -89,6 +91,8 @@ def interpreters(script: Script) -> list[str | None]:
         for pattern in _INTERPRETS:
             for match in pattern.finditer(script.code[start:end]):
                 name, code = match["name"].split()[0], range(*match.span("code"))
+                if name not in _NO_PROGRAM_ARGUMENT and match["code"].strip("'\"") == HOLE:
+                    continue  # in `bash -c VALUE` the value is the whole program, so it cannot be meant as data
                 direct |= {at: name for at in script.holes if at - start in code}
                 if re.search(r"\$\{?[A-Za-z_]", re.sub(r"'[^']*'", "", match["code"])):
                     of_variables = name
