@@ -91,7 +91,7 @@ def interpreters(script: Script) -> list[str | None]:
         for pattern in _INTERPRETS:
             for match in pattern.finditer(script.code[start:end]):
                 name, code = match["name"].split()[0], range(*match.span("code"))
-                if name not in _NO_PROGRAM_ARGUMENT and match["code"].strip("'\"") == HOLE:
+                if name not in _NO_PROGRAM_ARGUMENT and match["code"].strip("'\"") in (HOLE, f"exec {HOLE}"):
                     continue  # in `bash -c VALUE` the value is the whole program, so it cannot be meant as data
                 direct |= {at: name for at in script.holes if at - start in code}
                 if re.search(r"\$\{?[A-Za-z_]", re.sub(r"'[^']*'", "", match["code"])):

@@ -189,7 +189,7 @@ def test_a_value_that_stays_data_is_not_refused(script, value, tmp_path):
         ({"shell": "bash script.sh V; echo eval V # eval V"}, None),
         ({"shell": "eval V"}, "eval"),
         ({"shell": "bash -e -c V"}, None),
-        ({"command": ["bash", "-c", "V"]}, None),
+        ({"command": ["bash", "-c", "exec V"]}, None),
         ({"shell": "redis-cli eval V 0"}, None),
         ({"shell": "eval echo ${{ n }}"}, None),
     ],
