@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 4
 
-.PHONY: demo test test-slow test-lowest lint schema bench
+.PHONY: demo test test-slow test-lowest lint mutants schema bench
 
 demo: .venv/base
 	$(BIN)/runner run quickstart
@@ -26,6 +26,9 @@ lint: .venv/lint
 			--cache-dir $(CURDIR)/.mypy_cache .) || exit 1; done
 	$(BIN)/lint-imports
 
+mutants: .venv/mutants
+	$(BIN)/python tools/mutants.py
+
 schema: .venv/base
 	$(BIN)/python tools/build_schema.py
 	$(BIN)/python tools/build_reference.py
@@ -40,6 +43,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
-.venv/test .venv/lint: pyproject.toml | $(BIN)/python
+.venv/test .venv/lint .venv/mutants: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[test,$(@F)]'
 	touch $@ .venv/base
