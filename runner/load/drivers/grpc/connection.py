@@ -18,11 +18,11 @@ from runner.load.drivers.grpc.frames import (
     frame,
 )
 from runner.load.drivers.grpc.headers import Decoder, Encoder, Fields
+from runner.load.drivers.grpc.outflow import Outflow
 
 STREAM_WINDOW = 16 << 20  # replies are not stored, so wide windows cost no memory
 CONNECTION_WINDOW = 64 << 20
 LAST_STREAM = MAX_31
-WRITE_BYTES = 1 << 20  # at once: what is written counts as sent, so it must not pile up behind a slow server
 
 _OURS = {
     frames.TABLE_SIZE: 0,
@@ -61,6 +61,7 @@ class Connection(asyncio.Protocol):
         self.greeted, self.retired, self.closed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.failure: str | None = None
         self.served = False
+        self.outflow: Outflow | None = None
         self._owner, self._encoder, self._decoder, self._parser = owner, encoder, Decoder(), frames.Parser()
         self._loop = asyncio.get_running_loop()
         self._calls: dict[int, Call] = {}
@@ -322,7 +323,8 @@ class Connection(asyncio.Protocol):
         if self._owed > CONNECTION_WINDOW >> 1:
             self._send(frames.WINDOW_UPDATE, 0, 0, WORD.pack(self._owed))
             self._owed = 0
-        more = bool(self._sending) and not self._paused and self._pump()
+        if self._sending and not self._paused:
+            self._pump()
         out, bulky = self._out, self._bulky
         self._flush_due = self._bulky = False
         if out:
@@ -331,28 +333,24 @@ class Connection(asyncio.Protocol):
                 self._transport.writelines(out)  # without copying the requests
             else:
                 self._transport.write(b"".join(out))
-        if more:
-            self._flush_soon()
         if retired and not self._calls:
             self.close("the connection was retired", frames.NO_ERROR)
 
-    def _pump(self) -> bool:
-        """Oldest first, so that a narrow window finishes calls instead of advancing them all. True if more can go."""
-        done, left = [], WRITE_BYTES
+    def _pump(self) -> None:
+        """Oldest first, so that a narrow window finishes calls instead of advancing them all."""
+        done = []
         for stream, call in self._sending.items():
-            if not (self._window and left):
+            if not self._window:
                 break
             rest = cast(memoryview, call.unsent)
-            while (size := min(len(rest), call.window, self._window, self._max_frame, left)) > 0:
+            while (size := min(len(rest), call.window, self._window, self._max_frame)) > 0:
                 self._out += (_head(size << 8, END_STREAM if size == len(rest) else 0, stream), rest[:size])
                 self._bulky |= size >= frames.FRAME_BYTES
                 rest = rest[size:]
                 call.window -= size
                 self._window -= size
-                left -= size
             call.unsent = rest or None
             if not rest or call.window <= 0:
                 done.append(stream)
         for stream in done:
             del self._sending[stream]
-        return not left

@@ -4,6 +4,7 @@ import asyncio
 import os
 import ssl
 from collections import OrderedDict
+from functools import partial
 from time import monotonic
 
 from runner.clients.channels import CONNECT_TIMEOUT_S, host_and_port
@@ -14,6 +15,7 @@ from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.call import PREFIX, Call
 from runner.load.drivers.grpc.connection import Connection
 from runner.load.drivers.grpc.headers import Encoder, request_fields
+from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, carried_by
 from runner.load.drivers.grpc.plan import Settings
 from runner.load.drivers.grpc.requests import Pairs, message_maker, split_metadata
 from runner.load.drivers.grpc.rules import Roster, kind_and_detail
@@ -128,7 +130,8 @@ class Link:
 
     def succeeded(self, call: Call, size: int) -> None:
         if self._accepts_ok:
-            call.op.ok(len(call.body) - 5 - call.dropped + size)
+            sent = len(call.body) - 5 - call.dropped
+            call.op.ok((_really_sent(call) if sent > SENT_AT_ONCE_BYTES else sent) + size)
         else:
             call.op.fail("OK")
 
@@ -139,7 +142,7 @@ class Link:
         if lost or kind not in self._accepted:
             call.op.fail(kind, detail, unreachable=lost)
         else:
-            call.op.ok(len(call.body) - PREFIX.size - call.dropped)
+            call.op.ok(_really_sent(call))
 
     def refused(self, call: Call, detail: str) -> None:
         """As every gRPC client does, once. The server still processes the call at most once."""
@@ -162,6 +165,7 @@ class Link:
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
                 sock, self._address = await dial(self._host, self._port, preferred=self._address)
+                connection.outflow = Outflow(partial(carried_by, sock))
                 transport, _ = await loop.create_connection(
                     lambda: connection, sock=sock, ssl=self._context, server_hostname=self._server_name
                 )
@@ -190,3 +194,9 @@ def _why(error: Exception) -> str:
     if isinstance(error, ConnectionError):
         return os.strerror(error.errno) if error.errno else "the server closed the connection in the TLS handshake"
     return str(error) or f"no answer within {CONNECT_TIMEOUT_S:g} s"
+
+
+def _really_sent(call: Call) -> int:
+    written = len(call.body) - PREFIX.size - call.dropped
+    outflow = call.connection and call.connection.outflow
+    return outflow.count(written) if outflow and written > SENT_AT_ONCE_BYTES else written

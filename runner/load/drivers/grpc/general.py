@@ -11,7 +11,7 @@ from runner.clients.channels import host_and_port, is_unix, open_channel, status
 from runner.clients.descriptors import Api
 from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply
 from runner.load.drivers.base import Generator
-from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow
+from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, SocketsTo
 from runner.load.drivers.grpc.plan import Settings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
 from runner.load.drivers.grpc.rules import Roster, kind_and_detail
@@ -88,7 +88,7 @@ class GrpcioDriver(CoroutineDriver):
             self._outflows.pop(target, None)
             if state == State.READY:
                 if not is_unix(address := self._settings.targets[target]):
-                    self._outflows[target] = Outflow(host_and_port(address)[1])
+                    self._outflows[target] = Outflow(SocketsTo(host_and_port(address)[1]).carried)
                 if slow:
                     slow.cancel()
                 slow = None
