@@ -18,6 +18,7 @@ from runner.load.plan import LoadPlan, Rate
 from runner.load.search import Bracket, Search
 from runner.load.template import bind, unbound
 from runner.load.transport import Transport
+from runner.report.units import share
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.spec.nodes import folder_of
 from runner.spec.schema import conform
@@ -150,7 +151,7 @@ class LoadRun:
         result, generator = self._ctx.result, self._ctx.result["generator"]
         if plan.rate and generator["saturated"] and not self._keys.get("allow_saturated"):
             raise Invalid(
-                f"a generator used {generator['cpu_share']:.0%} of a core, so the latencies are partly its own: "
+                f"a generator used {share(generator['cpu_share'], 1)} of a core, so the latencies are partly its own: "
                 "raise `processes`, lower `rate`, or set `allow_saturated: true`"
             )
         pushed = bool(plan.work.lanes and plan.work.lanes.pushed)
