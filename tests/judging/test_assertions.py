@@ -106,3 +106,23 @@ def test_a_run_without_assertions_has_no_checks():
 def test_a_complaint_names_the_check():
     assert complaint(Check("a", "x", "fail")) == "the check `a` failed"
     assert complaint(Check("a", "x", "no_data", gate=True)) == "the gate `a` had no data"
+
+
+def test_every_compared_row_is_checked():
+    cells = cells_of([9], n=1) + cells_of([1], n=2)
+    assert [check.verdict for check in against(cells, cells, "row.t_s < 2")] == ["fail", "pass"]
+
+
+def test_a_sparse_document_is_no_data_in_its_parts_too():
+    cells = cells_of([{"a": 1}, {"a": 1}, {"a": 1}], "doc")
+    cells[0].values["rare"] = {"a": 9}
+    checks = check_rows(run_with(cells, "row.doc == {'a': 1}", "row.rare.a | default(0) < 2"), dict)
+    assert [check.verdict for check in checks] == ["pass", "no_data"]
+
+
+def test_a_check_that_is_not_judged_still_has_its_name():
+    named = {"that": "row.t_s < baseline.t_s", "name": "size ${{ matrix.n }}"}
+    results = Results(cells=cells_of(["dnf"], n=1), report={"assert": [named]})
+    pairs = pairs_across(rows_of(results), Results(cells=cells_of([1], n=2)))
+    checks = check_rows(results, dict) + check_pairs(results, pairs, dict)
+    assert [check.name for check in checks] == ["size 1 [n=1]", "size 1 [n=1]", "size 2 [n=2]"]

@@ -145,6 +145,8 @@ def test_a_total_loss_is_worse_however_wide_its_interval(compared, before, after
         ([1000, 1900, 300], [0, 0, 0], "errors", "better"),
         ([0, 0, 0], [1000, 1300, 5], RATE, "better"),
         ([INF, INF, 1], [1, 1, 1], "t_s", "better"),
+        ([1, 1, 1], [INF, INF, 1], RATE, "better"),
+        ([10, 10, 10], [9.8, 9.9, 9.7], RATE, "noisy"),
         ([INF, 1, 1], [INF, 1, 1], "t_s", "infinite"),
         ([INF] * 3, [INF] * 3, "t_s", "infinite"),
         ([1, 1, 1], [1, 1, INF], RATE, "infinite"),
@@ -240,3 +242,9 @@ def test_more_repetitions_would_not_settle_a_bound():
     found = across([0, 5, 9], [Bound(1), Bound(4, Side.AT_MOST), 20])
     assert (found.bound, found.baseline_bound) == (Side.UNKNOWN, None)
     assert (found.repetitions_needed, found.difference, found.difference_interval) == (None, None, None)
+
+
+def test_the_largest_finite_sample_is_kept_once():
+    found = across([1, 1, 1], [1, 1e150, INF], RATE)
+    assert (found.samples, found.infinite) == ([1, 1e150], [1])
+    assert found.reason == "a repetition is infinite, so there is no interval"
