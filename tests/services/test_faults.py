@@ -157,10 +157,10 @@ def remote(command, step):
     ("command", "step"),
     [
         ("bin/ssh host server", "kill: db"),
-        ("bin/docker run image | cat", "pause: db"),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
             for case in [
+                ("bin/docker run image | cat", "pause: db"),
                 ("bin/ssh host server", "stop: db"),
                 ("bin/ssh host server", "restart: db"),
                 ("bin/ssh host server", "kill: {target: db, signal: HUP}"),

@@ -50,6 +50,11 @@ def test_a_stranger_on_a_services_own_port_is_called_out(cli):
     assert "before web was started" in warning
 
 
+def test_colour_codes_are_taken_out():
+    assert without_colours("\x1b[32mport\x1b(B\x1b[m \x1b[1;4m80\x1b[0m\x1b[K [1m", "text") == "port 80 [1m"
+
+
+@pytest.mark.slow
 def test_a_line_in_colour_matches_as_it_is_shown(cli):
     cli.write("line", "\x1b[32mready\x1b(B\x1b[m on port \x1b[1m8080\x1b[0m\x1b[K\n")
     outcome = cli.run(r"""
@@ -73,12 +78,13 @@ def test_a_regex_that_spells_out_colour_codes_is_given_them(regex):
     assert without_colours("\x1b[1m80", {"regex": regex}) == "\x1b[1m80"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ready", "code", "said"),
     [
         ("command: test -f ready, timeout: 300ms", 3, "ran in {}. It takes neither `cwd` nor `env` from its service"),
-        pytest.param("command: ./ready", 1, "The probe ran in {}.", marks=pytest.mark.slow),
-        pytest.param("file: ready, timeout: 300ms", 3, "starts from {}, not from its", marks=pytest.mark.slow),
+        ("command: ./ready", 1, "The probe ran in {}."),
+        ("file: ready, timeout: 300ms", 3, "starts from {}, not from its"),
     ],
 )
 def test_a_probe_that_ran_in_another_folder_than_its_service_says_so(cli, ready, code, said):
