@@ -116,7 +116,10 @@ def _parse(text: str) -> ClusterUrl:
         return Local()
     if _CREDENTIALS.match(text):
         raise ValueError(f"a cluster takes no user or password, but a certificate or a kubeconfig: {FORMS}")
-    parts = urlsplit(text)
+    try:
+        parts = urlsplit(text)
+    except ValueError:  # its text quotes the URL
+        raise ValueError(f"this is not a URL: {FORMS}") from None
     if parts.scheme not in ("tcp", "tls", "k8s") or not parts.netloc:
         raise ValueError(f"this is not a cluster: {FORMS}")
     if parts.path.strip("/") or parts.fragment:
@@ -169,7 +172,7 @@ def _options(parts: SplitResult, readers: Mapping[str, Callable[[str], Any]]) ->
             raise ValueError(f"the option '{name}' is given twice")
         try:
             options[name] = readers[name](unquote(value))
-        except (ValueError, ExprError) as error:
+        except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     return options
 
@@ -200,12 +203,16 @@ def _own_host(text: str) -> str:
 
 def _port(text: str) -> int:
     if not (text.isdecimal() and 0 < int(text) < 65536):
-        raise ValueError(f"'{text}' is not a port from 1 to 65535")
+        raise ValueError("a port is a number from 1 to 65535")
     return int(text)
 
 
 def _duration(text: str) -> float:
-    if not (value := seconds(text)):
+    try:
+        value = seconds(text)
+    except ExprError:  # its text quotes the value
+        raise ValueError("write a duration with its unit, such as 30s or 5m") from None
+    if not value:
         raise ValueError("it must be more than zero")
     return value
 
