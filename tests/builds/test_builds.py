@@ -134,6 +134,7 @@ def test_each_ref_has_its_own_commit_of_a_submodule(build, repo, tmp_path):
     assert versions(result) == {"before": "old library", "after": "new library"}
 
 
+@pytest.mark.slow
 def test_a_submodules_commit_need_not_be_pushed(build, repo, tmp_path):
     inner, library = Repo(tmp_path / "inner"), Repo(tmp_path / "library")
     inner.commit("pushed")
@@ -157,6 +158,7 @@ def test_a_submodules_commit_need_not_be_pushed(build, repo, tmp_path):
     assert repo.contents() == before
 
 
+@pytest.mark.slow
 def test_a_submodule_that_the_checkout_lacks_comes_from_its_url(build, repo, tmp_path):
     Repo(tmp_path / "library").commit("library")
     for name in ("lib", "unwanted"):
@@ -170,7 +172,12 @@ def test_a_submodule_that_the_checkout_lacks_comes_from_its_url(build, repo, tmp
 
 
 @pytest.mark.parametrize(
-    "options", [["--filter=blob:none"], ["--filter=tree:0"], ["--filter=blob:none", "--depth=2", "--sparse"]]
+    "options",
+    [
+        ["--filter=blob:none"],
+        pytest.param(["--filter=tree:0"], marks=pytest.mark.slow),
+        pytest.param(["--filter=blob:none", "--depth=2", "--sparse"], marks=pytest.mark.slow),
+    ],
 )
 def test_a_partial_clone_is_built_at_any_ref_and_left_untouched(build, repo, tmp_path, options):
     repo.commit("0")

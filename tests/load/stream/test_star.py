@@ -1,10 +1,12 @@
 """The gRPC backend's seeds, redirects and retries, and the stand-in that it is tried on."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from runner.load.drivers.stream import Broken, Missing, StreamError
+from runner.load.drivers.stream.grpc_backend import _records
 from tests.load.stream.stores import STAR, Relay, everything, store_at
 from tests.support import ROOT
 
@@ -93,6 +95,13 @@ def with_acks_lost(star, then):
 
 def test_a_retry_never_duplicates_a_record(stores):
     with_acks_lost(stores.star(), then=lambda: None)
+
+
+def test_a_position_that_goes_back_breaks_the_stream():
+    reply = SimpleNamespace(records=[SimpleNamespace(position=4, timestamp_ns=0, data=b"")])
+    assert _records(reply, least=4) == [(4, 0, b"")]
+    with pytest.raises(Broken, match="bad_position"):
+        _records(reply, least=5)
 
 
 def test_a_silent_link_is_left_for_the_next_seed(stores):
