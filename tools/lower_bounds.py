@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 ROOT = Path(__file__).resolve().parent.parent
-DEVELOPMENT_EXTRAS = ("test", "lint")
+DEVELOPMENT_EXTRAS = ("test", "lint", "mutants")
 
 
 def requirements() -> list[Requirement]:
