@@ -31,7 +31,7 @@ from runner.load.cluster.transport import ClusterTransport
 from runner.load.coordinator import Coordinator, Second, Surroundings
 from runner.load.plan import LoadPlan, Rate, Work
 from runner.load.protocol import Finished, Interval, Ready
-from runner.load.tally import Tally, union
+from runner.load.tally import Tally, newest_sent, union
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.reaper import Reaper
@@ -48,6 +48,7 @@ def recorded_second(rate: int, seed: int) -> Tally:
     tally.lateness.record(random.lognormal(np.log(0.00005), 1.0, rate))
     ends = np.sort(random.random(rate))
     tally.busy = [union(ends, ends)]
+    tally.newest = [newest_sent(ends - 0.01, ends)]
     return tally
 
 
@@ -76,7 +77,8 @@ class Replay:
         start = await protocol.read(reader)
         for second in range(int(plan.duration_s)):
             await asyncio.sleep(start.at + second + 1 - time.monotonic())
-            writer.write(protocol.frame(Interval(second, replace(tally, busy=[tally.busy[0] + second]))))
+            moved = replace(tally, busy=[tally.busy[0] + second], newest=[tally.newest[0] + second])
+            writer.write(protocol.frame(Interval(second, moved)))
         writer.write(protocol.frame(Finished(plan.duration_s, plan.duration_s)))
         writer.close()
 
@@ -135,7 +137,7 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
 
         total = Rate(rate * shards, rate * shards)
         plan = LoadPlan("replay", Work(None, ("target",)), total, shards, duration_s=seconds, generators=shards)
-        url = f"{door.address}?ca={door.ca}&cert={door.cert}&key={door.key}&wait=4m"
+        url = f"{door.address}?ca={door.ca}&cert={door.cert}&key={door.key}&wait=10m"
         around = Surroundings(
             epoch=time.monotonic(),
             faults=list,
@@ -156,6 +158,9 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
             name: {
                 "cpu_share": round((last[name][0] - first[name][0]) / (len(readings) - 1), 3),
                 "rss_mib": {"first": first[name][1] >> 20, "last": last[name][1] >> 20},
+                "rss_mib_by_quarter": [
+                    int(np.median(quarter)) >> 20 for quarter in np.array_split([each[name][1] for each in readings], 4)
+                ],
             }
             for name in watched
         },
@@ -164,7 +169,7 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
 
 @click.command(help=__doc__)
 @click.option("--shards", type=click.IntRange(1, 1000), default=200, show_default=True)
-@click.option("--seconds", type=click.IntRange(3), default=60, show_default=True)
+@click.option("--seconds", type=click.IntRange(4), default=60, show_default=True)
 @click.option("--rate", type=click.IntRange(1), default=50_000, show_default=True, help="Of each shard, per second.")
 @click.option("--join", type=(str, Path), hidden=True)
 def main(shards: int, seconds: int, rate: int, join: tuple[str, Path] | None) -> None:
