@@ -1,7 +1,7 @@
 """No load passes against a system that is plainly broken, and each passes against one that is not.
 
 Every case is a scenario file of its own, which the real command runs. To add a driver, a way to break the system or a
-way to run the load, add a row to DRIVERS, SABOTAGES or one of the tables after them. It is crossed with all the others.
+way to run the load, add a row to DRIVERS, SABOTAGES or one of the tables after them.
 """
 
 import itertools
@@ -101,7 +101,11 @@ QUICK = [
 
 
 def crossed(driver):
-    return [Case(driver, *row) for row in itertools.product(SABOTAGES, LOOPS, WARMUPS_S, PLACES)]
+    """Each sabotage in each way to run a load. The places take turns, because every case starts a process."""
+    cases, places = [], list(PLACES)
+    for sabotage, (i, loop), (j, warmup) in itertools.product(SABOTAGES, enumerate(LOOPS), enumerate(WARMUPS_S)):
+        cases.append(Case(driver, sabotage, loop, warmup, places[(i + j) % len(places)]))
+    return cases
 
 
 def slow(name, cases):
