@@ -12,6 +12,7 @@ from click.shell_completion import CompletionItem
 from runner.cli.output import tell
 from runner.expr import to_text
 from runner.expr.errors import suggest
+from runner.expr.secrets import Secrets
 from runner.spec.finding import bundled_names, candidates, find, is_scenario, passed_over
 from runner.spec.nodes import listed
 from runner.spec.params import BOOLEANS, Param, flag_spelling
@@ -154,4 +155,6 @@ def params_help(document: Document) -> Iterator[str]:
 
 def _default(param: Param) -> str:
     items: list[Any] = listed(param.default)
-    return "secret" if param.secret else ",".join(to_text(item) for item in items if item is not None) or "empty"
+    if param.secret or param.is_credential:
+        return "secret"
+    return Secrets().mask(",".join(to_text(item) for item in items if item is not None)) or "empty"

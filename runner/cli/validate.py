@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from runner.cli import arguments
-from runner.cli.output import say
+from runner.cli.output import say, tell
 from runner.engine.plan import require_known, validate
 from runner.report.escaping import printable
 from runner.spec.problems import BadInput, Problem
@@ -32,7 +32,8 @@ def command(scenarios: Sequence[str], sets: Sequence[str], skip_others: bool) ->
         found, given, problems = error.readable, {}, error.problems
     for document in found:
         try:
-            validate(document, given)
+            for warning in validate(document, given):
+                tell(warning)
         except BadInput as error:
             problems += error.problems
     if problems:

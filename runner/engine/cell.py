@@ -8,9 +8,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from runner.engine.frame import Frame
-from runner.engine.outcome import Outcome, Trouble
 from runner.engine.session import Session
 from runner.expr import ExprError
+from runner.expr.deadline import OutOfTime
+from runner.expr.marks import MarkedDict
+from runner.judging.cell import Outcome, Trouble
 from runner.load.window import outside_window
 from runner.process.group import Group
 from runner.results.failures import Failure, Invalid, SetupFailure
@@ -29,6 +31,10 @@ def trouble_of(error: BaseException, subject: str = "") -> Trouble:
         return Trouble(status, f"{prefix}{error}", error.log_tail, at_setup=isinstance(error, SetupFailure))
     if isinstance(error, ExprError):
         return Trouble("error", f"{error.where}: {error}" if error.where else f"{prefix}{error}")
+    if isinstance(error, OutOfTime):
+        return Trouble("dnf", f"{prefix}an expression was given up, since the time had run out")
+    if isinstance(error, UnicodeError):
+        return Trouble("error", f"{prefix}a text holds something that is not a character: {error}")
     if isinstance(error, OSError):
         return Trouble(
             "error", prefix + ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
@@ -47,7 +53,7 @@ class CellRun:
         self.epoch = time.monotonic()
         self.outcome = Outcome()
         self.ended = asyncio.Event()
-        self.values: dict[str, Any] = {}
+        self.values = MarkedDict()
         self.faults: list[Fault] = []
         self.background: list[StepContext] = []
         self.closers: list[Callable[[], Awaitable[None]]] = []
@@ -100,6 +106,8 @@ class CellRun:
             self.outcome.troubles.append(trouble)
             if trouble.status != "failed":
                 self.ended.set()
+            elif not self.session.signalled():  # if the run is broken off now, a resumed one must not forget this
+                self.write("failure", reason=trouble.reason)
 
     def fault(self, kind: str, targets: list[str], repair: bool) -> None:
         target = ", ".join(targets)
@@ -139,6 +147,8 @@ class CellRun:
 
     def conclude(self, *, closed: bool = True) -> bool:
         """Journal the phase's end, and say whether it passed."""
+        if self.session.disk and self.session.disk.was_full():
+            self.end(Trouble("invalid", "the run folder's disk was full for a time, so a log or a result may be cut"))
         passed = self.outcome.status == "passed"
         usage = self.services.usage() if closed else {}
         fields = self.outcome.fields()

@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from runner.engine.cell import CellRun
+from runner.engine.deferred import expressions_of
 from runner.engine.interpreter import run_steps
 from runner.engine.preview import Outline
 from runner.engine.session import Observer, Session
 from runner.engine.signals import Interrupts
+from runner.expr.marks import Mark, MarkedDict
 from runner.process.reaper import Reaper
 from runner.results.folder import RunFolder
 from runner.results.history import Event, History
 from runner.results.journal import Journal
 from runner.results.records import Cell
 from runner.results.secrets import Secrets
+from runner.spec.environment import Variables, environment
 from runner.spec.problems import BadInput
-from runner.spec.scenario import environment
+from runner.spec.reads import Reads
 
 # Services and background steps ended with the run, and a process id may belong to another program by now.
 _GONE = frozenset({"start", "stop", "restart", "kill", "pause", "unpause", "shape", "join"})
@@ -36,6 +39,7 @@ class Chore:
     steps: list[Any]
     routines: dict[str, Any]
     scope: dict[str, Any]
+    env: Mapping[str, str]
     secrets: Secrets
     left_out: list[str]
     obstacle: str | None
@@ -58,19 +62,21 @@ def chores(history: History, given: Mapping[str, str]) -> list[Chore]:
 def _chore(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) -> Chore:
     secret = {name: given.get(name) or env.get(variable or "", "") for name, variable in entry["needs"].items()}
     scope = {} if entry["hidden"] else dict(entry["values"])
-    scope |= {"env": env, "params": scope.get("params", {}) | {name: text for name, text in secret.items() if text}}
+    params, variables = MarkedDict(scope.get("params", {})), Variables(env)
+    for name in filter(secret.get, secret):
+        params.put(name, secret[name], Mark.SECRET)
+    scope |= {"env": variables, "params": params}
     obstacle = None
     if entry["hidden"]:
-        obstacle = "it reads a value made from a secret, which the journal does not hold: do it by hand"
+        obstacle = "it reads a value made from a secret or a password, which the journal does not hold: do it by hand"
     elif missing := [name for name, text in secret.items() if not text]:
         obstacle = f"it needs the secret param '{missing[0]}': give --set {missing[0]}=VALUE"
     left_out: list[str] = []
     steps = _still_possible(entry["steps"], left_out)
     routines = {name: _still_possible(nodes, left_out) for name, nodes in entry["routines"].items()}
     folder = Path(entry["folder"]) if os.path.isdir(entry["folder"]) else Path.cwd()
-    return Chore(
-        entry["id"], entry["cell"], folder, steps, routines, scope, Secrets(secret.values()), left_out, obstacle
-    )
+    secrets = Secrets([*secret.values(), *variables.credentials()])
+    return Chore(entry["id"], entry["cell"], folder, steps, routines, scope, env, secrets, left_out, obstacle)
 
 
 def _still_possible(nodes: list[Any], left_out: list[str]) -> list[Any]:
@@ -95,7 +101,8 @@ def clean(folder: RunFolder, todo: list[Chore], interrupts: Interrupts, done: Ca
             for chore in todo:
                 if interrupts.received:
                     return
-                outcome = await _do(chore, reaper, RunFolder(scratch / chore.id), interrupts)
+                with chore.secrets.in_use():
+                    outcome = await _do(chore, reaper, RunFolder(scratch / chore.id), interrupts)
                 if outcome.status == "passed":
                     journal.write("defer_done", id=chore.id)
                 done(chore, outcome)
@@ -110,7 +117,10 @@ def clean(folder: RunFolder, todo: list[Chore], interrupts: Interrupts, done: Ca
 async def _do(chore: Chore, reaper: Reaper, scratch: RunFolder, interrupts: Interrupts) -> Cell:
     journal = Journal.create(scratch, chore.secrets, id=chore.id)
     root = {"steps": chore.steps, "routines": chore.routines}
-    session = Session(journal, Observer(), reaper, root, chore.folder, chore.scope["env"])
+    reads = Reads()
+    for expression in expressions_of(root):
+        reads.add(expression, {})
+    session = Session(journal, Observer(), reaper, root, chore.folder, chore.env, reads)
     loop = asyncio.get_running_loop()
     interrupts.on_first = lambda: loop.call_soon_threadsafe(session.interrupted.set)
     try:

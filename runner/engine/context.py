@@ -1,7 +1,6 @@
 """One step while it runs: the `Context` that its verb sees, and the state that the interpreter keeps."""
 
 import asyncio
-import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,13 +9,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from runner.engine.cell import CellRun
-from runner.engine.frame import Frame, Mark, Result
-from runner.engine.outcome import Trouble
+from runner.engine.frame import Frame, Result
 from runner.expr import Scope
+from runner.expr.deadline import Deadline
+from runner.expr.marks import Mark
+from runner.judging.cell import Trouble
 from runner.results.records import Fault
 from runner.results.rows import Rows
-from runner.results.secrets import Secrets
-from runner.spec.nodes import texts_in
+from runner.results.secrets import Own, Secrets
 from runner.spec.step import StepSpec
 from runner.steps.base import Progress
 
@@ -33,12 +33,14 @@ class StepContext:
         self.cell, self.frame, self.spec, self.parent, self.late = cell, frame, spec, parent, late
         self.key = cell.key
         cell.step_count += 1
-        self.name = frame.prefix + (spec.id or f"{spec.verb}-{cell.step_count}")
+        self.name: str = Own(frame.prefix + (spec.id or f"{spec.verb}-{cell.step_count}"))
         self.description = ""
         self.result: dict[str, Any] = {}
         self.visible = Result(status="skipped")
         self.visible.lacking = f"the step '{spec.id}' did not run"
-        self.marks: set[Mark] = {"secret"} if parent and "secret" in parent.marks else set()
+        self.marks: Mark = parent.marks & Mark.SECRET if parent else Mark.NONE
+        self.condition_marks = Mark.NONE  # those of what its `if` read
+        self.deadline = Deadline()
         self.background = self.joined = self.endless = self.always = self.allow_dnf = False
         self.under_way, self.stopping, self.aborted = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.abort_status = "error"
@@ -67,6 +69,10 @@ class StepContext:
         return self.cell.session.cluster
 
     @property
+    def secret(self) -> bool:
+        return Mark.SECRET in self.marks
+
+    @property
     def subject(self) -> str:
         """How a message names the step."""
         return f"{self.spec.verb} '{self.name}'" if self.spec.id else f"{self.spec.verb} {self.description}".strip()
@@ -82,9 +88,7 @@ class StepContext:
     def publish(self) -> None:
         """Let expressions read the whole result."""
         status = self.result["status"]
-        self.visible.clear()
-        self.visible.update(self.result)
-        self.visible.marks = frozenset(self.marks)
+        self.visible.fill(self.result, self.marks)
         did = "did not run" if status == "skipped" else "did not finish"
         self.visible.lacking = None if status == "ok" else f"the step '{self.spec.id}' {did}"
 
@@ -92,12 +96,10 @@ class StepContext:
         return self.cell.now()
 
     def is_read(self, key: str) -> bool:
-        steps = [self.cell.session.root.get(part) for part in ("setup", "steps", "teardown", "routines")]
-        spelling = re.compile(rf"\b{self.spec.id}(\.|\[['\"]){key}\b")
-        return self.spec.id is not None and any(spelling.search(text) for text in texts_in(steps))
+        return self.cell.session.reads.has_key(self.spec, key)
 
     def artifact(self, suffix: str) -> Path:
-        if "secret" not in self.marks:
+        if not self.secret:
             return self.cell.session.journal.folder.cell(self.key) / f"{self.name[-200:]}{suffix}"
         if not self._hidden:
             self._hidden = hidden = Path(tempfile.mkdtemp(prefix="runner-"))
@@ -109,7 +111,7 @@ class StepContext:
 
     def rows(self, suffix: str) -> Rows:
         path = self.artifact(suffix)
-        return Rows(path, self.link(path), Secrets() if "secret" in self.marks else self.cell.session.journal.secrets)
+        return Rows(path, self.link(path), Secrets() if self.secret else self.cell.session.journal.secrets)
 
     def proceed(self, *, endless: bool = False) -> None:
         self.endless = self.endless or endless
@@ -131,8 +133,8 @@ class StepContext:
         self.cell.fault(kind, list(targets), repair)
 
     def table(self, name: str, rows: Rows) -> None:
-        if "secret" not in self.marks:
-            self.write("table", name=name, file=self.link(rows.path))
+        if not self.secret:
+            self.write("table", name=Own(name), file=self.link(rows.path))
 
     def fail(self, reason: str) -> None:
         self.cell.end(Trouble("failed", f"{self.subject}: {reason}"))
@@ -141,9 +143,9 @@ class StepContext:
         self.write("warning", text=text)
 
     def note(self, text: str) -> None:
-        if "secret" not in self.marks:
+        if not self.secret:
             self.write("note", text=text)
 
     def progress(self, progress: Progress) -> None:
-        if "secret" not in self.marks:
+        if not self.secret:
             self.cell.session.observer.progress(self.name, progress)

@@ -2,23 +2,30 @@
 
 import asyncio
 import math
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
 from runner.engine import deferred
 from runner.engine.cell import CellRun, trouble_of
 from runner.engine.context import StepContext
-from runner.engine.frame import Frame, Mark, Result
-from runner.engine.outcome import Trouble
+from runner.engine.frame import Frame, Result
 from runner.engine.recording import skip_checks
 from runner.engine.step_checks import joined_by, routine_of
-from runner.expr import ExprError, Missing, NeverRan, NoData, bare, expressions_in, render
+from runner.expr import ExprError, Missing, NeverRan, NoData, bare, render
 from runner.expr.bounds import side_of
+from runner.expr.deadline import OutOfTime
+from runner.expr.errors import BeyondLimit
+from runner.expr.limits import require_size, size_of
+from runner.expr.marks import Mark, MarkedList, Watcher, with_marks
+from runner.expr.secrets import MASK
+from runner.expr.template import render_marked
 from runner.expr.values import brief, kind
-from runner.results.checks import assertions, judge
+from runner.judging.assertions import complaint
+from runner.judging.cell import Trouble
+from runner.judging.checks import as_event, assertions, judge
 from runner.results.failures import Failure
-from runner.results.records import Check
-from runner.results.secrets import MASK
+from runner.results.secrets import Own
 from runner.steps.table import items_of
 
 
@@ -44,50 +51,58 @@ def _flag(ctx: StepContext, key: str) -> bool:
 
 async def _check(ctx: StepContext, run_steps: RunSteps) -> None:
     gate = ctx.spec.verb == "gate"
-    for assertion in assertions(ctx.spec.value):
-        check, obstacle = judge(assertion, ctx.scope, gate=gate)
-        if isinstance(obstacle, NeverRan) and ctx.late:
-            check.verdict = "skipped"
-        if "secret" in ctx.marks | ctx.frame.marks_of([bare(assertion["that"])]):
-            check.observed = dict.fromkeys(check.observed, MASK)
-            check.reason = check.reason and "it could not be computed from the secret value"
-            obstacle = obstacle and type(obstacle)(check.reason).at(assertion["that"])
-        ctx.write("check", **vars(check))
-        if obstacle and not isinstance(obstacle, NoData):
-            ctx.cell.end(trouble_of(obstacle))
-            ctx.result["status"] = "error"
-        if check.failed:
-            ctx.cell.end(Trouble("invalid" if gate else "failed", _complaint(check)))
-            if gate:
-                ctx.result["status"] = "error"
-
-
-def _complaint(check: Check) -> str:
-    what = {"fail": "failed", "no_data": "had no data", "gap_closed": "holds, so its known gap is closed"}
-    return f"the {'gate' if check.gate else 'check'} `{check.name}` {what[check.verdict]}"
-
-
-def _computed(ctx: StepContext, source: Any) -> tuple[Any, frozenset[Mark]]:
-    """The value of a `let` or `record`, which is Missing when there is no data, and the marks that it carries."""
-    is_document = isinstance(source, Mapping | list)
-    marks = ctx.frame.marks_of(expressions_in(source) if is_document else [bare(source)]) | ctx.marks - {"dnf"}
-    if "if" in ctx.spec.node:  # what is recorded only because of a DNF is no measurement either
-        marks |= ctx.frame.marks_of([bare(ctx.spec.node["if"])]) - {"secret"}
+    waiting = assertions(ctx.spec.value)
     try:
-        if is_document:
-            return render(source, ctx.scope), marks
-        return bare(source).evaluate(ctx.scope) if isinstance(source, str) else source, marks
+        while waiting:
+            _judge(ctx, waiting[0], gate=gate)
+            del waiting[0]
+    except OutOfTime:
+        skip_checks(ctx, [{ctx.spec.verb: waiting}], "it was given up when the step's time ran out")
+        raise
+
+
+def _judge(ctx: StepContext, assertion: Mapping[str, Any], *, gate: bool) -> None:
+    check, obstacle = judge(assertion, ctx.scope, gate=gate)
+    if isinstance(obstacle, NeverRan) and ctx.late:
+        check.verdict = "skipped"
+    if ctx.secret:
+        check.observed = dict.fromkeys(check.observed, MASK)
+        check.reason = check.reason and "it could not be computed from the secret value"
+        obstacle = obstacle and type(obstacle)(check.reason).at(assertion["that"])
+    ctx.write("check", **as_event(check))
+    if obstacle and not isinstance(obstacle, NoData):
+        ctx.cell.end(trouble_of(obstacle))
+        ctx.result["status"] = "error"
+    if check.failed:
+        ctx.cell.end(Trouble("invalid" if gate else "failed", complaint(check)))
+        if gate:
+            ctx.result["status"] = "error"
+
+
+def _computed(ctx: StepContext, source: Any) -> tuple[Any, Mark]:
+    """The value of a `let` or `record`, which is Missing when there is no data, and the marks that it carries."""
+    # What is recorded only because of a DNF is no measurement either.
+    marks = (ctx.marks & Mark.SECRET) | (ctx.condition_marks & Mark.DNF)
+    try:
+        with Watcher() as read:
+            if isinstance(source, Mapping | list):
+                value, own = render_marked(source, ctx.scope)
+                require_size(size_of(value), "the value")
+                return value, marks | own
+            value = bare(source).evaluate(ctx.scope) if isinstance(source, str) else source
+        require_size(size_of(value), "the value")  # a loop can double it at each pass
     except NoData as error:
-        return Missing.because(error), marks
+        value = Missing.because(error)
     except ExprError as error:
         raise error.at(source) from None
+    return value, marks | read.marks
 
 
 async def _let(ctx: StepContext, run_steps: RunSteps) -> None:
     for name, source in ctx.spec.value.items():
         value, marks = _computed(ctx, source)
-        if "secret" in marks and isinstance(value, str) and len(value) > 3:
-            ctx.cell.session.journal.secrets.add([value])
+        if ctx.secret:
+            ctx.cell.session.journal.secrets.learn(value)
         ctx.frame.let(str(name), value, marks)
 
 
@@ -105,13 +120,14 @@ async def _record(ctx: StepContext, run_steps: RunSteps) -> None:
             value = None
         if isinstance(value, bytes):
             raise ExprError(f"'{name}' is {brief(value)}, which cannot be reported").at(source)
+        if isinstance(value, int) and abs(value) > sys.float_info.max:
+            raise BeyondLimit(f"'{name}' is beyond the limit of 1e308 for a number that is reported").at(source)
         if name in ctx.cell.values and not ctx.late:
             ctx.warn(f"'{name}' was recorded more than once, and only the last value is kept")
-        ctx.cell.values[name] = value
-        ctx.cell.frame.marks[f"values.{name}"] = marks
-        shown = MASK if "secret" in marks else value
+        ctx.cell.values.put(name, value, marks)
+        shown = MASK if Mark.SECRET in marks else value
         infinite = int(math.copysign(1, shown)) if isinstance(shown, float) and math.isinf(shown) else 0
-        ctx.write("value", name=name, value=shown, dnf="dnf" in marks, bound=side_of(shown), infinite=infinite)
+        ctx.write("value", name=Own(name), value=shown, dnf=Mark.DNF in marks, bound=side_of(shown), infinite=infinite)
 
 
 async def _join(ctx: StepContext, run_steps: RunSteps) -> None:
@@ -147,30 +163,21 @@ def _background(ctx: StepContext, name: str) -> StepContext:
     return next((step for step in named if step.visible is ctx.scope.get(name)), named[-1])
 
 
-def _inner(ctx: StepContext, given: Mapping[str, Any], source: Any, prefix: str) -> Frame:
-    frame = Frame(ctx.frame, given, prefix, loop=ctx.spec.verb == "for_each")
-    frame.marks = dict.fromkeys(given, ctx.frame.marks_of(expressions_in(source)))
-    return frame
-
-
-def _results(frame: Frame) -> dict[str, Any]:
-    """What a pass or a routine defined. A variable that is secret or from a DNF step stays inside."""
-    return {
-        name: value for name, value in frame.names.items() if isinstance(value, Result) or not frame.marks.get(name)
-    }
-
-
 async def _for_each(ctx: StepContext, run_steps: RunSteps) -> None:
     value = ctx.spec.value
-    items = items_of(value["in"], ctx.scope)
-    ctx.result["items"] = passes = []
+    items, marks = items_of(value["in"], ctx.scope)
+    ctx.result["items"] = passes = MarkedList([], ctx.marks)
     ctx.proceed()
     if not len(items):
         skip_checks(ctx, value["steps"], "its `for_each` had no item")
     for index, item in enumerate(items, 1):
-        frame = _inner(ctx, {"index": index, str(value.get("as", "item")): item}, value["in"], f"{ctx.name}.{index}.")
+        given = {"index": index, str(value.get("as", "item")): with_marks(item, marks)}
+        frame = Frame(ctx.frame, given, f"{ctx.name}.{index}.", loop=True)
         ctx.result["status"] = await run_steps(ctx.cell, frame, value["steps"], ctx)
-        passes.append(_results(frame))
+        passes.append(defined := Result())
+        defined.fill(frame.names, ctx.marks & Mark.SECRET)
+        # After a DNF the passes are not all there, so nothing that is computed over them is a measurement.
+        passes.marks = ctx.marks | (Mark.DNF if ctx.cell.outcome.has("dnf") else Mark.NONE)
         if ctx.result["status"] != "ok" or ctx.aborted.is_set() or ctx.stopping.is_set():
             return
 
@@ -178,10 +185,10 @@ async def _for_each(ctx: StepContext, run_steps: RunSteps) -> None:
 async def _call(ctx: StepContext, run_steps: RunSteps) -> None:
     value = ctx.spec.value
     given = value.get("with", {}) if isinstance(value, Mapping) else {}
-    frame = _inner(ctx, {"args": render(given, ctx.scope)}, given, f"{ctx.name}.")
+    frame = Frame(ctx.frame, {"args": with_marks(*render_marked(given, ctx.scope))}, f"{ctx.name}.")
     ctx.proceed()
     status = await run_steps(ctx.cell, frame, ctx.cell.session.root["routines"][routine_of(value)], ctx)
-    ctx.result.update(_results(frame), status=status)
+    ctx.result.update(frame.names, status=status)
 
 
 async def _defer(ctx: StepContext, run_steps: RunSteps) -> None:

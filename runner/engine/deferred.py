@@ -8,9 +8,11 @@ from typing import Any
 from runner.engine.context import StepContext
 from runner.engine.step_checks import nested, routine_of
 from runner.expr import ExprError, Expression, Scope, bare, expressions_in
+from runner.expr.marks import Watcher, shown_items, unmarked
+from runner.expr.secrets import MASK
 from runner.expr.values import as_typed
 from runner.results.failures import Failure
-from runner.results.secrets import MASK, Secrets
+from runner.results.secrets import Data, Written, plain
 
 _BARE_KEYS = frozenset({"if", "until", "while", "select", "assert", "gate", "let", "record", "columns"})
 
@@ -20,30 +22,44 @@ def journal(ctx: StepContext, steps: list[Any], *, manual: bool) -> str:
     session = ctx.cell.session
     routines: dict[str, Any] = {}
     _gather(steps, session.root.get("routines", {}), routines)
-    expressions = list(_expressions([steps, list(routines.values())], is_bare=False))
-    values: dict[str, Any] = {}
-    needs: dict[str, str | None] = {}
-    for path in sorted({path for found in expressions for path in found.paths}, key=len):
-        secret = [name for name in session.secret_params if path[0] == "params" and path[1:2] in ((), (name,))]
-        needs |= {name: session.secret_params[name] for name in secret}
-        if path != ("env",):
-            _copy(path, ctx.scope, values)
-    for name in needs:
-        values["params"].pop(name, None)
+    values, needs, hidden = _values_read(ctx, list(expressions_of([steps, list(routines.values())])))
     entry = {"steps": as_typed(steps), "routines": as_typed(routines), "values": values}
-    hidden = "secret" in ctx.frame.marks_of(expressions) or session.journal.secrets.plain(entry) != Secrets().plain(
-        entry
-    )
+    masked = {key: plain(Data(part), session.journal.secrets) for key, part in entry.items()}
+    hidden = hidden or _count_masks(masked) > _count_masks(entry)
     if hidden:
-        entry["values"] = MASK
+        masked["values"] = MASK
     entry_id = str(uuid.uuid4())
-    ctx.write("deferred", id=entry_id, manual=manual, folder=str(ctx.spec.folder), needs=needs, hidden=hidden, **entry)
+    fields = masked | {"folder": str(ctx.spec.folder), "needs": needs}
+    ctx.write("deferred", id=entry_id, manual=manual, hidden=hidden, **{key: Written(fields[key]) for key in fields})
     session.journal.sync()
     if session.journal.error:
         raise Failure(f"cannot write the journal: {session.journal.error.strerror}")
     if hidden:
         ctx.warn("a deferred step reads a value made from a secret, so `runner cleanup` cannot run it")
     return entry_id
+
+
+def _values_read(ctx: StepContext, expressions: list[Expression]) -> tuple[dict[str, Any], dict[str, str | None], bool]:
+    """The values to store; the params to ask for instead, with their variables; and whether any other is secret."""
+    session, params = ctx.cell.session, ctx.scope["params"]
+    paths = sorted({path for found in expressions for path in found.paths}, key=len)
+    needs: dict[str, str | None] = {}
+    public = {}
+    for name, value in shown_items(params):
+        if _count_masks(plain(Data(value), session.journal.secrets)) == _count_masks(dict.get(params, name)):
+            public[name] = value
+        elif any(path[0] == "params" and path[1:2] in ((), (name,)) for path in paths):
+            needs[name] = session.param_variables.get(name)
+    scope = {**ctx.scope, "params": public, "env": {}}  # `runner cleanup` reads the environment anew
+    values: dict[str, Any] = {}
+    with Watcher() as read:
+        for path in paths:
+            _copy(path, scope, values)
+    return values, needs, read.secret
+
+
+def _count_masks(data: object) -> int:
+    return repr(data).count(MASK)
 
 
 def _gather(steps: list[Any], known: Mapping[str, Any], found: dict[str, Any]) -> None:
@@ -53,13 +69,13 @@ def _gather(steps: list[Any], known: Mapping[str, Any], found: dict[str, Any]) -
             _gather(known[name], known, found)
 
 
-def _expressions(node: Any, *, is_bare: bool) -> Iterator[Expression]:
+def expressions_of(node: Any, *, is_bare: bool = False) -> Iterator[Expression]:
     if isinstance(node, Mapping):
         for key, value in node.items():
-            yield from _expressions(value, is_bare=is_bare or key in _BARE_KEYS)
+            yield from expressions_of(value, is_bare=is_bare or key in _BARE_KEYS)
     elif isinstance(node, list):
         for item in node:
-            yield from _expressions(item, is_bare=is_bare)
+            yield from expressions_of(item, is_bare=is_bare)
     elif isinstance(node, str):
         yield from expressions_in(node)
         with suppress(ExprError):
@@ -67,11 +83,11 @@ def _expressions(node: Any, *, is_bare: bool) -> Iterator[Expression]:
 
 
 def _copy(path: tuple[Any, ...], source: Scope, target: dict[str, Any]) -> None:
-    """Copy the part of `source` that `path` reads, and no more: the environment above all stays out."""
+    """Copy the part of `source` that `path` reads, and no more."""
     key, *rest = path
     if key not in source:
         return
-    value = source[key]
+    value = unmarked(source[key])
     if rest and isinstance(value, Mapping):
         _copy(tuple(rest), value, target.setdefault(str(key), {}))
     else:

@@ -5,24 +5,19 @@ from contextlib import suppress
 
 from runner.engine.step_checks import joined_by, routine_of
 from runner.expr import ExprError, Expression, Scope, split, to_text
-from runner.results.checks import assertions
+from runner.expr.marks import Watcher
+from runner.judging.checks import assertions
 from runner.spec.step import StepSpec
 from runner.steps.verbs import VERBS, step_for
 
 WIDTH = 160
 
 
-def describe(
-    spec: StepSpec,
-    scope: Scope,
-    may_show: Callable[[Expression], bool],
-    mask: Callable[[str], str],
-    width: int | None = WIDTH,
-) -> str:
+def describe(spec: StepSpec, scope: Scope, mask: Callable[[str], str], width: int | None = WIDTH) -> str:
     """What follows the verb, with plain reads filled in. It is masked before it is cut, so no half secret is left."""
     text = _written(spec)
     with suppress(ExprError):
-        parts = [part if isinstance(part, str) else _filled(part, scope, may_show) for part in split(text)]
+        parts = [part if isinstance(part, str) else _filled(part, scope) for part in split(text)]
         text = "".join(parts)
     text = " ".join(mask(text).split())
     return text if width is None or len(text) <= width else f"{text[: width - 1]}…"
@@ -46,13 +41,19 @@ def _written(spec: StepSpec) -> str:
     return ", ".join(value)
 
 
-def _filled(expression: Expression, scope: Scope, may_show: Callable[[Expression], bool]) -> str:
-    if expression.path and expression.path[0] != "env" and may_show(expression):
-        with suppress(Exception):  # the step itself reports what cannot be read
-            value = expression.evaluate(scope)
-            value = value["name"] if isinstance(value, Mapping) else value
-            if isinstance(value, str | int | float):
-                return to_text(value)
-            if isinstance(value, list) and all(isinstance(item, str) for item in value):
-                return ", ".join(value)
+def _filled(expression: Expression, scope: Scope) -> str:
+    if expression.path and expression.path[0] != "env":
+        with suppress(Exception), Watcher() as read:  # the step itself reports what cannot be read
+            text = _short_text(expression.evaluate(scope))
+            if text is not None and not read.secret:
+                return text
     return f"${{{{ {expression.source} }}}}"
+
+
+def _short_text(value: object) -> str | None:
+    value = value["name"] if isinstance(value, Mapping) else value
+    if isinstance(value, str | int | float):
+        return to_text(value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ", ".join(value)
+    return None

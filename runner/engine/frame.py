@@ -1,24 +1,39 @@
-"""The names of one level of steps, and where their values came from."""
+"""The names of one level of steps, and a step's result as expressions see it."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
-from runner.expr import Expression
+from runner.expr.marks import Mark, Marked, MarkedList, shown_items
 from runner.expr.values import Partial
+from runner.results.secrets import Data
 
-# What a value carries over from the steps it was read from: `dnf` keeps it out of medians, `secret` out of files.
-Mark = Literal["dnf", "secret"]
+_NEVER_SECRET = ("status", "started_s", "ended_s", "elapsed_s")
 
 
 class Result(Partial):
-    """A step's result as expressions see it."""
+    """The result of a step, or the names that a routine or a pass of a loop defined."""
 
-    marks: frozenset[Mark] = frozenset()
+    _variables: frozenset[str] = frozenset()
+
+    def fill(self, result: Mapping[str, Any], marks: Mark) -> None:
+        """`marks` are the step's. The steps inside it have their own, so its DNF does not mark those that finished."""
+        self.clear()
+        self.marks, self.marks_by_key = marks, {}
+        self._variables = frozenset(key for key, value in result.items() if isinstance(value, Marked))
+        for key, value in result.items():
+            if isinstance(value, Marked):
+                self.put(key, value.value, value.marks | marks)
+            elif isinstance(value, Result | MarkedList) and key != "value":
+                self.put(key, value, Mark.NONE)
+            else:
+                self.put(key, value, marks & ~Mark.SECRET if key in _NEVER_SECRET else marks)
 
     def written(self) -> dict[str, Any]:
-        """What a file may hold of it, when it is part of a routine's or a loop's result."""
-        return {"status": self.get("status")} if "secret" in self.marks else dict(self)
+        """What a file may hold of it."""
+        if Mark.SECRET in self.marks:
+            return {key: value for key, value in dict.items(self) if key in _NEVER_SECRET}
+        return {key: Data(value) if key in self._variables else value for key, value in shown_items(self)}
 
 
 class Frame:
@@ -26,38 +41,14 @@ class Frame:
 
     def __init__(self, outer: "Frame | None", given: Mapping[str, Any], prefix: str = "", loop: bool = False) -> None:
         self.outer, self.prefix, self.loop = outer, prefix, loop
-        self.names: dict[str, Any] = {}
-        self.marks: dict[str, frozenset[Mark]] = {}
+        self.names: dict[str, Marked | Result] = {}
         self.scope: ChainMap[str, Any] = ChainMap(self.names, dict(given), *(outer.scope.maps if outer else ()))
 
-    def let(self, name: str, value: Any, marks: frozenset[Mark]) -> None:
+    def let(self, name: str, value: Any, marks: Mark) -> None:
         """A pass of a loop sets a variable from outside the loop, so that it can count; a routine never does."""
         frame = self
         while frame.loop and frame.outer and name not in frame.names:
             frame = frame.outer
         if name not in frame.names or isinstance(frame.names[name], Result):
             frame = self
-        frame.names[name], frame.marks[name] = value, marks
-
-    def marks_of(self, expressions: Iterable[Expression]) -> frozenset[Mark]:
-        found: set[Mark] = set()
-        for path in (path for expression in expressions for path in expression.paths):
-            found |= self._marks_along(path)
-        return frozenset(found)
-
-    def _marks_along(self, path: tuple[Any, ...]) -> frozenset[Mark]:
-        """Those of the innermost result on the path, so that a routine's DNF does not mark its finished steps."""
-        name = ".".join(map(str, path[:2])) if path[0] == "values" else path[0]
-        frame: Frame | None = self
-        while frame and name not in frame.marks and name not in frame.names:
-            frame = frame.outer
-        marks = frame.marks.get(name, frozenset()) if frame else frozenset()
-        value: Any = self.scope
-        for key in path:
-            try:
-                value = value[key]
-            except Exception:  # whatever the expression itself will make of it
-                break
-            if isinstance(value, Result):
-                marks = value.marks
-        return marks
+        frame.names[name] = Marked(value, marks)

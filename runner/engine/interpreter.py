@@ -1,26 +1,21 @@
-"""Runs a list of steps, adding to every verb what all share: `if`, `always`, `timeout`, `background`, `meter`."""
+"""Runs a list of steps, and decides for each whether and how: `if`, `always` and `background`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 from runner.engine import recording
 from runner.engine.cell import CellRun, trouble_of
 from runner.engine.context import StepContext
-from runner.engine.control import CONTROL
 from runner.engine.describe import describe
+from runner.engine.execution import Execution, deadline_for, first_of
 from runner.engine.frame import Frame
-from runner.engine.outcome import Trouble
 from runner.engine.step_checks import EARLY_KEYS
 from runner.expr import ExprError, NeverRan, bare, has_expression, render, seconds
-from runner.expr.parsers import ParseError
+from runner.expr.deadline import Deadline, OutOfTime
+from runner.expr.marks import Mark, Watcher
 from runner.spec.schema import conform
 from runner.spec.step import StepSpec
-from runner.steps.verbs import step_for
-
-GRACE_AFTER_SIGNAL_S = 30
-_COMPOUND = ("call", "for_each")
 
 
 async def run_steps(
@@ -44,26 +39,19 @@ async def run_steps(
         if status == "ok" and not ctx.background and ctx.result["status"] in ("error", "dnf"):
             status = ctx.result["status"]
         if parent:
-            parent.marks |= ctx.marks - {"secret"}
+            parent.marks |= ctx.marks & Mark.DNF
     return status
 
 
 async def _step(ctx: StepContext, cut: asyncio.Event, *, skip: bool) -> None:
-    spec, frame = ctx.spec, ctx.frame
-    mask = ctx.cell.session.journal.secrets.mask
+    spec = ctx.spec
     try:
-        ctx.description = describe(spec, ctx.scope, lambda part: "secret" not in frame.marks_of([part]), mask)
-        ctx.always = ctx.always or _modifier(ctx, "always")
+        with Deadline().in_use():  # whatever the time, an `always` step must be found to be one
+            ctx.description = describe(spec, ctx.scope, ctx.cell.session.journal.secrets.mask)
+            ctx.always = ctx.always or _modifier(ctx, "always")
         if skip and not ctx.always:
             return _skip(ctx, "the cell had ended" if ctx.late else "its steps were stopped")
-        if not _wanted(ctx):
-            return _skip(ctx, f"`if: {bare(spec.node['if']).source}` was false")
-        if _modifier(ctx, "secret"):
-            ctx.marks.add("secret")
-        limit = _modifier(ctx, "timeout")
-        execution = Execution(ctx, seconds(limit) if limit else None)
-        ctx.allow_dnf = _modifier(ctx, "allow_dnf") or bool(ctx.parent and ctx.parent.allow_dnf)
-        ctx.background = _modifier(ctx, "background")
+        execution = _prepared(ctx)
     except Exception as error:
         if isinstance(error, NeverRan) and ctx.late:
             return _skip(ctx, str(error))
@@ -72,16 +60,43 @@ async def _step(ctx: StepContext, cut: asyncio.Event, *, skip: bool) -> None:
         recording.record_step(ctx, reported=False)
         recording.skip_checks(ctx, [spec.node], str(error))
         return _publish(ctx)
+    if execution is None:
+        return _skip(ctx, f"`if: {bare(spec.node['if']).source}` was false")
     if not ctx.background:
         await execution.run(None if ctx.always else cut)
         return _publish(ctx)
     ctx.finished = asyncio.ensure_future(execution.run(None))
     ctx.cell.background.append(ctx)
     await first_of(ctx.finished, ctx.under_way.wait(), *([] if ctx.always else [cut.wait()]))
-    ctx.visible.clear()
-    ctx.visible.update({key: ctx.result[key] for key in EARLY_KEYS if key in ctx.result})
+    ctx.visible.fill({key: ctx.result[key] for key in EARLY_KEYS if key in ctx.result}, Mark.NONE)
     ctx.visible.lacking = f"the step '{spec.id}' was not joined"
     _name(ctx)
+    return None
+
+
+def _prepared(ctx: StepContext) -> Execution | None:
+    """The step with its modifiers evaluated, or None if its `if` is false."""
+    in_time = True
+    try:
+        with deadline_for(ctx, _timeout_if_known(ctx)).in_use():
+            if not _wanted(ctx):
+                return None
+    except OutOfTime:
+        in_time = False
+    with Deadline().in_use():
+        if _modifier(ctx, "secret"):
+            ctx.marks |= Mark.SECRET
+        limit = _modifier(ctx, "timeout")
+        ctx.allow_dnf = _modifier(ctx, "allow_dnf") or bool(ctx.parent and ctx.parent.allow_dnf)
+        ctx.background = in_time and _modifier(ctx, "background")
+    return Execution(ctx, seconds(limit) if limit else None, run_steps, in_time=in_time)
+
+
+def _timeout_if_known(ctx: StepContext) -> float | None:
+    """The `if` is held to the `timeout` too, though it may be there to guard what the `timeout` reads."""
+    if "if" in ctx.spec.node and "timeout" in ctx.spec.node:
+        with suppress(ExprError):
+            return seconds(_modifier(ctx, "timeout"))
     return None
 
 
@@ -99,9 +114,12 @@ def _modifier(ctx: StepContext, key: str) -> Any:
 def _wanted(ctx: StepContext) -> bool:
     condition = ctx.spec.node.get("if", True)
     try:
-        return condition is True or bare(condition).holds(ctx.scope)
+        with Watcher() as read:
+            wanted = condition is True or bare(condition).holds(ctx.scope)
     except ExprError as error:
         raise error.at(condition) from None
+    ctx.condition_marks = read.marks
+    return wanted
 
 
 def _skip(ctx: StepContext, why: str) -> None:
@@ -120,122 +138,3 @@ def _name(ctx: StepContext) -> None:
 def _publish(ctx: StepContext) -> None:
     ctx.publish()
     _name(ctx)
-
-
-async def first_of(*awaitables: Awaitable[Any], timeout: float | None = None) -> None:
-    """Wait for the first to finish. Futures go on; coroutines, which only wait, are dropped."""
-    futures = [asyncio.ensure_future(each) for each in awaitables]
-    try:
-        await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for given, future in zip(awaitables, futures, strict=True):
-            if given is not future:
-                future.cancel()
-
-
-class Execution:
-    """One step from its start to its record. It never raises: what goes wrong ends the cell."""
-
-    def __init__(self, ctx: StepContext, limit: float | None) -> None:
-        self.ctx = ctx
-        self.explicit = limit is not None
-        self.body: Callable[[], Awaitable[None]]
-        if ctx.spec.verb in CONTROL:
-            self.body, self.limit, self.reported = lambda: CONTROL[ctx.spec.verb](ctx, run_steps), limit, False
-        else:
-            step = step_for(ctx.spec)
-            self.body, self.limit, self.reported = lambda: step.run(ctx), limit or step.default_timeout(), step.reported
-        self.ended_s: float | None = None
-
-    async def run(self, cut: asyncio.Event | None) -> None:
-        ctx = self.ctx
-        if ctx.cell.outcome.has("dnf"):  # it measures what unfinished work left behind
-            ctx.marks.add("dnf")
-        if ctx.spec.verb not in CONTROL or ctx.spec.verb in (*_COMPOUND, "join"):
-            ctx.write("step_started", name=ctx.name, verb=ctx.spec.verb, description=ctx.description)
-        meter = None
-        started_s = ctx.now()
-        status = "ok"
-        if "meter" in ctx.spec.node:
-            from runner.steps.meter import Meter
-
-            meter = Meter(ctx.spec.node["meter"], ctx.spec.folder)
-            status = await self._attempt(lambda: meter.start(ctx), cut, None)
-            started_s, self.ended_s = ctx.now(), None
-        ctx.result["started_s"] = round(started_s, 6)
-        if status == "ok":
-            if ctx.spec.id:
-                ctx.services.mark(ctx.spec.id)
-            status = await self._attempt(self.body, cut, self.limit)
-            if meter:
-                status = await self._read(meter.finish, status)
-        if status == "skipped":
-            return recording.record_skipped(ctx, "it reads a step that did not run")
-        ended_s = self.ended_s or ctx.now()
-        if status != "ok" or "elapsed_s" not in ctx.result:
-            ctx.result["elapsed_s"] = round(ended_s - started_s, 6)
-        ctx.result.update(status=status, ended_s=round(ended_s, 6))
-        if status != "ok" and ctx.cell.outcome.has("dnf"):
-            ctx.marks.add("dnf")
-        if "secret" in ctx.marks:
-            recording.hide(ctx)
-        return recording.record_step(ctx, reported=self.reported)
-
-    async def _read(self, finish: Callable[[], Awaitable[Any]], status: str) -> str:
-        try:
-            self.ctx.result["meter"] = await finish()
-        except Exception as error:
-            if status == "ok":
-                return self._failed(error)
-            self.ctx.warn(f"{self.ctx.subject}: its meter could not be read: {error}")
-        return status
-
-    async def _attempt(
-        self, body: Callable[[], Awaitable[None]], cut: asyncio.Event | None, limit: float | None
-    ) -> str:
-        ctx = self.ctx
-        task = asyncio.ensure_future(body())
-        stops = [ctx.aborted.wait(), *([cut.wait()] if cut else [] if self.explicit else [self._grace()])]
-        await first_of(task, *stops, timeout=limit)
-        self.ended_s = ctx.now()
-        if not task.done():
-            self._stop(cut, limit)
-            if ctx.spec.verb not in _COMPOUND:  # those stop their own steps, and then run their `always` ones
-                task.cancel()
-            await asyncio.wait([task])
-            if not task.cancelled() and (error := task.exception()):
-                self._failed(error)
-            return ctx.abort_status
-        if task.cancelled():
-            return self._failed(RuntimeError("the step was cancelled from within"))
-        error = task.exception()
-        return self._failed(error) if error else str(ctx.result.pop("status", "ok"))
-
-    async def _grace(self) -> None:
-        """The bound on a step that a signal does not end at once."""
-        await self.ctx.cell.session.interrupted.wait()
-        await asyncio.sleep(GRACE_AFTER_SIGNAL_S)
-        reason = f"{self.ctx.subject} was ended {GRACE_AFTER_SIGNAL_S} s after the signal; a `timeout` gives it longer"
-        self.ctx.cell.end(Trouble("error", reason))
-        self.ctx.abort()
-
-    def _stop(self, cut: asyncio.Event | None, limit: float | None) -> None:
-        ctx = self.ctx
-        if cut and cut.is_set():
-            ctx.abort(ctx.parent.abort_status if ctx.parent else "error")
-        elif not ctx.aborted.is_set():
-            ctx.abort("dnf")
-            ctx.cell.end(Trouble("dnf", f"{ctx.subject} did not finish in {limit:g} s", allowed=ctx.allow_dnf))
-
-    def _failed(self, error: BaseException) -> str:
-        ctx = self.ctx
-        if isinstance(error, NeverRan) and ctx.late:
-            return "skipped"
-        trouble = trouble_of(error, ctx.subject)
-        if "secret" in ctx.marks:
-            reason = (
-                f"{ctx.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
-            )
-            trouble = replace(trouble, reason=reason, log_tail="")
-        ctx.cell.end(trouble)
-        return "error"

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from runner.engine import matrix
-from runner.engine.validation import problems_in
-from runner.expr import ExprError, render, render_text
+from runner.engine.validation import Findings, examine
+from runner.expr import ExprError, render_shown
 from runner.expr.errors import BeyondLimit, suggest
-from runner.results.secrets import Secrets
+from runner.expr.marks import Mark, MarkedDict
+from runner.expr.secrets import MASK
+from runner.expr.template import render_marked
+from runner.results.secrets import Data, Own
 from runner.spec.problems import BadInput, Position, Problem
+from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario, bind
 
 
@@ -33,6 +37,8 @@ class Plan:
     scenario: Scenario
     options: Options
     scope: dict[str, Any]
+    reads: Reads
+    warnings: list[str]
     layer: str | None = None
     description: str = ""
     thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -50,24 +56,37 @@ class Plan:
     def has_sources(self) -> bool:
         return "builds" in self.root or "corpus" in self.root
 
+    @property
+    def planned(self) -> list[dict[str, Any]]:
+        return [{"matrix": row.labels, "repetitions": row.repetitions} for row in self.rows]
+
+    @property
+    def params_event(self) -> dict[str, Data]:
+        """The params as they are written down: their names as they are, and their values as users' data."""
+        return {Own(name): Data(value) for name, value in self.scenario.shown_params.items()}
+
     def place(self, folder: Path, run_id: str | None = None) -> None:
         self.scope["run"] = {"dir": str(folder), "id": run_id or str(uuid.uuid4()), "python": sys.executable}
 
     def expand(self, sources: Mapping[str, Any]) -> None:
-        self.rows = matrix.expand(self.root, self.scope | dict(sources), self.options.only, self.options.reps)
+        secret = self.scenario.document.credentials.paths
+        self.rows = matrix.expand(self.root, self.scope | dict(sources), self.options.only, self.options.reps, secret)
 
 
-def validate(document: Document, given: Mapping[str, Any]) -> None:
-    """Raise BadInput with every mistake. A required param may be absent: what depends on it is left unchecked."""
+def validate(document: Document, given: Mapping[str, Any]) -> list[str]:
+    """Raise BadInput with every mistake, or give the warnings. What depends on an absent param is left unchecked."""
     scenario = bind(document, given)
-    if problems := problems_in(scenario):
-        raise BadInput(problems)
-    if scenario.params.keys() == document.params.keys():
-        try:
-            _settle(scenario, Options(given))
-        except ExprError as error:
-            if isinstance(error, BeyondLimit):  # all else here has been checked, or depends on the environment
-                raise _bad(error, scenario) from None
+    with scenario.guarding_secrets():
+        found = examine(scenario)
+        if found.problems:
+            raise BadInput(found.problems)
+        if scenario.params.keys() == document.params.keys():
+            try:
+                _settle(scenario, Options(given), found)
+            except ExprError as error:
+                if isinstance(error, BeyondLimit):  # all else here has been checked, or depends on the environment
+                    raise _bad(error, scenario) from None
+    return [scenario.secrets.mask_message(f"{each.where}: warning: {each.message}") for each in found.warnings]
 
 
 def require_known(given: Mapping[str, Any], documents: Sequence[Document]) -> None:
@@ -106,33 +125,52 @@ def make_plans(documents: Sequence[Document], options: Options, others: Sequence
 
 def _make_plan(document: Document, options: Options) -> Plan:
     scenario = bind(document, options.params)
-    problems = problems_in(scenario)
-    for name, param in document.params.items():
+    with scenario.guarding_secrets():
+        found = examine(scenario)
+        if problems := found.problems + _lacking(scenario, options):
+            raise BadInput(problems)
+        try:
+            return _settle(scenario, options, found)
+        except ExprError as error:
+            raise _bad(error, scenario) from None
+
+
+def _lacking(scenario: Scenario, options: Options) -> list[Problem]:
+    problems = []
+    for name, param in scenario.document.params.items():
         if param.required and name not in scenario.params and name not in options.params:
             other = f", or set ${param.env}" if param.env else ""
             about = f" ({param.help})" if param.help else ""
             problems.append(Problem(param.where, f"the param '{name}'{about} is required: --set {name}=VALUE{other}"))
-    if problems:
-        raise BadInput(problems)
-    try:
-        return _settle(scenario, options)
-    except ExprError as error:
-        raise _bad(error, scenario) from None
+    return problems
 
 
 def _bad(error: ExprError, scenario: Scenario) -> BadInput:
     where = error.where if isinstance(error.where, Position) else Position(scenario.document.path)
-    return BadInput([Problem(where, Secrets(scenario.secrets).mask(str(error)))])
+    return BadInput([Problem(where, str(error))])
 
 
-def _settle(scenario: Scenario, options: Options) -> Plan:
-    plan = Plan(scenario, options, {"params": scenario.params, "env": scenario.env, "thresholds": {}})
+def _placed(warning: Problem) -> str:
+    """A report is read on other machines, so it names the file without its folder."""
+    where = warning.where
+    return f"{where.file.name}:{where.line}: {warning.message}" if isinstance(where, Position) else str(warning)
+
+
+def _settle(scenario: Scenario, options: Options, found: Findings) -> Plan:
+    thresholds = MarkedDict()
+    scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
+    plan = Plan(scenario, options, scope, found.reads, [_placed(each) for each in found.warnings])
     plan.place(Path("RUN_FOLDER"))
     for name, node in plan.root.get("thresholds", {}).items():
-        value = plan.scope["thresholds"][str(name)] = render(node["value"], plan.scope)
-        plan.thresholds[str(name)] = {"value": value, "basis": render_text(node["basis"], plan.scope)}
-    plan.layer = render_text(plan.root.get("layer", ""), plan.scope) or None
-    plan.description = render_text(plan.root.get("description", ""), plan.scope).strip()
+        value, marks = render_marked(node["value"], scope)
+        thresholds.put(str(name), value, marks)
+        plan.thresholds[str(name)] = {
+            "value": MASK if Mark.SECRET in marks else value,
+            "basis": render_shown(node["basis"], scope),
+            "read": found.reads.has_name("thresholds", name),
+        }
+    plan.layer = render_shown(plan.root.get("layer", ""), scope) or None
+    plan.description = render_shown(plan.root.get("description", ""), scope).strip()
     sources: Mapping[str, Any] = {}
     if plan.has_sources:
         from runner.builds import prepare

@@ -11,7 +11,7 @@ from runner.engine.plan import Plan
 from runner.engine.requires import unmet
 from runner.engine.step_checks import routine_of
 from runner.expr import Scope, to_text
-from runner.results.secrets import Secrets
+from runner.results.secrets import Secrets, plain
 from runner.spec.step import MODIFIERS, StepSpec
 
 
@@ -33,7 +33,12 @@ class Preview:
 
 
 def preview(plan: Plan) -> Preview:
-    secrets, lacking = Secrets(plan.scenario.secrets), unmet(plan)
+    with plan.scenario.guarding_secrets():
+        return _preview(plan)
+
+
+def _preview(plan: Plan) -> Preview:
+    secrets, lacking = plan.scenario.secrets, unmet(plan)
     outline = Outline(plan.root.get("routines", {}), plan.scope, plan.scenario.folder, secrets)
     services = {
         name: " ".join(to_text(next(node[key] for key in ("command", "shell", "proxy") if key in node)).split())
@@ -42,15 +47,15 @@ def preview(plan: Plan) -> Preview:
     fields = {
         "scenario": plan.name,
         "layer": plan.layer,
-        "params": plan.scenario.shown_params,
+        "params": plan.params_event,
         "thresholds": plan.thresholds,
         "unmet": [each.text for each in lacking if not each.warn],
-        "warnings": [each.text for each in lacking if each.warn],
+        "warnings": plan.warnings + [each.text for each in lacking if each.warn],
         "services": services,
         "cells": [{"matrix": slot.row.labels, "repetition": slot.repetition} for slot in matrix.schedule(plan.rows)],
         **{phase: list(outline.lines(plan.root.get(phase, []))) for phase in ("setup", "steps", "teardown")},
     }
-    return Preview(**{key: secrets.plain(value) for key, value in fields.items()})
+    return Preview(**plain(fields, secrets))
 
 
 @dataclass
@@ -67,7 +72,7 @@ class Outline:
         for node in nodes:
             spec = StepSpec.of(node, self.folder)
             notes = [_note(key, node[key]) for key in MODIFIERS if key in node]
-            text = describe(spec, self.scope, lambda _: True, self.secrets.mask, self.width)
+            text = describe(spec, self.scope, self.secrets.mask, self.width)
             yield f"{indent}{spec.verb} {text}" + f"  [{', '.join(notes)}]" * bool(notes)
             if spec.verb == "call":
                 yield from self.lines(self.routines[routine_of(spec.value)], f"{indent}  ")

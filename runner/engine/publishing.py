@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from runner.engine.cell import trouble_of
 from runner.report.write import write
-from runner.results.journal import Journal
+from runner.results.folder import RunFolder
+from runner.results.records import Results
 from runner.spec.problems import BadInput
 
 _LEAST_INTERVAL_S = 5.0
@@ -13,8 +14,8 @@ _WORK_PER_WRITE = 50  # rewriting grows with the run, so it may take only this s
 
 
 class Publisher:
-    def __init__(self, journal: Journal) -> None:
-        self._folder, self._results = journal.folder, journal.history.results
+    def __init__(self, folder: RunFolder, results: Results) -> None:
+        self._folder, self._results = folder, results
         self._due = time.monotonic() + _LEAST_INTERVAL_S
 
     def now_and_then(self) -> None:

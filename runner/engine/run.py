@@ -1,45 +1,59 @@
 """One scenario from `requires` to its reports."""
 
 import asyncio
+import itertools
 import json
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from runner.engine import matrix, resume
 from runner.engine.cell import CellRun, trouble_of
 from runner.engine.conditions import machine_conditions
-from runner.engine.interpreter import first_of, run_steps
-from runner.engine.outcome import Trouble
+from runner.engine.disk import DiskWatch
+from runner.engine.execution import first_of
+from runner.engine.interpreter import run_steps
 from runner.engine.plan import Plan
 from runner.engine.publishing import Publisher
 from runner.engine.requires import unmet
 from runner.engine.session import Observer, Session
 from runner.engine.signals import Interrupts
 from runner.expr import ExprError
+from runner.expr.marks import MarkedDict
+from runner.judging.cell import Trouble
+from runner.judging.checks import as_event
+from runner.judging.verdict import Ending, ran_every_cell, verdict
 from runner.process.reaper import Reaper
 from runner.report import settings as report_settings
 from runner.report.judge import judge
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
-from runner.results.records import FORMAT, SETUP, TEARDOWN, Results, RunStatus
-from runner.results.secrets import Secrets
+from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results, RunStatus
+from runner.results.secrets import Own
 from runner.spec.problems import BadInput
 
 
 def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
     """Run the scenario, and leave its reports in `folder`. Only BadInput is raised: all else is in the results."""
+    with plan.scenario.guarding_secrets():
+        if resuming and resume.is_finished(results := folder.read().results):
+            observer.event({"event": "note", "text": "the run in this folder is finished, so nothing is run again"})
+            Publisher(folder, results).everything()
+            return results
+        return _run(plan, folder, observer, interrupts, resuming=resuming)
+
+
+def _run(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
     lacking = unmet(plan)
     run = Run(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
     observer.begin(run.journal.history)
     run.journal.listeners.append(observer.event)
     interrupts.on_second = run.abandon
     try:
-        for each in lacking:
-            if each.warn:
-                run.journal.write("warning", text=each.text)
+        for text in [*plan.warnings, *(each.text for each in lacking if each.warn)]:
+            run.journal.write("warning", text=text)
         if missing := [each.text for each in lacking if not each.warn]:
             run.setup_failure = f"requirement not met: {'; '.join(missing)}"
         elif not interrupts.received:
@@ -62,7 +76,7 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
         raise BadInput(f"cannot write to {folder.path}: {error.strerror}; choose another --out") from None
     return Journal.create(
         folder,
-        Secrets(scenario.secrets),
+        scenario.secrets,
         format=FORMAT,
         id=plan.scope["run"]["id"],
         scenario=plan.name,
@@ -70,17 +84,17 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
         description=plan.description,
         tags=scenario.document.tags,
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        params=scenario.shown_params,
+        params=plan.params_event,
         thresholds=plan.thresholds,
         conditions=machine_conditions(),
-        planned=_planned(plan),
+        planned=plan.planned,
         report=report,
         identity=resume.identity(plan) | {"env_file": scenario.env_file and str(scenario.env_file)},
     )
 
 
 def _reopen(plan: Plan, folder: RunFolder) -> Journal:
-    journal = Journal.reopen(folder, Secrets(plan.scenario.secrets))
+    journal = Journal.reopen(folder, plan.scenario.secrets)
     plan.place(folder.path, journal.history.results.id)
     done = len(journal.history.finished - {SETUP, TEARDOWN})
     when = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
@@ -88,18 +102,24 @@ def _reopen(plan: Plan, folder: RunFolder) -> Journal:
     conditions = journal.history.results.conditions
     if changed := [name for name, value in machine_conditions().items() if conditions.get(name) != value]:
         note += f" These conditions had changed by then: {', '.join(changed)}."
-    journal.write("resumed", note=note)
+    journal.write("resumed", note=note, kept=Own(_set_aside(folder, journal.history.to_repeat())))
     return journal
 
 
-def _planned(plan: Plan) -> list[dict[str, Any]]:
-    return [{"matrix": row.labels, "repetitions": row.repetitions} for row in plan.rows]
+def _set_aside(folder: RunFolder, attempts: list[Cell]) -> str:
+    """Move the files of what will be done again to a new folder under `cells`, and give its name."""
+    kept = next(name for n in itertools.count(1) if not folder.cell(name := f"earlier-{n}").exists())
+    for attempt in attempts:
+        with suppress(OSError):  # a crash may have come before the folder was made
+            folder.cell(kept).mkdir(exist_ok=True)
+            folder.cell(attempt.key).rename(folder.cell(kept) / attempt.key)
+    return kept
 
 
 class Run:
     def __init__(self, plan: Plan, journal: Journal, observer: Observer, interrupts: Interrupts) -> None:
         self.plan, self.journal, self.observer, self.interrupts = plan, journal, observer, interrupts
-        self.publisher = Publisher(journal)
+        self.publisher = Publisher(journal.folder, journal.history.results)
         self.started = time.monotonic() - (journal.history.results.elapsed_s or 0)
         self.setting_up = True
         self.setup_failure: str | None = None
@@ -107,15 +127,11 @@ class Run:
         self.refusal: BadInput | None = None
 
     async def all(self) -> None:
-        scenario, loop = self.plan.scenario, asyncio.get_running_loop()
-        secret_params = {name: param.env for name, param in scenario.document.params.items() if param.secret}
+        loop = asyncio.get_running_loop()
         try:
             async with Reaper() as reaper:
                 self.interrupts.kill = reaper.end_now
-                session = Session(
-                    self.journal, self.observer, reaper, self.plan.root, scenario.folder, scenario.env,
-                    self.plan.options.cluster, secret_params,
-                )  # fmt: skip
+                session = self._session(reaper)
                 async with session.resources:
                     outer = CellRun(session, SETUP, self.plan.scope)
                     self.interrupts.on_first = lambda: loop.call_soon_threadsafe(self._interrupt, outer)
@@ -126,6 +142,24 @@ class Run:
             self.failure = trouble_of(error).reason
         finally:
             self.interrupts.on_first = lambda: None
+
+    def _session(self, reaper: Reaper) -> Session:
+        scenario = self.plan.scenario
+        session = Session(
+            self.journal,
+            self.observer,
+            reaper,
+            self.plan.root,
+            scenario.folder,
+            scenario.env,
+            self.plan.reads,
+            cluster=self.plan.options.cluster,
+            param_variables={name: param.env for name, param in scenario.document.params.items()},
+            credentials=scenario.document.credentials.paths,
+            signalled=lambda: self.interrupts.received is not None,
+        )
+        session.disk = session.resources.enter_context(DiskWatch(self.journal.folder.path))
+        return session
 
     def _interrupt(self, outer: CellRun) -> None:
         assert self.interrupts.received
@@ -143,6 +177,7 @@ class Run:
             await run_steps(outer, outer.frame, root.get("setup", []))
             if outer.outcome.status == "passed":
                 await self._prepare(outer)
+            self._note_variables()
             passed = outer.conclude(closed=False)
             self.setting_up = False
             if passed:
@@ -196,7 +231,7 @@ class Run:
             )
         outer.frame.scope.maps[1].update(prepared.values)
         self.plan.expand(prepared.values)
-        self.journal.write("planned", planned=_planned(self.plan), identity={"sources": identity})
+        self.journal.write("planned", planned=self.plan.planned, identity={"sources": identity})
         self.journal.write("conditions", conditions=prepared.conditions)
 
     async def _cells(self, outer: CellRun) -> None:
@@ -212,24 +247,40 @@ class Run:
             finally:
                 await cell.close()
             outer.inner = None
+            self._note_variables()
             if cell.conclude():
                 cell.remove_scratch()
             self.publisher.now_and_then()
 
+    def _note_variables(self) -> None:
+        """Journal the variables that were read for the first time, before the cell that read them counts as done."""
+        known = self.journal.history.identity.get("env", {})
+        if new := resume.variables_read(self.plan, self.plan.scenario.variables.asked - known.keys()):
+            self.journal.write("inputs", identity=new)
+
     def finish(self) -> None:
         results = self.journal.history.results
-        if results.cells and not self.setup_failure and not self._cut_short():
+        if results.cells and not self.setup_failure and ran_every_cell(results):
             try:
-                values = {json.dumps(self.journal.secrets.plain(row.labels)): row.values for row in self.plan.rows}
-                checks, comparisons = judge(results, self.journal.folder, lambda labels: values[json.dumps(labels)])
-                self.journal.write("judged", checks=[vars(check) for check in checks], comparisons=comparisons)
+                self._judge(results)
             except Exception as error:
                 self.failure = self.failure or trouble_of(error, "report").reason
-        self._end(*self._verdict(results))
+        self._end(*verdict(results, self._ending()))
         if problem := self.publisher.everything():
             status = "failed" if results.status == "passed" else results.status
             self._end(status, problem if results.reason is None else f"{results.reason}; {problem}")
             self.publisher.results_only()
+
+    def _judge(self, results: Results) -> None:
+        """`report.assert` needs its own text, the params and the thresholds as they were before masking."""
+        values = {json.dumps(row.labels): row.values for row in self.plan.rows}
+        report = results.report | {"assert": report_settings.stored_checks(self.plan.root.get("report", {}))}
+        limits: MarkedDict = self.plan.scope["thresholds"]
+        thresholds = {name: {"value": limits[name], "marks": limits.marks_at(name)} for name in limits}
+        unmasked = replace(results, report=report, params=self.plan.scenario.params, thresholds=thresholds)
+        only = self.plan.options.only
+        checks, comparisons = judge(unmasked, self.journal.folder, lambda labels: values[json.dumps(labels)], only)
+        self.journal.write("judged", checks=[as_event(check) for check in checks], comparisons=comparisons)
 
     def abandon(self) -> None:
         """After a second signal: say so, and leave what there is."""
@@ -242,30 +293,12 @@ class Run:
             "run_ended", status=status, reason=reason, elapsed_s=round(time.monotonic() - self.started, 3)
         )
 
-    def _cut_short(self) -> bool:
-        planned = sum(row.repetitions for row in self.plan.rows)
-        return len(self.journal.history.finished - {SETUP, TEARDOWN}) < planned
-
-    def _verdict(self, results: Results) -> tuple[RunStatus, str | None]:
-        if self.interrupts.received:
-            return "interrupted", f"interrupted by {self.interrupts.received.name}"
-        if self.journal.error:
-            return "failed", f"cannot write to {self.journal.folder.path}: {self.journal.error.strerror}"
-        if self.refusal:
-            return "interrupted", str(self.refusal)
-        if self.setup_failure:
-            return "setup_failed", self.setup_failure
-        if results.cells and all(cell.setup_failed for cell in results.cells):
-            return "setup_failed", results.cells[0].reason
-        if bad := [cell for cell in results.cells if not cell.ok]:
-            count = f"{len(bad)} of {len(results.cells)} cells did not pass, the first because " * (
-                len(results.cells) > 1
-            )
-            return "failed", f"{count}{bad[0].reason}"
-        if results.teardown and not results.teardown.ok:
-            return "failed", f"teardown failed: {results.teardown.reason}"
-        if failed := [check for check in results.checks if check.failed]:
-            return "failed", f"the check `{failed[0].name}` did not pass"
-        if self.failure or self._cut_short():
-            return "failed", self.failure or "not every cell was run"
-        return "passed", None
+    def _ending(self) -> Ending:
+        received, error = self.interrupts.received, self.journal.error
+        return Ending(
+            signal=received.name if received else None,
+            unwritten=f"cannot write to {self.journal.folder.path}: {error.strerror}" if error else None,
+            refusal=str(self.refusal) if self.refusal else None,
+            setup_failure=self.setup_failure,
+            own_failure=self.failure,
+        )

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from runner.expr import ExprError, bare
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, either, list_of, record
-from runner.results.checks import assertions
+from runner.judging.checks import assertions
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of, listed, position
 from runner.spec.scenario import Document
@@ -55,9 +54,9 @@ class StepChecker:
         """Check `nodes`, adding what they define to `names`. `own` has the names of this level, ids by their node."""
         for node in nodes:
             self.count += 1
-            if self.count == MAX_STEPS:
+            if self.count == MAX_STEPS + 1:
                 names.problem(node, f"with its routines the scenario is beyond the limit of {MAX_STEPS:,} steps")
-            if self.count >= MAX_STEPS:
+            if self.count > MAX_STEPS:
                 return
             if id(node) in self.document.faulty:
                 self._assume(node, names)
@@ -77,7 +76,7 @@ class StepChecker:
         node = spec.node
         if "if" in node:
             names.condition(node["if"])
-            names = replace(names, certain=names.certain and _surely(node["if"], names))
+            names = replace(names, certain=names.certain and names.surely(node["if"]))
         for key in ("timeout", "allow_dnf", "always", "background", "secret"):
             if key in node:
                 names.text(node[key])
@@ -117,7 +116,8 @@ class StepChecker:
             case "assert" | "gate":
                 for assertion in assertions(value):
                     names.condition(assertion["that"])
-                    names.text([assertion.get("name"), assertion.get("known_gap")])
+                    names.apart().text(assertion.get("name"))
+                    names.text(assertion.get("known_gap"))
                     if spec.verb == "gate" and "known_gap" in assertion:
                         names.problem(assertion["known_gap"], "a gate cannot have a `known_gap`: use `assert`")
             case "let":
@@ -187,13 +187,6 @@ class StepChecker:
 
 def _loosely(node: Mapping[str, Any], names: Names) -> StepSpec:
     return StepSpec.of(node if node.keys() - MODIFIERS else {"sleep": 0}, names.folder)
-
-
-def _surely(condition: Any, names: Names) -> bool:
-    try:
-        return names.settles(bare(condition)) and bare(condition).holds(names.settled)
-    except ExprError:
-        return False
 
 
 def _unjoined(name: str, shape: Shape) -> Shape:

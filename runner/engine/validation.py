@@ -1,7 +1,7 @@
 """Every mistake in a scenario that can be found without starting anything."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.engine import matrix
@@ -12,6 +12,7 @@ from runner.services import check as service_checks
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
+from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario
 
 _PARAM_SHAPES = {"text": TEXT, "path": TEXT, "number": NUMBER, "boolean": BOOLEAN, "list": list_of(ANY)}
@@ -19,13 +20,23 @@ _RUN = record(dir=TEXT, id=TEXT, python=TEXT)
 _CELL = record(dir=TEXT, id=TEXT, repetition=NUMBER)
 
 
-def problems_in(scenario: Scenario) -> list[Problem]:
+@dataclass
+class Findings:
+    """`problems` keep the scenario from running, and `warnings` do not."""
+
+    problems: list[Problem]
+    warnings: list[Problem]
+    reads: Reads
+
+
+def examine(scenario: Scenario) -> Findings:
     document, root = scenario.document, scenario.document.root
     problems = [*document.problems, *scenario.problems]
     names = Names(problems, {"env": mapping_of(TEXT)}, {}, position(root) or Position(document.path))
     _params(scenario, names)
-    _thresholds(document, names)
-    names.text([root.get("layer"), root.get("description"), root.get("repetitions")])
+    by_threshold = _thresholds(document, names)
+    names.apart().text([root.get("layer"), root.get("description")])
+    names.text(root.get("repetitions"))
     names.conform(root.get("repetitions", 1), "repetitions")
     names.shapes["run"] = _RUN
     _requires(root.get("requires", {}), names)
@@ -56,12 +67,13 @@ def problems_in(scenario: Scenario) -> list[Problem]:
     for name, steps in _sound(document, "routines").items():
         if name not in checker.called and position(name).file == document.path:  # type: ignore[union-attr]
             checker.stack = [name]
-            checker.steps(steps, anywhere.plus(), {})
+            checker.steps(steps, anywhere.plus().apart(), {})
     if "report" in root:
         axes = document.section("matrix")
         with names.reporting(root["report"]):
             report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
-    return problems
+    _warn_of_unread(document, by_threshold, names)
+    return Findings(problems, list(dict.fromkeys(names.warnings)), names.reads)
 
 
 def _sound(document: Document, section: str) -> dict[str, Any]:
@@ -89,11 +101,13 @@ def _params(scenario: Scenario, names: Names) -> None:
         elif param.type or param.required:
             shapes[name] = _PARAM_SHAPES[param.kind]
     names.shapes["params"] = record(**shapes)
-    secret = {name for name, param in scenario.document.params.items() if param.secret}
+    secret = scenario.secret_params
     names.settled["params"] = {name: value for name, value in scenario.params.items() if name not in secret}
 
 
-def _thresholds(document: Document, names: Names) -> None:
+def _thresholds(document: Document, names: Names) -> dict[str, Reads]:
+    """Gives what each threshold's value reads."""
+    reads = {}
     shapes: dict[str, Shape] = {}
     names.shapes["thresholds"] = Shape("a mapping", shapes)
     names.settled["thresholds"] = {}
@@ -101,11 +115,22 @@ def _thresholds(document: Document, names: Names) -> None:
         if id(node) in document.faulty:
             shapes[str(name)] = ANY
             continue
-        names.text(node["basis"])
-        shape, value = names.text(node["value"]), names.known(node["value"])
-        shapes[str(name)] = shape
-        if value is not UNKNOWN:
+        names.apart().text(node["basis"])
+        own = names.apart()
+        shapes[str(name)], reads[name] = own.text(node["value"]), own.reads
+        if (value := names.known(node["value"])) is not UNKNOWN:
             names.settled["thresholds"][str(name)] = value
+    return reads
+
+
+def _warn_of_unread(document: Document, by_threshold: Mapping[str, Reads], names: Names) -> None:
+    """An included file may offer more thresholds than one scenario needs."""
+    for name, reads in reversed(list(by_threshold.items())):  # one can only read those above it
+        where = position(name)
+        if names.reads.has_name("thresholds", name):
+            names.reads.paths |= reads.paths
+        elif where and where.file == document.path:
+            names.warn(name, f"nothing reads the threshold '{name}', so it is not enforced: use it in an `assert`")
 
 
 def _requires(requires: Mapping[str, Any], names: Names) -> None:
@@ -135,6 +160,6 @@ def _matrix(document: Document, names: Names) -> Shape:
         shape = names.text(node)
         if names.known(node) is not UNKNOWN:
             with names.reporting(node):
-                shape = shape_of(matrix.axis_values(axis, node, names.settled))
+                shape = shape_of([each.value for each in matrix.choices(axis, node, names.settled)])
         shapes[str(axis)] = shape.item or ANY
     return record(**shapes)

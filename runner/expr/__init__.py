@@ -2,7 +2,7 @@
 
 from runner.expr.errors import ExprError, NeverRan, NoData
 from runner.expr.expression import Expression, Scope, bare, expression
-from runner.expr.template import expressions_in, has_expression, render, render_text, split
+from runner.expr.template import expressions_in, has_expression, render, render_shown, render_text, split
 from runner.expr.units import seconds, size
 from runner.expr.values import Missing, Spelled, number, to_text
 
@@ -20,6 +20,7 @@ __all__ = [
     "has_expression",
     "number",
     "render",
+    "render_shown",
     "render_text",
     "seconds",
     "size",

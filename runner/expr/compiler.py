@@ -8,9 +8,12 @@ from typing import Any
 
 from jinja2 import nodes
 
-from runner.expr import operators
-from runner.expr.errors import ExprError, NoData, suggest
+from runner.expr import limits, operators
+from runner.expr.bounds import proves_order
+from runner.expr.errors import ExprError, Mismatch, NoData, suggest
 from runner.expr.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
+from runner.expr.marks import Marked, Watcher, notice_respelling, unmarked
+from runner.expr.secrets import MASK
 from runner.expr.syntax import unparse
 from runner.expr.values import Missing, kind, present, to_text
 
@@ -24,10 +27,14 @@ _ACCEPT_NULL = frozenset({"tojson", "none", "number", "string", "mapping", "sequ
 
 
 class Compiler:
-    """With `observed`, the code notes there each value that it reads, and each side of a comparison."""
+    """With `observed`, the code notes there each value that it reads, and each side of a comparison.
+
+    Such code is for a check, so it also refuses a comparison that would pass on a number that is only a bound.
+    """
 
     def __init__(self, observed: dict[str, Any] | None = None) -> None:
         self.observed = observed
+        self._passes_on = True  # the outcome of a comparison that helps the check to pass: false under a `not`
 
     def code(self, node: nodes.Node) -> Code:
         plain = self._plain(node)
@@ -41,10 +48,12 @@ class Compiler:
 
         def noted(scope: Scope) -> Any:
             try:
-                observed[label] = value = code(scope)
+                with Watcher() as read:
+                    value = code(scope)
             except NoData:
                 observed[label] = None
                 raise
+            observed[label] = MASK if read.secret else value
             return value
 
         return noted
@@ -70,7 +79,7 @@ class Compiler:
             case nodes.Getitem() if isinstance(node.arg, nodes.Slice):
                 whole = self._present(node.node)
                 ends = [self.code(end or nodes.Const(None)) for end in (node.arg.start, node.arg.stop, node.arg.step)]
-                return lambda scope: whole(scope)[slice(*(end(scope) for end in ends))]
+                return lambda scope: _sliced(whole(scope), slice(*(end(scope) for end in ends)))
             case nodes.Getitem():
                 subject, index = self._plain(node.node), self.code(node.arg)
                 return lambda scope: operators.read(subject(scope), index(scope))
@@ -97,7 +106,9 @@ class Compiler:
                 left, right, sign = self._present(node.left), self._present(node.right), node.operator
                 return lambda scope: operators.calculate(sign, left(scope), right(scope))
             case nodes.Not():
+                self._passes_on = not self._passes_on
                 operand = self._present(node.node)
+                self._passes_on = not self._passes_on
                 return lambda scope: not operand(scope)
             case nodes.UnaryExpr():
                 operand, sign = self._present(node.node), node.operator
@@ -117,7 +128,7 @@ class Compiler:
             other, equal = self._defined(sides[sides[0] is nulls[0]]), node.ops[0].op == "eq"
             return lambda scope: (other(scope) is None) == equal
         first, *rest = [self._present(side, self._noted(side, self._plain(side))) for side in sides]
-        links = [(operators.COMPARISONS[operand.op], side) for operand, side in zip(node.ops, rest, strict=True)]
+        links = [(self._comparison(node, operand.op), side) for operand, side in zip(node.ops, rest, strict=True)]
 
         def compare(scope: Scope) -> bool:
             left = first(scope)
@@ -129,6 +140,23 @@ class Compiler:
             return True
 
         return compare
+
+    def _comparison(self, node: nodes.Compare, name: str) -> Callable[[Any, Any], bool]:
+        holds, passes_on = operators.COMPARISONS[name], self._passes_on
+        if self.observed is None or name not in ("lt", "lteq", "gt", "gteq"):
+            return holds
+
+        def proven(left: Any, right: Any) -> bool:
+            outcome = holds(left, right)
+            larger, smaller = (left, right) if outcome == (name in ("gt", "gteq")) else (right, left)
+            if outcome == passes_on and not proves_order(larger, smaller):
+                raise Mismatch(
+                    f"`{unparse(node)}` is not shown: it rests on a number that is only a bound, "
+                    "such as the rate of a search that the server did not limit"
+                )
+            return outcome
+
+        return proven
 
     def _arguments(self, node: nodes.Filter | nodes.Test | nodes.Call) -> Callable[[Scope], tuple[Any, Any]]:
         if node.dyn_args or node.dyn_kwargs:
@@ -166,7 +194,12 @@ class Compiler:
             value = subject(scope)
             if not isinstance(value, owner):
                 raise ExprError(f"{kind(value)} has no {name}()")
-            return _settled(_apply(getattr(value, name), *arguments(scope)))
+            args, kwargs = arguments(scope)
+            if guard := limits.GUARDS.get(name):
+                guard(value, *args, **kwargs)
+            if name in ("lower", "upper", "replace"):
+                notice_respelling(value)
+            return _settled(getattr(value, name)(*args, **kwargs))
 
         return method
 
@@ -182,6 +215,12 @@ def _apply(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
     return function(*args, **kwargs)
 
 
+def _sliced(whole: Any, part: slice) -> Any:
+    if isinstance(whole, str | bytes):
+        notice_respelling(whole)
+    return whole[part]
+
+
 def _is_path(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Name) or (isinstance(node, nodes.Getattr | nodes.Getitem) and _is_path(node.node))
 
@@ -189,9 +228,10 @@ def _is_path(node: nodes.Node) -> bool:
 def _name(name: str) -> Code:
     def look_up(scope: Scope) -> Any:
         try:
-            return scope[name]
+            value = scope[name]
         except KeyError:
             raise ExprError(f"unknown name '{name}'{suggest(name, scope)}") from None
+        return unmarked(value) if type(value) is Marked else value
 
     return look_up
 
@@ -200,6 +240,8 @@ def _softened(code: Code) -> Code:
     def softened(scope: Scope) -> Any:
         try:
             return code(scope)
+        except Mismatch:
+            raise
         except NoData as error:
             return Missing.because(error)
 
@@ -208,4 +250,11 @@ def _softened(code: Code) -> Code:
 
 def _settled(value: Any) -> Any:
     """Jinja's filters give lazy iterators, in which an absent key would go unnoticed by `length`."""
-    return [defined(item) for item in value] if isinstance(value, _LAZY) else value
+    if not isinstance(value, _LAZY):
+        return value
+    items, size = [], 0
+    for item in value:
+        items.append(defined(item))
+        size += limits.size_of(item)
+        limits.require_size(size, "the list")
+    return items

@@ -22,6 +22,10 @@ class NoData(ExprError):
     """The expression is sound, but what it computes with is absent, null or NaN."""
 
 
+class Mismatch(NoData):
+    """The data seems to be there, but not as the expression spells it. No `default` stands in for it."""
+
+
 class NeverRan(NoData):
     """The expression reads the result of a step that was skipped."""
 
@@ -32,6 +36,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     hyphenated = [name for name in names if name.startswith(f"{word}-")]
     if hyphenated:
         return f"; a hyphen subtracts, so write ['{hyphenated[0]}']"
+    dotted = [name for name in names if name.startswith(f"{word}.")]
+    if dotted:
+        return f"; a dot reads a key, so write ['{dotted[0]}']"
     nearest = difflib.get_close_matches(word, names, n=1) or [name for name in names if name.lower() == word.lower()]
     if nearest:
         return f"; did you mean '{nearest[0]}'?"

@@ -3,18 +3,21 @@
 import functools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from jinja2 import TemplateError, nodes
+from jinja2 import nodes
 
 from runner.expr import syntax
 from runner.expr.compiler import Code, Compiler, defined
 from runner.expr.compiler import Scope as Scope
-from runner.expr.errors import ExprError
-from runner.expr.values import brief, kind, present, to_json
+from runner.expr.deadline import OutOfTime, check_time
+from runner.expr.errors import ExprError, NeverRan
+from runner.expr.marks import Mark, MarkedDict, MarkedList, Watcher
+from runner.expr.secrets import MASK, current_secrets
+from runner.expr.values import brief, is_list, is_number, kind, present, to_json, to_text
 
 Path = tuple[str | int, ...]
-_FILTER_ERRORS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, TemplateError, re.error)
 
 
 class Expression:
@@ -38,25 +41,71 @@ class Expression:
         """The keys, when the whole expression is one plain read such as `op.seq`."""
         return _path(self.tree)
 
+    @functools.cached_property
+    def is_random(self) -> bool:
+        """Whether it can give another value each time."""
+        whole = nodes.Output([self.tree])
+        by_filter = any(each.name == "random" for each in whole.find_all(nodes.Filter))
+        return by_filter or any(each.node == nodes.Name("payload", "load") for each in whole.find_all(nodes.Call))
+
     def evaluate(self, scope: Scope) -> Any:
         """The value, which may be null. An absent key is NoData."""
         return self._run(self._code, scope)
 
+    def shown(self, scope: Scope) -> Any:
+        """The value for a report or the terminal: masked, if it was computed from a secret."""
+        with Watcher() as read:
+            value = self.evaluate(scope)
+        return MASK if read.secret else value
+
     def holds(self, scope: Scope, observed: dict[str, Any] | None = None) -> bool:
         """The value of a condition. What it read is noted in `observed`, also when it then fails."""
         code = self._code if observed is None else Compiler(observed).code(self.tree)
-        value = present(self._run(code, scope), self.source)
-        if not isinstance(value, bool):
+        condition: bool = self._run(lambda scope: self._boolean(defined(code(scope))), scope)
+        return condition
+
+    def _boolean(self, value: object) -> bool:
+        if not isinstance(present(value, self.source), bool):
             raise ExprError(
                 f"`{self.source}` must give true or false, not {kind(value)} ({brief(value)}): compare it with a value"
             )
-        return value
+        return bool(value)
 
     def _run(self, code: Code, scope: Scope) -> Any:
-        try:
-            return defined(code(scope))
-        except _FILTER_ERRORS as error:
-            raise ExprError(f"cannot evaluate `{self.source}`: {error}") from None
+        with Watcher() as read:
+            try:
+                value = defined(code(scope))
+            except (OutOfTime, NeverRan):
+                raise
+            except Exception as error:  # Jinja's filters and Python's methods raise whatever they like
+                raise self._explained(error, secret=read.secret) from None
+        check_time()
+        return self._kept_secret(value) if read.secret else value
+
+    def _explained(self, error: Exception, *, secret: bool) -> ExprError:
+        if secret:  # the message may quote any part of the secret, in any spelling
+            same = type(error) if isinstance(error, ExprError) else ExprError
+            return same(f"`{self.source}` could not be computed from the secret value")
+        if isinstance(error, ExprError):
+            return error
+        return ExprError(f"cannot evaluate `{self.source}`: {str(error) or type(error).__name__}")
+
+    def _kept_secret(self, value: object) -> object:
+        """Have `value` masked wherever it turns up, also as it stands in text. What the scenario spells is known."""
+        if value in [constant.value for constant in self.tree.find_all(nodes.Const)]:
+            return value
+        secrets = current_secrets()
+        secrets.learn(value)
+        if is_number(value) or is_list(value) or isinstance(value, dict):
+            with suppress(ExprError):
+                secrets.learn(to_text(value))
+        if type(value) is list:  # its items may be single letters, which no spelling gives away
+            return MarkedList(value, Mark.SECRET)
+        if type(value) is dict:
+            marked = MarkedDict(value)
+            marked.marks = Mark.SECRET
+            return marked
+        return value
 
 
 @functools.lru_cache(maxsize=4096)

@@ -2,38 +2,57 @@
 
 import base64
 import math
-import random
+import os
 import re
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+from jinja2.filters import do_round
 from jinja2.sandbox import SandboxedEnvironment
 
-from runner.expr import operators, parsers, units
-from runner.expr.errors import ExprError, NoData, suggest
+from runner.expr import limits, operators, parsers, units
+from runner.expr.bounds import Side, bounded, side_of
+from runner.expr.deadline import check_time
+from runner.expr.errors import BeyondLimit, ExprError, Mismatch, NoData
+from runner.expr.limits import paced
+from runner.expr.marks import notice_respelling
+from runner.expr.metrics import metric
+from runner.expr.patterns import Pattern
 from runner.expr.values import Missing, brief, is_list, is_number, kind, present, to_json, to_text
 
 MAX_PAYLOAD_BYTES = 256 * 2**20
 _ABSENT: Any = object()
+_INTO_LETTERS = frozenset({"batch", "join", "list", "map", "reject", "select", "slice", "sort", "unique"})
+_RESPELLING = frozenset(
+    {"base64", "hex", "upper", "lower", "title", "capitalize", "reverse", "replace", "truncate", "wordwrap"}
+    | {"e", "escape", "forceescape", "striptags", "urlencode", "urlize", "xmlattr", "pprint"}
+)
 
 
 def _items(values: Any, name: str, attribute: Any = None) -> list[Any]:
     if not is_list(values):
         hint = ": take its `| values` first" if isinstance(values, Mapping) else ""
         raise ExprError(f"`{name}` needs a list, not {kind(values)}{hint}")
-    return list(values) if attribute is None else [_path(item, str(attribute)) for item in values]
+    return list(values) if attribute is None else [_path(item, str(attribute)) for item in paced(values)]
 
 
 def _numbers(values: Any, name: str, attribute: Any = None, *, some: bool = True) -> list[Any]:
-    items = [present(item, f"an item given to `{name}`") for item in _items(values, name, attribute)]
-    for item in items:
-        if not isinstance(item, int | float):
+    items, what = _items(values, name, attribute), f"an item given to `{name}`"
+    for item in paced(items):
+        if not isinstance(present(item, what), int | float):
             raise ExprError(f"`{name}` needs numbers, not {kind(item)} ({brief(item)})")
     if some and not items:
         raise NoData(f"the {name} of nothing")
     return items
+
+
+def _of_all(compute: Callable[[list[Any]], Any], numbers: list[Any]) -> Any:
+    """A sum, an average or a rank, which is only a bound if one of the numbers is."""
+    return bounded(compute(numbers), map(side_of, paced(numbers)))
 
 
 def _path(item: Any, path: str) -> Any:
@@ -42,14 +61,18 @@ def _path(item: Any, path: str) -> Any:
     return item
 
 
-def _extreme(name: str, pick: Callable[..., Any]) -> Callable[..., Any]:
+def _extreme(name: str, pick: Callable[..., Any], harmless: Side) -> Callable[..., Any]:
+    """An item that was passed over cannot change the answer if its true value lies on the `harmless` side."""
+
     def extreme(values: Any, case_sensitive: bool = False, attribute: Any = None) -> Any:
-        keys = [present(key, f"an item given to `{name}`") for key in _items(values, name, attribute)]
+        what = f"an item given to `{name}`"
+        keys = [present(key, what) for key in paced(_items(values, name, attribute))]
         if not keys:
             raise NoData(f"the {name} of nothing")
         if not case_sensitive:
-            keys = [key.lower() if isinstance(key, str) else key for key in keys]
-        return values[pick(range(len(keys)), key=keys.__getitem__)]
+            keys = [key.lower() if isinstance(key, str) else key for key in paced(keys)]
+        chosen = values[pick(range(len(keys)), key=keys.__getitem__)]
+        return bounded(chosen, [side_of(chosen), *(set(map(side_of, paced(keys))) - {harmless})])
 
     return extreme
 
@@ -57,12 +80,12 @@ def _extreme(name: str, pick: Callable[..., Any]) -> Callable[..., Any]:
 def _sum(values: Any, attribute: Any = None, start: Any = 0) -> Any:
     if is_list(start):
         return [*start, *(item for part in _items(values, "sum", attribute) for item in present(part))]
-    return sum(_numbers(values, "sum", attribute, some=False), start)
+    return _of_all(sum, [start, *_numbers(values, "sum", attribute, some=False)])
 
 
 def _float(value: Any, default: Any = _ABSENT) -> Any:
     try:
-        return float(value)
+        return bounded(float(value), [side_of(value)])
     except (TypeError, ValueError):
         if default is _ABSENT:
             raise ExprError(f"cannot convert {brief(value)} to a number") from None
@@ -71,15 +94,31 @@ def _float(value: Any, default: Any = _ABSENT) -> Any:
 
 def _int(value: Any, default: Any = _ABSENT, base: int = 10) -> Any:
     try:
-        return int(value, base) if isinstance(value, str) else int(value)
+        whole = int(value, base) if isinstance(value, str) else int(value)
     except (TypeError, ValueError):
         found = _float(value, default)
         return found if found is default else int(present(found))
+    if whole.bit_length() > limits.MAX_BITS:
+        raise BeyondLimit(f"{brief(value)} is beyond the limit of {limits.MAX_BITS:,} bits")
+    return bounded(whole, [side_of(value)])
+
+
+def _round(value: Any, precision: Any = 0, method: Any = "common") -> Any:
+    return bounded(do_round(value, precision, method), [side_of(value)])
+
+
+def _abs(value: Any) -> Any:
+    if not side_of(value):
+        return abs(value)
+    away_from_zero = side_of(value) is (Side.AT_LEAST if value >= 0 else Side.AT_MOST)
+    return bounded(abs(value), [Side.AT_LEAST if away_from_zero else Side.UNKNOWN])
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     try:
         return value if present(value) or not boolean else default_value
+    except Mismatch:
+        raise
     except NoData:
         return default_value
 
@@ -87,41 +126,18 @@ def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
 def _fill(items: Any, pattern: str) -> list[str]:
     """Format each item: `{addr.peer}` reads a key, `{}` is the item, `{{` is a brace."""
 
-    def one(item: Any) -> str:
-        return re.sub(
-            r"\{\{|\}\}|\{([^{}]*)\}", lambda m: m[0][0] if m[1] is None else to_text(_path(item, m[1])), pattern
-        )
+    size = 0
 
-    return [one(item) for item in (items if is_list(items) else [items])]
+    def field(item: Any, match: re.Match[str]) -> str:
+        nonlocal size
+        text = match[0][0] if match[1] is None else to_text(_path(item, match[1]))
+        size += len(text)
+        limits.require_size(size, "the filled texts")
+        return text
 
-
-def _samples(value: Any) -> list[Any]:
-    """The samples in a parsed reading, in raw text, in a meter, or in a mapping of readings by instance."""
-    if isinstance(present(value), str):
-        return list(parsers.parse(value, "prometheus"))
-    if isinstance(value, Mapping):
-        if "lower_bound" in value:
-            return _samples(value["samples"])
-        return [sample for reading in value.values() for sample in _samples(reading)]
-    samples = _items(value, "metric")
-    if samples and not (isinstance(samples[0], Mapping) and "labels" in samples[0]):
-        raise ExprError("`metric` needs a reading with `parse: prometheus`, or a step's `meter`")
-    return samples
-
-
-def _metric(value: Any, name: str, /, default: Any = _ABSENT, **labels: Any) -> Any:
-    samples = _samples(value)
-    wanted = {key: [to_text(one) for one in (want if is_list(want) else [want])] for key, want in labels.items()}
-    named = [sample for sample in samples if sample["name"] == name]
-    found = [s["value"] for s in named if all(s["labels"].get(key, "") in want for key, want in wanted.items())]
-    if found:
-        total = sum(_numbers(found, "metric"))
-        return int(total) if float(total).is_integer() else total
-    if default is not _ABSENT:
-        return default
-    if named:
-        raise NoData(f"no sample of {name} has the labels {brief(labels)}")
-    raise NoData(f"there is no metric {name}{suggest(name, sorted({s['name'] for s in samples}))}")
+    items = items if is_list(items) else [items]
+    limits.require_size(len(items) * len(pattern), "the filled texts")
+    return [re.sub(r"\{\{|\}\}|\{([^{}]*)\}", partial(field, item), pattern) for item in paced(items)]
 
 
 def _parse(text: Any, form: Any = "text", regex: str | None = None) -> Any:
@@ -134,13 +150,14 @@ def _percentile(values: Any, percent: Any, attribute: Any = None) -> Any:
     """The nearest rank, so the result is always one of the values."""
     if not is_number(percent) or not 0 <= percent <= 100:
         raise ExprError(f"a percentile is a number from 0 to 100, not {brief(percent)}")
-    ordered = sorted(_numbers(values, "percentile", attribute))
-    return ordered[max(math.ceil(Decimal(str(float(percent))) * len(ordered) / 100), 1) - 1]
+    numbers = _numbers(values, "percentile", attribute)
+    rank = max(math.ceil(Decimal(str(float(percent))) * len(numbers) / 100), 1)
+    return _of_all(lambda each: sorted(each)[rank - 1], numbers)
 
 
 def _diff(values: Any) -> list[Any]:
     numbers = _numbers(values, "diff", some=False)
-    return [after - before for before, after in zip([0, *numbers], numbers, strict=False)]
+    return [operators.calculate("-", after, before) for before, after in paced(pairwise([0, *numbers]))]
 
 
 def _zip(*lists: Any, shortest: bool = False) -> list[list[Any]]:
@@ -148,12 +165,14 @@ def _zip(*lists: Any, shortest: bool = False) -> list[list[Any]]:
     if not shortest and len({len(column) for column in columns}) > 1:
         lengths = " and ".join(str(len(column)) for column in columns)
         raise NoData(f"`zip` got lists of {lengths} items; `shortest=true` drops the extra ones")
-    return [list(row) for row in zip(*columns, strict=False)]
+    return [list(row) for row in paced(zip(*columns, strict=False))]
 
 
 def _join(values: Any, d: str = "", attribute: Any = None) -> str:
     items = list(values) if isinstance(values, Mapping | str) else values
-    return d.join(to_text(item) for item in _items(items, "join", attribute))
+    items = _items(items, "join", attribute)
+    limits.require_size(len(items) * len(d), "the joined text")
+    return d.join(to_text(item) for item in paced(items))
 
 
 def _binary(value: Any) -> bytes:
@@ -169,21 +188,36 @@ def _mapping(value: Any) -> Mapping[Any, Any]:
 def _payload(size: Any) -> bytes:
     count = units.size(size)
     if count > MAX_PAYLOAD_BYTES:
-        raise ExprError(f"a payload of {count:,} bytes is beyond the limit of {MAX_PAYLOAD_BYTES // 2**20} MiB")
-    return random.randbytes(count)
+        raise BeyondLimit(f"a payload of {count:,} bytes is beyond the limit of {MAX_PAYLOAD_BYTES // 2**20} MiB")
+    return os.urandom(count)
 
 
 def _range(*bounds: int) -> list[int]:
     numbers = range(*bounds)
-    if len(numbers) > operators.MAX_ITEMS:
-        raise ExprError(f"a range of {len(numbers):,} is beyond the limit of {operators.MAX_ITEMS:,} items")
+    if numbers[limits.MAX_ITEMS :]:
+        raise BeyondLimit(f"the range is beyond the limit of {limits.MAX_ITEMS:,} items")
     return list(numbers)
 
 
 class _Environment(SandboxedEnvironment):
-    """Makes Jinja's own filters (`map`, `selectattr`, `sort`) read keys as a dot does."""
+    """Makes Jinja's own filters (`map`, `selectattr`, `sort`) read keys as a dot does, and keep to the limits."""
+
+    def call_filter(
+        self, name: str, value: Any, args: Sequence[Any] | None = None, kwargs: Any = None, *rest: Any, **named: Any
+    ) -> Any:
+        check_time()
+        if guard := limits.GUARDS.get(name):
+            guard(value, *(args or ()), **(kwargs or {}))
+        if name in _RESPELLING or (name in _INTO_LETTERS and isinstance(value, str)):
+            notice_respelling(value)
+        return super().call_filter(name, value, args, kwargs, *rest, **named)
+
+    def call_test(self, *args: Any, **named: Any) -> Any:
+        check_time()
+        return super().call_test(*args, **named)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        check_time()
         return operators.read(obj, argument)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -194,6 +228,7 @@ def _environment() -> SandboxedEnvironment:
     jinja = _Environment(undefined=Missing)
     del jinja.filters["attr"]
     jinja.filters |= {
+        "abs": _abs,
         "base64": lambda value: base64.b64encode(_binary(value)).decode(),
         "bytes": units.size,
         "d": _default,
@@ -205,13 +240,14 @@ def _environment() -> SandboxedEnvironment:
         "int": _int,
         "join": _join,
         "keys": lambda value: list(_mapping(value)),
-        "max": _extreme("max", max),
-        "mean": lambda values, attribute=None: statistics.fmean(_numbers(values, "mean", attribute)),
-        "median": lambda values, attribute=None: statistics.median(_numbers(values, "median", attribute)),
-        "metric": _metric,
-        "min": _extreme("min", min),
+        "max": _extreme("max", max, harmless=Side.AT_MOST),
+        "mean": lambda values, attribute=None: _of_all(statistics.fmean, _numbers(values, "mean", attribute)),
+        "median": lambda values, attribute=None: _of_all(statistics.median, _numbers(values, "median", attribute)),
+        "metric": metric,
+        "min": _extreme("min", min, harmless=Side.AT_LEAST),
         "parse": _parse,
         "percentile": _percentile,
+        "round": _round,
         "seconds": units.seconds,
         "string": to_text,
         "sum": _sum,
@@ -230,7 +266,7 @@ def _environment() -> SandboxedEnvironment:
     }
     tests: dict[str, Any] = jinja.tests
     tests |= {word: operators.COMPARISONS[name] for name, words in spellings.items() for word in words.split()}
-    tests["search"] = lambda text, pattern: re.search(pattern, present(text)) is not None
+    tests["search"] = lambda text, pattern: Pattern(pattern).is_in(present(text))
     return jinja
 
 

@@ -4,11 +4,10 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from runner.expr.errors import ExprError, NoData, suggest
+from runner.expr import limits
+from runner.expr.bounds import BOUNDS, after_arithmetic
+from runner.expr.errors import BeyondLimit, ExprError, NoData, suggest
 from runner.expr.values import Missing, Partial, brief, is_list, is_number, kind, present, to_text
-
-MAX_ITEMS = 10_000_000
-MAX_POWER_BITS = 4096
 
 
 def read(value: Any, key: Any) -> Any:
@@ -27,7 +26,10 @@ def read(value: Any, key: Any) -> Any:
     if value is None:
         return Missing(f"{brief(key)} was read from null")
     if isinstance(key, int) and (is_list(value) or isinstance(value, str | bytes)):
-        return value[key] if -len(value) <= key < len(value) else Missing(f"there is no item {key} among {len(value)}")
+        try:
+            return value[key]
+        except IndexError:
+            return Missing(f"there is no item {key} among {len(value)}")
     if isinstance(key, str) and key in getattr(value, "_fields", ()):  # the rows of `groupby`
         return getattr(value, key)
     hint = {"text": ": give it a `parse`", "a list": ": pick an item with [0], or use `map(attribute=…)`"}
@@ -88,20 +90,14 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "%": operator.mod,
     "**": operator.pow,
 }
+_GROWING = frozenset({"*", "**", "%"})
 
 
 def calculate(sign: str, left: Any, right: Any) -> Any:
     present(left)
     present(right)
-    if sign == "**" and is_number(left) and is_number(right):
-        if abs(right) * int(abs(left)).bit_length() > MAX_POWER_BITS and isinstance(left + right, int):
-            raise ExprError(f"{left} ** {right} is beyond the limit of {MAX_POWER_BITS:,} bits")
-    elif sign == "*" and is_number(left) != is_number(right):
-        count, items = (left, right) if is_number(left) else (right, left)
-        if isinstance(items, str) and items.replace(".", "", 1).strip().isdigit() and len(items) > 1:
-            raise ExprError(f"cannot multiply the text {brief(items)}: convert it with `| float`")
-        if not isinstance(items, bool) and count * len(items) > MAX_ITEMS:
-            raise ExprError(f"repeating {kind(items)} {count:,} times is beyond the limit of {MAX_ITEMS:,} items")
+    if sign in _GROWING:
+        _require_modest(sign, left, right)
     try:
         result = _ARITHMETIC[sign](left, right)
     except ZeroDivisionError:
@@ -111,4 +107,29 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
         raise ExprError(f"cannot compute {kind(left)} {sign} {kind(right)}{hint}") from None
     if isinstance(result, complex):
         raise NoData(f"{left} ** {right} has no value")
+    if (type(left) in BOUNDS or type(right) in BOUNDS) and is_number(result):
+        return after_arithmetic(sign, left, right, result)
     return result
+
+
+def _require_modest(sign: str, left: Any, right: Any) -> None:
+    """Refuse a product, a power or a `%` format that would fill the memory."""
+    if isinstance(left, int) and isinstance(right, int):
+        if sign != "%" and _bits(sign, left, right) > limits.MAX_BITS:
+            raise BeyondLimit(f"{brief(left)} {sign} {brief(right)} is beyond the limit of {limits.MAX_BITS:,} bits")
+    elif sign == "%" and isinstance(left, str | bytes):
+        if isinstance(right, Mapping):
+            limits.require_narrow_fields(left, values=right)
+        else:
+            limits.require_narrow_fields(left, *(right if isinstance(right, tuple) else [right]))
+    elif sign == "*" and is_number(left) != is_number(right):
+        count, items = (left, right) if is_number(left) else (right, left)
+        if isinstance(items, str) and items.replace(".", "", 1).strip().isdigit() and len(items) > 1:
+            raise ExprError(f"cannot multiply the text {brief(items)}: convert it with `| float`")
+        if not isinstance(items, bool):
+            limits.require_count(max(count, 0) * len(items), f"the length of {kind(items)} repeated {count:,} times")
+            limits.require_size(count * limits.size_of(items), f"{kind(items)} repeated {count:,} times")
+
+
+def _bits(sign: str, left: int, right: int) -> int:
+    return left.bit_length() + right.bit_length() if sign == "*" else left.bit_length() * abs(right)

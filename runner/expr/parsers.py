@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from runner.expr.errors import ExprError, suggest
+from runner.expr.patterns import Pattern
 from runner.expr.values import brief, number, to_text
 
 MAX_JSON_DEPTH = 200
@@ -173,15 +174,12 @@ def _sample_type(name: str, types: Mapping[str, str]) -> str:
     return _PARTS.get(types.get(family, ""), {}).get(suffix, "untyped")
 
 
-def regex(pattern: str) -> re.Pattern[str]:
+def regex(source: str) -> Pattern:
     """The pattern of `parse: {regex: …}`, in which ^ and $ match at each line."""
-    try:
-        compiled = re.compile(re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", pattern), re.MULTILINE)
-    except re.error as error:
-        raise ExprError(f"bad regular expression {brief(pattern)}: {error}") from None
-    if not compiled.groupindex:
-        raise ExprError(f"the regular expression {brief(pattern)} names no group: write (?P<name>…)")
-    return compiled
+    pattern = Pattern(source, lines=True)
+    if not pattern.group_names:
+        raise ExprError(f"the regular expression {brief(source)} names no group: write (?P<name>…)")
+    return pattern
 
 
 _FORMS = {"text": str, "json": _json, "jsonl": _jsonl, "csv": _csv, "prometheus": _prometheus}
@@ -190,9 +188,9 @@ _FORMS = {"text": str, "json": _json, "jsonl": _jsonl, "csv": _csv, "prometheus"
 def parse(text: str, form: str | Mapping[str, Any] = "text", file: str | None = None) -> Any:
     """`text` as data. A regex gives a row per match: its groups, `file`, and `n`, the match's number from 1."""
     if isinstance(form, Mapping):
-        matches = regex(to_text(form["regex"])).finditer(text.replace("\r\n", "\n"))
+        matches = regex(to_text(form["regex"])).groups_in(text.replace("\r\n", "\n"))
         return [
-            {"file": file, "n": n} | {name: _cell(group) for name, group in match.groupdict().items()}
+            {"file": file, "n": n} | {name: _cell(group) for name, group in match.items()}
             for n, match in enumerate(matches, 1)
         ]
     if form not in _FORMS:

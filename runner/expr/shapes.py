@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import nodes
 
 from runner.expr.errors import suggest
+from runner.expr.limits import size_of
 from runner.expr.syntax import unparse
 from runner.expr.values import is_list, kind
 
@@ -34,6 +35,7 @@ _GIVES = (
     | dict.fromkeys(("percentile", "mean", "median"), NUMBER)
     | dict.fromkeys(("string", "join", "trim", "lower", "upper", "replace", "tojson"), TEXT)
 )
+_LARGEST_LOOKED_INTO = 10_000
 _KEEP_ITEMS = ("list", "select", "reject", "selectattr", "rejectattr", "sort")
 
 
@@ -53,7 +55,8 @@ def shape_of(value: Any) -> Shape:
     if isinstance(value, Mapping):
         return Shape("a mapping", {str(key): shape_of(item) for key, item in value.items()})
     if is_list(value):
-        return list_of(either([shape_of(item) for item in value]))
+        is_small = len(value) <= _LARGEST_LOOKED_INTO and size_of(value) <= 100 * _LARGEST_LOOKED_INTO
+        return list_of(either([shape_of(item) for item in value]) if is_small else ANY)
     return ANY if value is None or (isinstance(value, str) and "${{" in value) else Shape(kind(value))
 
 

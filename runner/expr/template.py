@@ -1,12 +1,14 @@
 """`${{ … }}` inside text, and inside whole documents."""
 
 import functools
+import operator
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runner.expr.errors import ExprError
 from runner.expr.expression import Expression, Scope, expression
+from runner.expr.marks import Mark, MarkedDict, Watcher
 from runner.expr.syntax import STRING
 from runner.expr.values import brief, present, to_text
 
@@ -84,6 +86,44 @@ def with_keys_filled(mapping: Mapping[Any, Any], scope: Scope) -> dict[str, Any]
             raise ExprError(f"two keys come out as {brief(key)}").at(written)
         filled[key] = item
     return filled
+
+
+def render_marked(value: Any, scope: Scope) -> tuple[Any, Mark]:
+    """What `render` gives, and its marks. A mapping keeps those of each key itself, so one secret spoils no more."""
+    if isinstance(value, Mapping):
+        marked = MarkedDict()
+        with Watcher() as keys:
+            written = with_keys_filled(value, scope)
+        for key, item in written.items():
+            marked.put(key, *render_marked(item, scope))
+        return marked, keys.marks
+    if isinstance(value, list):
+        items = [render_marked(item, scope) for item in value]
+        return [item for item, _ in items], functools.reduce(operator.or_, (marks for _, marks in items), Mark.NONE)
+    with Watcher() as read:
+        rendered = render(value, scope)
+    return rendered, read.marks
+
+
+def render_shown(value: Any, scope: Scope) -> str:
+    """A text for a report or the terminal, with a mask in place of each part that was computed from a secret."""
+    if not isinstance(value, str):
+        return to_text(value)
+    try:
+        parts = [part if isinstance(part, str) else present(part.shown(scope), part.source) for part in split(value)]
+        return "".join(map(to_text, parts))
+    except ExprError as error:
+        raise error.at(value) from None
+
+
+def shown_document(value: Any, scope: Scope) -> Any:
+    """What `render` gives, but with each text that was computed from a secret as `render_shown` gives it."""
+    if isinstance(value, Mapping):
+        return {render_shown(str(key), scope): shown_document(item, scope) for key, item in value.items()}
+    if isinstance(value, list):
+        return [shown_document(item, scope) for item in value]
+    rendered, marks = render_marked(value, scope)
+    return render_shown(value, scope) if Mark.SECRET in marks else rendered
 
 
 def render_text(value: Any, scope: Scope) -> str:

@@ -9,9 +9,12 @@ from typing import Any, NoReturn, Self
 from jinja2 import StrictUndefined
 
 from runner.expr.errors import ExprError, NeverRan, NoData
+from runner.expr.marks import MarkedDict
+from runner.expr.secrets import CUT, current_secrets
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_QUOTED_CHARACTERS = 200
 
 
 class Spelled(float):
@@ -54,7 +57,7 @@ class Missing(StrictUndefined):
         self._fail_with_undefined_error()
 
 
-class Partial(dict[str, Any]):
+class Partial(MarkedDict):
     """A mapping that may lack keys because a step did not run, or not to its end. `lacking` then says why."""
 
     lacking: str | None = None
@@ -110,9 +113,23 @@ def kind(value: object) -> str:
 
 
 def brief(value: object) -> str:
-    """A value as a message quotes it."""
-    text = repr(str(value)) if isinstance(value, str) else json.dumps(value, default=lambda v: f"<{kind(v)}>")
-    return text if len(text) <= 200 else f"{text[:200]}…"
+    """A value as a message quotes it. It is masked before it is cut, so that no half of a secret is left."""
+    mask = current_secrets().mask
+    enough = 2 * _QUOTED_CHARACTERS
+    text = repr(mask(str(value))[:enough]) if isinstance(value, str) else mask(_start_of_json(value))
+    return text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + CUT
+
+
+def _start_of_json(value: object) -> str:
+    text = ""
+    try:
+        for part in json.JSONEncoder(default=lambda other: f"<{kind(other)}>").iterencode(value):
+            text += part
+            if len(text) > 2 * _QUOTED_CHARACTERS:
+                return text + CUT
+    except (TypeError, ValueError, RecursionError):
+        return f"<{kind(value)}>"
+    return text
 
 
 def _jsonable(value: Any) -> Any:
@@ -125,7 +142,10 @@ def _jsonable(value: Any) -> Any:
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, default=_jsonable, ensure_ascii=False, indent=indent)
+    try:
+        return json.dumps(value, default=_jsonable, ensure_ascii=False, indent=indent)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ExprError(f"{kind(value)} cannot be written as JSON: {error}") from None
 
 
 def to_text(value: Any) -> str:

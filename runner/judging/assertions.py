@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from runner.expr import bare
+from runner.expr.marks import Mark, MarkedDict
+from runner.judging import checks
 from runner.judging.pairs import Pair, obstacle
 from runner.judging.rows import Row, rows_of, value_names
-from runner.results import checks
 from runner.results.records import Check, Results
 
 Matrix = Mapping[str, Any]
@@ -42,7 +43,9 @@ def check_pairs(results: Results, pairs: Sequence[Pair], whole: Callable[[Matrix
 
 
 def _check(assertion: Mapping[str, Any], results: Results, row: Row, matrix: Matrix, baseline: Row | None) -> Check:
-    thresholds = {name: threshold["value"] for name, threshold in results.thresholds.items()}
+    thresholds = MarkedDict()
+    for name, threshold in results.thresholds.items():
+        thresholds.put(name, threshold["value"], threshold.get("marks", Mark.NONE))
     sides = {"row": row, "baseline": baseline} if baseline else {"row": row}
     scope = {"params": results.params, "thresholds": thresholds, "matrix": matrix}
     scope |= {name: side.medians for name, side in sides.items()}

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import nodes
 
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
+from runner.expr.marks import unmarked
 from runner.expr.values import brief, is_list, present, to_json
 
 if TYPE_CHECKING:
@@ -281,7 +282,7 @@ def hole_of(part: Expression, scope: Scope) -> Hole:
 def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, Any]) -> None:
     """Only what an expression reads travels: not the whole environment for the sake of `env.TOKEN`."""
     if path[0] in source:
-        value = source[path[0]]
+        value = unmarked(source[path[0]])
         if len(path) > 1 and isinstance(value, Mapping):
             _copy_path(path[1:], value, into.setdefault(path[0], {}))
         elif not isinstance(value, Missing):

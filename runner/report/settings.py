@@ -8,11 +8,12 @@ from typing import Any
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, record
+from runner.expr.template import shown_document
+from runner.judging.checks import assertions
 from runner.judging.directions import undirected
 from runner.judging.rows import label
 from runner.report.stored import BASELINE, read_stored, require_one_layer
 from runner.report.templates import render_users
-from runner.results.checks import assertions
 from runner.results.folder import RunFolder, to_json
 from runner.spec.names import Names
 from runner.spec.nodes import key_of, listed, position
@@ -31,10 +32,10 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
     names = names.at(node)
     early = _only(names, "params", "thresholds", "env", "run")
     for key in _BEFORE_SETUP:
-        early.text(node.get(key))
+        (early.apart() if key == "notes" else early).text(node.get(key))
     early.conform({key: node[key] for key in _BEFORE_SETUP if key in node}, "report")
     for source in node.get("conditions", {}).values():
-        names.bare(source)
+        names.apart().bare(source)
 
     def require_recorded(name: Any) -> None:
         if not has_expression(name) and name not in recorded:
@@ -56,7 +57,8 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
     judging = judging.plus(baseline=row if compare else replace(record(), hint=": it needs `report.compare`"))
     for assertion in assertions(node.get("assert")):
         judging.condition(assertion["that"])
-        judging.text([assertion.get("name"), assertion.get("known_gap")])
+        judging.apart().text(assertion.get("name"))
+        judging.text(assertion.get("known_gap"))
     if isinstance(template := early.known(node.get("template")), str) and template:
         try:
             render_users(names.folder / template, None)
@@ -98,7 +100,10 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
     if not node:
         return {}
     try:
-        found: dict[str, Any] = render({key: node[key] for key in _BEFORE_SETUP if key in node}, scope)
+        written = {key: node[key] for key in _BEFORE_SETUP if key in node}
+        real: dict[str, Any] = render(written, scope)  # it names the files, and `found` is written down
+        conform(real, "report")
+        found: dict[str, Any] = shown_document(written, scope)
         conform(found, "report")
     except ExprError as error:
         raise BadInput([Problem(position(error.where) or getattr(error, "where", None), str(error))]) from None
@@ -111,11 +116,12 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
         if names := undirected(compare["values"], compare.get("better", {})):
             raise BadInput([Problem(position(node["compare"]), _no_direction(name)) for name in names])
         if compare.get("run"):  # a param that was left empty means that there is no baseline yet
-            _copy_baseline(folder / compare["run"], scope, run)
-    found["assert"] = [_stored_check(each) for each in assertions(node.get("assert"))]
-    if template := found.get("template"):
+            _copy_baseline(folder / real["compare"]["run"], scope, run)
+    found["assert"] = stored_checks(node)
+    if template := real.get("template"):
         render_users(folder / template, None)
-        found["template"] = run.link(run.write(f"template/{Path(template).name}", (folder / template).read_bytes()))
+        name = Path(template).name if template == found["template"] else "template" + Path(template).suffix
+        found["template"] = run.link(run.write(f"template/{name}", (folder / template).read_bytes()))
     return found
 
 
@@ -128,6 +134,10 @@ def _copy_baseline(path: Path, scope: Scope, run: RunFolder) -> None:
     run.write(BASELINE, to_json(earlier))
 
 
+def stored_checks(node: Node) -> list[dict[str, Any]]:
+    return [_stored_check(each) for each in assertions(node.get("assert"))]
+
+
 def _stored_check(assertion: Node) -> dict[str, Any]:
     where = position(assertion["that"])
     return {**assertion, "where": f"{where.file.name}:{where.line}" if where else None}
@@ -138,7 +148,7 @@ def conditions(node: Node | None, scope: Scope) -> dict[str, str]:
     found = {}
     for name, source in (node or {}).get("conditions", {}).items():
         try:
-            found[str(name)] = to_text(bare(source).evaluate(scope))
+            found[str(name)] = to_text(bare(source).shown(scope))
         except ExprError as error:
             found[str(name)] = f"unknown ({error})"
     return found

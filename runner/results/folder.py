@@ -9,6 +9,7 @@ from typing import Any
 
 from runner.results.history import History
 from runner.results.records import FORMAT, Results
+from runner.results.secrets import Own
 from runner.spec.problems import BadInput
 
 
@@ -35,7 +36,7 @@ class RunFolder:
 
     def link(self, path: Path) -> str:
         """How results.json names a file: relative, so that the folder can be moved."""
-        return Path(os.path.relpath(path, self.path)).as_posix()
+        return Own(Path(os.path.relpath(path, self.path)).as_posix())
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Replace a file, so that a reader or a crash sees the old one or the new one, whole."""

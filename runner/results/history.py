@@ -1,6 +1,7 @@
 """The journal's events, folded into Results. A live run and `runner report` go through this same fold."""
 
-from dataclasses import dataclass, field, fields
+import json
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from runner.expr.bounds import Side
@@ -29,6 +30,15 @@ def _record(cell: Cell, event: Event) -> None:
         cell.infinite[name] = event["infinite"]
 
 
+def _moved(attempt: Cell, kept: str | None) -> Cell:
+    """The attempt, with the links to its files as they are once those have been moved to `cells/<kept>`."""
+    if not kept:
+        return attempt
+    linked = json.dumps({"steps": attempt.steps, "tables": attempt.tables})
+    linked = linked.replace(f'"cells/{attempt.key}/', f'"cells/{kept}/{attempt.key}/')
+    return replace(attempt, **json.loads(linked))
+
+
 @dataclass
 class History:
     """Beside the results: `identity`, which a resumed run must match, and the deferred steps not yet done."""
@@ -45,9 +55,9 @@ class History:
                 vars(self.results).update(_known(Results, event))
                 self.identity |= event.get("identity", {})
             case "resumed":
-                self.results.status, self.results.reason, self.results.teardown = "running", None, None
-                self.results.checks, self.results.comparisons = [], []
-                self.results.warnings.append(event["note"])
+                self._resume(event)
+            case "inputs":
+                self.identity["env"] = self.identity.get("env", {}) | event["identity"]
             case "conditions":
                 self.results.conditions |= event["conditions"]
             case "judged":
@@ -65,14 +75,29 @@ class History:
             case _ if "cell" in event:
                 self._apply_to(self.cells[event["cell"]], event)
 
+    def _resume(self, event: Event) -> None:
+        """Set aside what will be done again. `kept` names the folder to which its files were moved."""
+        results = self.results
+        results.warnings.append(event["note"])
+        for attempt in self.to_repeat():
+            results.earlier.append(_moved(attempt, event.get("kept")))
+            reason = attempt.first_failure if attempt.status == "interrupted" else attempt.reason
+            if reason:
+                results.warnings.append(f"Before the run was resumed, {attempt.key} failed: {reason}")
+        results.cells[:] = [cell for cell in results.cells if cell.key in self.finished]
+        results.status, results.reason, results.setup, results.teardown = "running", None, None, None
+        results.checks, results.comparisons = [], []
+
+    def to_repeat(self) -> list[Cell]:
+        """What a resumed run does again: setup, a cell that did not finish, and teardown."""
+        unfinished = [cell for cell in self.results.cells if cell.key not in self.finished]
+        return [cell for cell in (self.results.setup, *unfinished, self.results.teardown) if cell]
+
     def _start(self, cell: Cell) -> None:
-        earlier = self.cells.get(cell.key)
         self.cells[cell.key] = cell
         if cell.key in (SETUP, TEARDOWN):
             setattr(self.results, cell.key, cell)
             return
-        if earlier:  # an unfinished attempt, which a resumed run repeats
-            self.results.cells.remove(earlier)
         self.results.cells.append(cell)
 
     def _apply_to(self, cell: Cell, event: Event) -> None:
@@ -92,6 +117,8 @@ class History:
                 cell.faults.append(Fault(**_known(Fault, event)))
             case "warning":
                 cell.warnings.append(event["text"])
+            case "failure":
+                cell.first_failure = cell.first_failure or event["reason"]
             case "table":
                 cell.tables.setdefault(event["name"], []).append(event["file"])
             case "cell_ended":

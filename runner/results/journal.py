@@ -9,14 +9,8 @@ from typing import Any
 
 from runner.results.folder import RunFolder
 from runner.results.history import Event, History
-from runner.results.secrets import Secrets
+from runner.results.secrets import Secrets, plain
 from runner.spec.problems import BadInput
-
-# The runner's own words, which a secret that happens to spell one must not garble.
-_UNMASKED = frozenset(
-    {"cell", "dnf", "elapsed_s", "file", "format", "id", "identity", "repetition", "status"}
-    | {"verb", "verdict", "started_s", "ended_s", "at_s", "started_at"}
-)
 
 
 class Journal:
@@ -69,7 +63,7 @@ class Journal:
 
     def write(self, event: str, /, **fields: Any) -> None:
         record = {"event": event, "time": round(time.time(), 3)}
-        record |= {key: value if key in _UNMASKED else self.secrets.plain(value) for key, value in fields.items()}
+        record |= plain(fields, self.secrets)
         self._unwritten += json.dumps(record).encode() + b"\n"
         try:
             while self._unwritten:

@@ -87,6 +87,7 @@ class Cell:
     history: list[Ran] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     later_errors: list[str] = field(default_factory=list)  # beside `reason`, which is the first
+    first_failure: str | None = None  # a failed check, or a load's errors, from before any signal
     log_tail: str = ""
     usage: dict[str, dict[str, Any]] = field(default_factory=dict)  # by instance: cpu_s, max_rss_bytes
     tables: dict[str, list[str]] = field(default_factory=dict)  # by name: files of rows
@@ -121,7 +122,7 @@ class Results:
     started_at: str = ""
     elapsed_s: float | None = None
     params: dict[str, Any] = field(default_factory=dict)
-    thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name: value, basis
+    thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name: value, basis, read
     conditions: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
@@ -131,3 +132,4 @@ class Results:
     setup: Cell | None = None
     cells: list[Cell] = field(default_factory=list)
     teardown: Cell | None = None
+    earlier: list[Cell] = field(default_factory=list)  # the attempts that a resumed run did again

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from runner.results.secrets import Secrets
+from runner.results.secrets import Secrets, plain
 
 
 class Rows(Sequence[Any]):
@@ -22,7 +22,7 @@ class Rows(Sequence[Any]):
 
     def extend(self, rows: Sequence[Any]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(self._secrets.plain(row)) + "\n" for row in rows)
+            file.writelines(json.dumps(plain(row, self._secrets)) + "\n" for row in rows)
         self._count += len(rows)
 
     def stored(self) -> dict[str, Any]:

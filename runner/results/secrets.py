@@ -1,64 +1,113 @@
-"""Values as they may be written down: plain JSON, with secrets masked."""
+"""Values as they may be written down: plain JSON, with secrets masked.
 
-import json
+A record mixes the runner's own words with users' text, and only that text is masked. A secret that happens to be
+`pass` or `100` must not garble a verdict or a count.
+"""
+
 import math
 import re
-import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from runner.expr import Missing
+from runner.expr.credentials import is_credential_key, is_placeholder
+from runner.expr.limits import MAX_DEPTH
+from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
+from runner.expr.secrets import CUT, MASK
+from runner.expr.secrets import Secrets as Secrets
 from runner.expr.values import is_list
 
-MASK = "***"
+# The fields of a record that hold the runner's own words, or names that the reports look things up by.
+_OWN_FIELDS = frozenset(
+    {"id", "cell", "status", "verb", "verdict", "kind", "limited_by", "started_at", "where", "file", "identity"}
+    | {"target", "targets", "matrix", "planned", "columns", "values", "better", "axis", "from", "template"}
+    | {"comparisons", "usage"}
+)
+# The fields that hold nothing but what a user or a program wrote. All other text is a message of the runner's.
+_DATA_FIELDS = frozenset({"value", "stdout", "stderr", "headers", "log_tail", "that"})
+_FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")
 
 
-class Secrets:
-    """The texts to keep out of everything that the runner writes."""
+class Own(str):
+    """A name or a link that the runner made, which is never masked."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._texts: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
-        self.add(texts)
 
-    def add(self, texts: Iterable[str]) -> None:
-        for text in texts:
-            for part in {text, text.strip(), *(line for line in text.splitlines() if len(line) > 7)}:
-                if part.strip():  # also as it is spelled once quoted in a message, a command or a URL
-                    self._texts |= {part, json.dumps(part)[1:-1], repr(part)[1:-1], shlex.quote(part)}
-                    self._texts |= {quote(part, safe="", errors="replace"), quote_plus(part, errors="replace")}
-        if self._texts:
-            self._pattern = re.compile("|".join(map(re.escape, sorted(self._texts, key=len, reverse=True))))
+class Data:
+    """Stands in a record for a value that is all a user's, down to the keys of its mappings."""
 
-    def mask(self, text: str) -> str:
-        return self._pattern.sub(MASK, text) if self._pattern else str(text)
+    def __init__(self, value: object) -> None:
+        self.value = value
 
-    def plain(self, value: Any) -> Any:
-        """`value` as JSON data. NaN and infinity become null.
 
-        Bulk data offers `stored()`, the name of its file, and a step's result `written()`, the part that is no secret.
-        """
-        if isinstance(value, str | Path):
-            return self.mask(str(value))
-        if value is None or isinstance(value, Missing):
-            return None
-        if isinstance(value, bool):
-            return value
-        if isinstance(value, int | float):
-            if getattr(value, "text", str(value)) in self._texts:
-                return MASK
-            return value if isinstance(value, int) else float(value) if math.isfinite(value) else None
-        if hasattr(value, "stored"):
-            return value.stored()
-        if isinstance(value, Mapping):
-            value = value.written() if hasattr(value, "written") else value
-            return {self._key(str(key)): self.plain(item) for key, item in value.items()}
-        if is_list(value):
-            return [self.plain(item) for item in value]
-        return f"<{len(value)} bytes>" if isinstance(value, bytes) else self.mask(str(value))
+class Written:
+    """Stands in a record for JSON data that has been masked already, or is known to hold no secret."""
 
-    def _key(self, key: str) -> str:
-        """A short secret such as `ok` must not rename the keys that scripts read."""
-        return self.mask(key) if len(key) > 20 or (len(key) > 7 and key in self._texts) else key
+    def __init__(self, data: object) -> None:
+        self.data = data
+
+    def stored(self) -> object:
+        return self.data
+
+
+class _Text(Enum):
+    OWN = "own"
+    MESSAGE = "message"
+    DATA = "data"
+
+
+def plain(record: object, secrets: Secrets) -> Any:
+    """A record of the runner's as JSON data. NaN and infinity become null.
+
+    Bulk data offers `stored()`, the name of its file, and a step's result `written()`, the part that is no secret.
+    """
+    return _plain(record, secrets, _Text.MESSAGE, 0)
+
+
+def _plain(value: Any, secrets: Secrets, text: _Text, depth: int) -> Any:
+    if isinstance(value, str | Path):
+        return _masked(value, secrets, text)
+    if value is None or isinstance(value, Missing):
+        return None
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < 1024 else f"<a number of {value.bit_length():,} bits>"
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Data):
+        return _plain(value.value, secrets, _Text.DATA, depth)
+    if hasattr(value, "stored"):
+        return value.stored()
+    if depth > MAX_DEPTH:
+        return CUT
+    if isinstance(value, MarkedDict | MarkedList) and Mark.SECRET in value.marks and not hasattr(value, "written"):
+        return MASK
+    if isinstance(value, Mapping):
+        return _mapping(value, secrets, text, depth + 1)
+    if is_list(value):
+        return [_plain(item, secrets, text, depth + 1) for item in value]
+    return f"<{len(value)} bytes>" if isinstance(value, bytes) else secrets.mask(str(value))
+
+
+def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: int) -> dict[str, Any]:
+    if hasattr(mapping, "written"):
+        mapping, text = mapping.written(), _Text.MESSAGE
+    found = {}
+    for key, item in shown_items(mapping):
+        name, inner = key if isinstance(key, str) else str(key), text
+        if text is _Text.MESSAGE and _FIELD_NAME.fullmatch(name):
+            inner = _Text.OWN if name in _OWN_FIELDS else _Text.DATA if name in _DATA_FIELDS else text
+        else:
+            name = _masked(name, secrets, text)
+        if is_credential_key(name) and isinstance(item, str | list) and not is_placeholder(str(item)):
+            item = MASK
+        found[str(name)] = _plain(item, secrets, inner, depth)
+    return found
+
+
+def _masked(value: str | Path, secrets: Secrets, text: _Text) -> str:
+    if text is _Text.OWN or isinstance(value, Own | Enum):
+        return str(value)
+    return secrets.mask(str(value)) if text is _Text.DATA else secrets.mask_message(str(value))

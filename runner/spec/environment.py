@@ -3,10 +3,36 @@
 import io
 import os
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
+
+from runner.expr.credentials import SHORTEST, is_secret_name, passwords_in
+from runner.expr.marks import Mark, MarkedDict
 
 # python-dotenv does not say how a value was quoted, so that is read from the statement as it was written.
 _SINGLE_QUOTED = re.compile(r"\s*(?:export\s+)?(?:'[^']+'|[^=]+?)\s*=\s*'")
+
+
+class Variables(MarkedDict):
+    """`env` in expressions. `asked` has each name that one looked for, which a resumed run must find unchanged."""
+
+    def __init__(self, variables: Mapping[str, str], also_secret: Collection[str] = ()) -> None:
+        super().__init__(variables)
+        self.marks_by_key = {name: Mark.SECRET for name in variables if is_secret_name(name) or name in also_secret}
+        self.asked: set[str] = set()
+
+    def credentials(self) -> list[str]:
+        """What a child might print, though no expression read it."""
+        named = [text for name, text in dict.items(self) if name in self.marks_by_key and len(text) >= SHORTEST]
+        return named + [password for text in dict.values(self) for password in passwords_in(text)]
+
+    def __getitem__(self, key: str) -> str:
+        self.asked.add(str(key))
+        return str(super().__getitem__(key))
+
+    def __contains__(self, key: object) -> bool:
+        self.asked.add(str(key))
+        return super().__contains__(key)
 
 
 def environment(env_file: Path | None) -> dict[str, str]:

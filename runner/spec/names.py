@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any, Final
 
 from runner.expr import ExprError, Expression, bare, expressions_in, render, split
+from runner.expr.deadline import Deadline, OutOfTime
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, BOOLEAN, TEXT, Shape, infer, mapping_of, shape_of
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
+from runner.spec.reads import Reads
 from runner.spec.schema import conform
 from runner.spec.step import StepSpec
 
 UNKNOWN: Final[Any] = object()
+PATIENCE_S = 0.5
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Names:
     certain: bool = True
     steps: dict[str, StepSpec] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    reads: Reads = field(default_factory=Reads)
+    slow: set[Expression] = field(default_factory=set)  # those that are left to the run, where they have a timeout
 
     @property
     def folder(self) -> Path:
@@ -46,6 +51,10 @@ class Names:
         """An inner scope with more names, such as `self`, `op` or `value`."""
         settled = {name: value for name, value in self.settled.items() if name not in shapes}
         return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps))
+
+    def apart(self) -> "Names":
+        """The same scope with `reads` of its own, for a place where to read a value is not to act on it."""
+        return replace(self, reads=Reads())
 
     def problem(self, node: object, message: str) -> None:
         self.problems.append(Problem(position(node) or self.where, message))
@@ -93,14 +102,27 @@ class Names:
         """`value` evaluated, if that takes only params and thresholds; else UNKNOWN."""
         try:
             if all(self.settles(expression) for expression in expressions_in(value)):
-                return render(value, self.settled)
+                with Deadline.after(PATIENCE_S).in_use():
+                    return render(value, self.settled)
         except ExprError:
             pass  # `text` reports it
+        except OutOfTime:
+            self.slow.update(expressions_in(value))
         return UNKNOWN
 
     def settles(self, expression: Expression) -> bool:
         """Whether `expression` can be evaluated now."""
-        return "payload(" not in expression.source and all(self._is_settled(path) for path in expression.paths)
+        if expression.is_random or expression in self.slow:
+            return False
+        return all(self._is_settled(path) for path in expression.paths)
+
+    def surely(self, condition: Any) -> bool:
+        """Whether a condition is already known to hold."""
+        try:
+            with Deadline.after(PATIENCE_S).in_use():
+                return self.settles(bare(condition)) and bare(condition).holds(self.settled)
+        except (ExprError, OutOfTime):
+            return False
 
     def conform(self, value: Any, definition: str, key: str | None = None) -> None:
         """Hold the expressions in `value` that can be evaluated now to the schema, as `schema.conform` will."""
@@ -136,9 +158,13 @@ class Names:
         return all(key in values for key in path[1:2] or declared)
 
     def _expression(self, expression: Expression, source: object) -> Shape:
+        self.reads.add(expression, self.steps)
         count = len(self.problems)
         shape = infer(expression.tree, self.shapes, lambda message: self.problem(source, message))
         if self.certain and count == len(self.problems) and self.settles(expression):
-            with self.reporting(source):
-                return shape_of(expression.evaluate(self.settled))
+            try:
+                with self.reporting(source), Deadline.after(PATIENCE_S).in_use():
+                    return shape_of(expression.evaluate(self.settled))
+            except OutOfTime:
+                self.slow.add(expression)
         return shape

@@ -9,7 +9,9 @@ from typing import Any
 
 from runner.expr import ExprError, expressions_in, number, render, to_text
 from runner.expr.errors import suggest
+from runner.expr.marks import Mark, MarkedDict, Watcher
 from runner.expr.values import brief, is_number
+from runner.spec.environment import Variables
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 
@@ -28,6 +30,7 @@ class Param:
     env: str | None = None
     choices: list[Any] = field(default_factory=list)
     secret: bool = False
+    is_credential: bool = False  # the scenario uses it as a password or a token, which makes it secret too
 
     @property
     def kind(self) -> str:
@@ -56,29 +59,33 @@ def flag_spelling(name: str) -> str:
 
 
 def resolve(
-    params: Mapping[str, Param], given: Mapping[str, Any], env: Mapping[str, str], problems: list[Problem]
-) -> dict[str, Any]:
+    params: Mapping[str, Param], given: Mapping[str, Any], env: Variables, problems: list[Problem]
+) -> MarkedDict:
     """The value of each param that has one. A default may read `env` and the params above it."""
-    values: dict[str, Any] = {}
+    values = MarkedDict()
     for name, param in params.items():
         where: Position | str = param.where
+        is_secret = param.secret or param.is_credential
         try:
             if name in given:
                 where = f"param {name} on the command line"
                 value = _convert(param, given[name], Path.cwd())
-            elif param.env and env.get(param.env):
+            elif param.env and (text := dict.get(env, param.env)):
                 where = f"param {name} from ${param.env}"
-                value = _convert(param, env[param.env], Path.cwd())
+                is_secret = is_secret or Mark.SECRET in env.marks_at(param.env)
+                value = _convert(param, text, Path.cwd())
             elif param.required or _waits_on(param, params.keys() - values.keys()):
                 continue
             else:
-                value = render(param.default, {"params": dict(values), "env": env})
+                with Watcher() as read:
+                    value = render(param.default, {"params": values, "env": env})
+                is_secret = is_secret or read.secret
                 if value is not None and param.type:
                     value = _convert(param, value, param.where.file.parent)
             _check_choice(param, value)
-            values[name] = value
+            values.put(name, value, Mark.SECRET if is_secret else Mark.NONE)
         except ExprError as error:
-            problems.append(Problem(where, "the value is not of the right form" if param.secret else str(error)))
+            problems.append(Problem(where, "the value is not of the right form" if is_secret else str(error)))
     return values
 
 

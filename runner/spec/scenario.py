@@ -2,16 +2,21 @@
 
 import functools
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError, render_text, to_text
+from runner.expr.credentials import passwords_in
+from runner.expr.marks import Mark, MarkedDict, shown_items
+from runner.expr.secrets import Secrets
 from runner.expr.values import as_typed
 from runner.spec import schema, source
-from runner.spec.environment import environment as environment
-from runner.spec.nodes import Map, key_of, listed, position
+from runner.spec.credentials import Credentials
+from runner.spec.environment import Variables, environment
+from runner.spec.nodes import Map, key_of, listed, position, texts_in
 from runner.spec.params import Param, declared, resolve
 from runner.spec.problems import BadInput, Position, Problem
 
@@ -40,7 +45,14 @@ class Document:
 
     @functools.cached_property
     def params(self) -> dict[str, Param]:
-        return declared({name: node for name, node in self.section("params").items() if id(node) not in self.faulty})
+        found = declared({name: node for name, node in self.section("params").items() if id(node) not in self.faulty})
+        for name in self.credentials.names_under("params") & found.keys():
+            found[name] = replace(found[name], is_credential=True)
+        return found
+
+    @functools.cached_property
+    def credentials(self) -> Credentials:
+        return Credentials.used_in(self.root)
 
     def section(self, key: str) -> dict[str, Any]:
         found = self.root.get(key)
@@ -49,12 +61,17 @@ class Document:
 
 @dataclass
 class Scenario:
-    """A document bound to values. `params` lacks a required param that was not given."""
+    """A document bound to values. `params` lacks a required param that was not given.
+
+    `env` is for children, and `variables` is the same for expressions.
+    """
 
     document: Document
-    params: dict[str, Any]
-    env: dict[str, str]
+    params: MarkedDict = field(default_factory=MarkedDict)
+    env: dict[str, str] = field(default_factory=dict)
+    variables: Variables = field(default_factory=lambda: Variables({}))
     env_file: Path | None = None
+    secrets: Secrets = field(default_factory=Secrets)
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -62,14 +79,22 @@ class Scenario:
         return self.document.path.parent
 
     @property
-    def shown_params(self) -> dict[str, Any]:
-        declared = self.document.params
-        return {name: "***" if declared[name].secret else as_typed(value) for name, value in self.params.items()}
+    def secret_params(self) -> list[str]:
+        return [name for name in self.params if Mark.SECRET in self.params.marks_at(name)]
 
     @property
-    def secrets(self) -> list[str]:
-        hidden = [self.params.get(name) for name, param in self.document.params.items() if param.secret]
-        return [to_text(item) for value in hidden for item in listed(value)]
+    def shown_params(self) -> dict[str, Any]:
+        return {name: as_typed(value) for name, value in shown_items(self.params)}
+
+    @contextmanager
+    def guarding_secrets(self) -> Iterator[None]:
+        """For all work with the scenario: what is computed from a secret joins `secrets`, and no refusal shows one."""
+        try:
+            with self.secrets.in_use():
+                yield
+        except BadInput as error:
+            mask = self.secrets.mask_message
+            raise BadInput([Problem(each.where, mask(each.message)) for each in error.problems]) from None
 
 
 def load(path: Path) -> Document:
@@ -150,14 +175,31 @@ def _required_name(entry: Any) -> Any:
 
 
 def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
-    scenario = Scenario(document, {}, environment(None))
-    if "env_file" in document.root:
-        node = document.root["env_file"]
-        try:
-            scope = {"env": scenario.env, "params": resolve(document.params, given, scenario.env, [])}
-            scenario.env_file = scenario.folder / render_text(node, scope)
-            scenario.env = environment(scenario.env_file)
-        except (ExprError, OSError, UnicodeError) as error:
-            scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))
-    scenario.params = resolve(document.params, given, scenario.env, scenario.problems)
+    scenario = Scenario(document)
+    scenario.secrets.add(document.credentials.texts)
+    with scenario.guarding_secrets():
+        _take_environment(scenario, None)
+        if "env_file" in document.root:
+            node = document.root["env_file"]
+            try:
+                scope = {"env": scenario.variables, "params": resolve(document.params, given, scenario.variables, [])}
+                scenario.env_file = scenario.folder / render_text(node, scope)
+                _take_environment(scenario, scenario.env_file)
+            except (ExprError, OSError, ValueError) as error:
+                scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))
+        scenario.params = resolve(document.params, given, scenario.variables, scenario.problems)
+    for name, value in scenario.params.items():
+        if document.params[name].secret:
+            scenario.secrets.add(to_text(item) for item in listed(value) if item is not None)
+        elif name in scenario.secret_params:
+            scenario.secrets.learn(value)
+        scenario.secrets.add(password for text in texts_in(value) for password in passwords_in(text))
     return scenario
+
+
+def _take_environment(scenario: Scenario, env_file: Path | None) -> None:
+    document = scenario.document
+    of_params = {param.env for param in document.params.values() if param.secret and param.env}
+    scenario.env = environment(env_file)
+    scenario.variables = Variables(scenario.env, of_params | document.credentials.names_under("env"))
+    scenario.secrets.add(scenario.variables.credentials())

@@ -83,7 +83,7 @@ class Context(Protocol):
         """Seconds on the cell's clock."""
 
     def is_read(self, key: str) -> bool:
-        """Whether any step spells out `ID.key`, and so looks at that key of this step's result."""
+        """Whether an expression of the scenario reads that key of this step's result."""
 
     def artifact(self, suffix: str) -> Path:
         """A path of this step's own in the run folder, such as `artifact(".stdout")`. A secret step's is temporary."""

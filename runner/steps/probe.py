@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from runner.expr import NeverRan, NoData, bare
+from runner.expr.deadline import OutOfTime, check_time, current_deadline
 from runner.expr.parsers import ParseError
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record
 from runner.probes.probe import EVERY, Probe, Reader, duration
@@ -169,15 +170,18 @@ class Wait(_Probing):
                 raise Failure("`of` names no instance")
             ctx.proceed()
             # Each instance has its own turn, so that one which hangs does not hide another.
-            tasks = [asyncio.ensure_future(poll(reader)) for reader in readers]
+            deadline = current_deadline().within(within)
+            with deadline.in_use():
+                tasks = [asyncio.ensure_future(poll(reader)) for reader in readers]
             try:
                 await _first([*tasks, asyncio.ensure_future(ctx.stopping.wait())], within)
             except asyncio.CancelledError:
                 self._give_up(ctx, readers, always_warn=True)
                 raise
         for task in tasks:
-            with suppress(asyncio.CancelledError):
+            with suppress(asyncio.CancelledError, OutOfTime):
                 task.result()
+        check_time()  # it may be the step's own time that ran out
         if not result["met"]:
             self._give_up(ctx, readers, always_warn=False)
 

@@ -1,24 +1,28 @@
 """`table`: rows for a CSV in the run folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, render_text
+from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render_shown, render_text
+from runner.expr.marks import Mark, MarkedList, Watcher, with_marks
 from runner.expr.shapes import ANY, NUMBER, Shape, list_of, record
+from runner.expr.template import render_marked
 from runner.expr.values import is_list, kind
+from runner.results.secrets import Data
 from runner.spec.names import Names
 from runner.spec.schema import conform
 from runner.steps.base import Context, Step
 
 
-def items_of(source: Any, scope: Scope) -> Any:
-    """What `in` gives to go through. A mapping's items have `key` and `value`."""
-    items = render(source, scope)
-    if isinstance(items, Mapping):
-        return [{"key": key, "value": value} for key, value in items.items()]
-    if not is_list(items):
-        raise ExprError(f"`in` needs a list, not {kind(items)}").at(source)
-    return items
+def items_of(source: Any, scope: Scope) -> tuple[Sequence[Any], Mark]:
+    """What `in` gives to go through, and the marks of each item. A mapping's items have `key` and `value`."""
+    items, marks = render_marked(source, scope)
+    with Watcher() as read:
+        if isinstance(items, Mapping):
+            items = [{"key": key, "value": value} for key, value in items.items()]
+        if not is_list(items):
+            raise ExprError(f"`in` needs a list, not {kind(items)}").at(source)
+    return items, marks | read.marks | (items.marks & Mark.SECRET if isinstance(items, MarkedList) else Mark.NONE)
 
 
 def item_shape(source: Any, names: Names) -> Shape:
@@ -42,15 +46,18 @@ class Table(Step):
 
     async def run(self, ctx: Context) -> None:
         name = render_text(self.value["name"], ctx.scope)
+        if name != render_shown(self.value["name"], ctx.scope):
+            raise ExprError("a table's name becomes a file's, so it cannot hold a secret").at(self.value["name"])
         conform(name, "label")
         scope = dict(ctx.scope)
         gaps: dict[str, str] = {}
         rows = ctx.rows(".rows.jsonl")
         batch = []
-        for index, item in enumerate(items_of(self.value.get("in", [None]), scope), 1):
+        items, marks = items_of(self.value.get("in", [None]), scope)
+        for index, item in enumerate(items, 1):
             if "in" in self.value:
-                scope.update(item=item, index=index)
-            batch.append({heading: self._cell(heading, scope, gaps) for heading in self.value["columns"]})
+                scope.update(item=with_marks(item, marks), index=index)
+            batch.append({heading: Data(self._cell(heading, scope, gaps)) for heading in self.value["columns"]})
             if len(batch) == 1000:
                 rows.extend(batch)
                 batch.clear()
@@ -63,7 +70,7 @@ class Table(Step):
     def _cell(self, heading: str, scope: Scope, gaps: dict[str, str]) -> Any:
         source = self.value["columns"][heading]
         try:
-            return bare(source).evaluate(scope)
+            return bare(source).shown(scope)
         except ExprError as error:
             if isinstance(error, NeverRan) or not isinstance(error, NoData):
                 raise error.at(source) from None

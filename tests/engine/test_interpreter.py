@@ -172,7 +172,7 @@ def test_secrets_are_in_nothing_that_the_runner_writes(cli):
     )
     written = [path for path in outcome.folder.rglob("*") if path.is_file() and path.suffix != ".stderr"]
     text = outcome.stdout + outcome.stderr + "".join(path.read_text() for path in written)
-    assert "Bearer ***" in text
+    assert outcome.cell["values"] == {"header": "***"}
     assert [word for word in ("hunter2", "session-9f8e7d", "never-dumped") if word in text] == []
 
 

@@ -1,4 +1,4 @@
-"""How a cell is going: each thing that went wrong, and the status and reason that follow."""
+"""A cell's status and reason, from each thing that went wrong in it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,11 +19,6 @@ class Trouble:
 class Outcome:
     troubles: list[Trouble] = field(default_factory=list)
 
-    @property
-    def endings(self) -> list[Trouble]:
-        """A failed check fails the cell; everything else also ends it."""
-        return [trouble for trouble in self.troubles if trouble.status != "failed"]
-
     def has(self, status: CellStatus) -> bool:
         return any(trouble.status == status for trouble in self.troubles)
 
@@ -32,8 +27,8 @@ class Outcome:
         return next((status for status in CELL_STATUSES if self.has(status)), "passed")
 
     def fields(self) -> dict[str, Any]:
-        """For the `cell_ended` event. The first reason stands, and later errors are kept beside it."""
-        reasons = [trouble.reason for trouble in self.endings or self.troubles[:1]]
+        """For the `cell_ended` event. One reason stands, and the others are kept beside it."""
+        reasons = [trouble.reason for trouble in self._by_weight()]
         return {
             "status": self.status,
             "reason": reasons[0] if reasons else None,
@@ -42,3 +37,10 @@ class Outcome:
             "dnf_allowed": bool(self.troubles) and all(trouble.allowed for trouble in self.troubles),
             "setup_failed": self.status == "error" and self.troubles[0].at_setup,
         }
+
+    def _by_weight(self) -> list[Trouble]:
+        """What ended the cell, then the first failure that did not, and last a DNF that is no reason to fail."""
+        endings = [each for each in self.troubles if each.status != "failed" and not each.allowed]
+        failures = [each for each in self.troubles if each.status == "failed"]
+        allowed = [each for each in self.troubles if each.allowed]
+        return endings + failures[:1] + allowed

@@ -1,0 +1,51 @@
+"""What a scenario's expressions read. Only a parsed expression reads a name: the same letters in a comment do not."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from jinja2 import nodes
+
+from runner.expr import Expression
+from runner.expr.expression import Path
+from runner.spec.step import StepSpec
+
+
+@dataclass
+class Reads:
+    paths: set[Path] = field(default_factory=set)
+    # A step's id means the step that is in scope, so two routines may each have an `r`.
+    _of_steps: set[tuple[int, str | int]] = field(default_factory=set)
+    # Through a call, a loop or a variable, the step is known by its id alone.
+    _of_ids: set[tuple[str | int, str | int]] = field(default_factory=set)
+
+    def add(self, expression: Expression, steps: Mapping[str, StepSpec]) -> None:
+        """`steps` are those in scope where the expression stands."""
+        self.paths |= expression.paths
+        for path in expression.paths:
+            step = steps.get(str(path[0]))
+            if step and len(path) > 1:
+                self._of_steps.add((id(step.node), path[1]))
+            self._of_ids.update(pairwise(path[1:] if step else path))
+        for keys in _keys_of_computed_values(expression):
+            self._of_ids.update(pairwise(keys))
+
+    def has_key(self, step: StepSpec, key: str) -> bool:
+        """Whether an expression reads that key of the step's result."""
+        return (id(step.node), key) in self._of_steps or (step.id, key) in self._of_ids
+
+    def has_name(self, root: str, name: str) -> bool:
+        """Whether an expression reads `root.name`, or takes all of `root` and so may."""
+        return any(path[0] == root and path[1:2] in ((), (name,)) for path in self.paths)
+
+
+def _keys_of_computed_values(expression: Expression) -> Iterator[list[str]]:
+    """Such as `r.met` in `(loop.items | last).r.met` and in `loop.items | map(attribute='r.met')`."""
+    whole = nodes.Output([expression.tree])
+    for read in whole.find_all(nodes.Getattr):
+        if isinstance(read.node, nodes.Getattr):
+            yield [read.node.attr, read.attr]
+    for call in whole.find_all(nodes.Filter):
+        given = [pair.value for pair in call.kwargs if pair.key == "attribute"]
+        given += call.args[:1] if call.name in ("selectattr", "rejectattr", "groupby") else []
+        yield from (str(each.value).split(".") for each in given if isinstance(each, nodes.Const))
