@@ -130,9 +130,19 @@ def _make_plan(document: Document, options: Options) -> Plan:
         if problems := found.problems + _lacking(scenario, options):
             raise BadInput(problems)
         try:
-            return _settle(scenario, options, found)
+            plan = _settle(scenario, options, found)
+            _require_loads_within_limits(plan)
         except ExprError as error:
             raise _bad(error, scenario) from None
+    return plan
+
+
+def _require_loads_within_limits(plan: Plan) -> None:
+    from runner.load.cluster.url import parse
+    from runner.steps.load_limits import check_load_limits
+
+    scopes = ({**plan.scope, "matrix": row.values} for row in plan.rows)
+    check_load_limits(plan.root, scopes, parse(plan.options.cluster or "local"))
 
 
 def _lacking(scenario: Scenario, options: Options) -> list[Problem]:

@@ -16,6 +16,7 @@ from runner.steps.verbs import VERBS, step_for
 
 MAX_STEPS = 20_000
 MAX_CALL_DEPTH = 20
+MAX_BLOCK_DEPTH = 100
 
 COMMON = {"status": TEXT, "started_s": NUMBER, "ended_s": NUMBER, "elapsed_s": NUMBER}
 EARLY_KEYS = ("pid", "log", "streams", "started_s")
@@ -49,6 +50,7 @@ class StepChecker:
     running: dict[str, Shape] = field(default_factory=dict)  # background steps, with their shapes once joined
     stack: list[str] = field(default_factory=list)
     count: int = 0
+    depth: int = 0
 
     def steps(self, nodes: list[Any], names: Names, own: dict[str, Any]) -> None:
         """Check `nodes`, adding what they define to `names`. `own` has the names of this level, ids by their node."""
@@ -158,7 +160,12 @@ class StepChecker:
 
     def _block(self, nodes: list[Any], inner: Names) -> Shape:
         own: dict[str, Any] = {}
+        if self.depth == MAX_BLOCK_DEPTH:
+            inner.problem(nodes, f"calls and loops within each other are beyond the limit of {MAX_BLOCK_DEPTH} levels")
+            return ANY
+        self.depth += 1
         self.steps(nodes, inner, own)
+        self.depth -= 1
         return record(**{str(name): self.running.get(name) or inner.shapes[name] for name in own})
 
     def _call(self, value: Any, names: Names) -> Shape:

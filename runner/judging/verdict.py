@@ -56,9 +56,6 @@ def _failure(results: Results) -> str | None:
 def _failure_before_resuming(results: Results) -> str | None:
     """To run something again does not undo its failure. Only a setup may be mended, since it measures nothing."""
     for attempt in results.earlier:
-        if attempt.key == SETUP:
-            continue
-        reason = attempt.first_failure if attempt.status == "interrupted" else attempt.reason
-        if reason and not attempt.ok:
-            return f"before the run was resumed, {attempt.key} failed: {reason}"
+        if attempt.key != SETUP and attempt.own_failure:
+            return f"before the run was resumed, {attempt.key} failed: {attempt.own_failure}"
     return None

@@ -2,16 +2,26 @@
 
 import json
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, get_args
 
 from runner.expr.bounds import Side
 from runner.results.migration import guessed_bound
-from runner.results.records import SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results
+from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results, RunStatus, Verdict
 
 Event = dict[str, Any]
 
+_WORDS: dict[type, dict[str, tuple[str, ...]]] = {
+    Results: {"status": get_args(RunStatus)},
+    Cell: {"status": CELL_STATUSES},
+    Check: {"verdict": get_args(Verdict)},
+}
+
 
 def _known(record: type, event: Event) -> dict[str, Any]:
+    """The event's fields that the record has. A word that no report could show is damage."""
+    for name, words in _WORDS.get(record, {}).items():
+        if name in event and event[name] not in words:
+            raise ValueError(f"unknown {name}")
     return {each.name: event[each.name] for each in fields(record) if each.name in event}
 
 
@@ -81,9 +91,8 @@ class History:
         results.warnings.append(event["note"])
         for attempt in self.to_repeat():
             results.earlier.append(_moved(attempt, event.get("kept")))
-            reason = attempt.first_failure if attempt.status == "interrupted" else attempt.reason
-            if reason:
-                results.warnings.append(f"Before the run was resumed, {attempt.key} failed: {reason}")
+            if attempt.own_failure:
+                results.warnings.append(f"Before the run was resumed, {attempt.key} failed: {attempt.own_failure}")
         results.cells[:] = [cell for cell in results.cells if cell.key in self.finished]
         results.status, results.reason, results.setup, results.teardown = "running", None, None, None
         results.checks, results.comparisons = [], []

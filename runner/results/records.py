@@ -98,6 +98,13 @@ class Cell:
         """Whether the cell lets the run pass."""
         return self.status == "passed" or self.dnf_allowed
 
+    @property
+    def own_failure(self) -> str | None:
+        """Why it did not pass, leaving aside that it was broken off."""
+        if self.status == "interrupted":
+            return self.first_failure
+        return None if self.ok else self.reason
+
     def recorded(self, name: str) -> Any:
         """A value as it was when it was recorded: infinite, or only a bound, if it was. None if there is none."""
         if name in self.infinite:

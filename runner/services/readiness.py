@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.expr.deadline import OutOfTime, check_time, current_deadline
 from runner.probes.command import Output
 from runner.probes.files import File
 from runner.probes.probe import EVERY, Probe, Reader, duration
@@ -52,12 +53,14 @@ async def _poll(instance: Instance, reader: Reader) -> None:
     assert process
     limit = duration(reader.node, "timeout", TIMEOUT, scope)
     every = duration(reader.node, "every", EVERY, scope)
+    deadline = current_deadline().within(limit)
     try:
         async with asyncio.timeout(limit):
             while True:
                 # With `may_exit`, the first process may leave a daemon to do the serving.
                 over = process.gone.done() if instance.may_exit else not instance.running
-                met = await reader.met()
+                with deadline.in_use():
+                    met = await reader.met()
                 if met and (instance.running or instance.may_exit):
                     return
                 if over:
@@ -66,7 +69,8 @@ async def _poll(instance: Instance, reader: Reader) -> None:
                         problem += "; a service must stay in the foreground"
                     raise _failure(instance, problem)
                 await asyncio.wait([process.gone], timeout=every)
-    except TimeoutError:
+    except (TimeoutError, OutOfTime):
+        check_time()  # it may be the step's own time that ran out
         raise _failure(instance, f"was not ready in {limit:g} s: {reader.obstacle}{_apart(instance, reader)}") from None
     except SpawnError as error:
         raise SpawnError(f"the `ready` of {instance.name} {error}{_apart(instance, reader)}") from None
