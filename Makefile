@@ -7,10 +7,13 @@ WORKERS ?= 4
 demo: .venv/base
 	$(BIN)/runner run quickstart
 
+# Tests start the runner hundreds of times, so it is compiled even where Python is set to write no bytecode.
 test: .venv/test
+	$(BIN)/python -m compileall -q runner
 	$(BIN)/pytest -n $(WORKERS) -m "not slow"
 
 test-slow: .venv/test
+	$(BIN)/python -m compileall -q runner
 	$(BIN)/pytest -m slow
 
 test-lowest: .venv/base

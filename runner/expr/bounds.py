@@ -71,7 +71,7 @@ def after_arithmetic(sign: str, left: float, right: float, result: float) -> Any
         return bounded(result, [first, _flipped(second)])
     if sign in ("*", "/", "//"):
         # The true value of a bound that points towards zero may have the other sign.
-        crosses_zero = second is (Side.AT_MOST if right > 0 else Side.AT_LEAST)
+        crosses_zero = second is (Side.AT_MOST if right >= 0 else Side.AT_LEAST)
         if crosses_zero and (first or sign != "*"):
             return bounded(result, [Side.UNKNOWN])
         second = second if sign == "*" else _flipped(second)

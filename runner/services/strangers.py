@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.expr import ExprError
+from runner.expr.deadline import OutOfTime, check_time, current_deadline
 from runner.probes.probe import Probe, Reader
 from runner.probes.source import Surroundings
 from runner.process.ports import is_served
@@ -46,8 +47,11 @@ async def _seems_ready(instance: Instance, around: Surroundings, folder: Path) -
     # A probe may well need what only the start brings, such as `self.pid`. Its real mistakes show after the start.
     with suppress(ExprError, Failure, OSError):
         async with Reader(probe, replace(around, starting=instance), instance) as reader:
+            limit = LATER_LOOK_S if instance.was_ready else FIRST_LOOK_S
             try:
-                return await asyncio.wait_for(reader.met(), LATER_LOOK_S if instance.was_ready else FIRST_LOOK_S)
-            except TimeoutError:
+                with current_deadline().within(limit).in_use():
+                    return await asyncio.wait_for(reader.met(), limit)
+            except (TimeoutError, OutOfTime):
+                check_time()  # it may be the step's own time that ran out
                 instance.probe_blocks = True
     return False

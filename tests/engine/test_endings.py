@@ -199,6 +199,27 @@ def test_a_full_disk(cli):
     assert [cell["values"] for cell in cells[:2]] == [{"n": 1}, {"n": 2}]
 
 
+def test_a_cell_during_which_the_disk_was_full_for_a_moment_does_not_pass(cli):
+    cli.write(
+        "s.yaml",
+        """
+        repetitions: 3
+        steps:
+          - id: server
+            shell: |
+              if [ ${{ cell.repetition }} = 2 ]; then
+                cat /dev/zero > disk/filler || echo PANIC || sleep 1
+                rm disk/filler
+              fi
+          - assert: "'PANIC' not in server.stdout"
+        """,
+    )
+    done = on_a_small_disk(cli, "size=1m", "runner run s.yaml --out disk/out --json")
+    cells = json.loads(done.stdout)["cells"]
+    assert (done.code, [cell["status"] for cell in cells]) == (1, ["passed", "invalid", "passed"])
+    assert cells[1]["checks"][0]["verdict"] == "pass"
+
+
 def test_a_read_only_folder_is_refused_before_anything_starts(cli):
     cli.write("s.yaml", "steps: [run: touch started]")
     done = on_a_small_disk(cli, "ro", "runner run s.yaml --out disk/out")

@@ -187,3 +187,17 @@ def test_a_check_on_medians_reads_the_matrix_value(cli):
         code=1,
     )
     assert verdicts(outcome.results) == ["pass", "fail"]
+
+
+def test_an_allowed_dnf_hides_no_other_failure(cli, serve):
+    server = serve(b"HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n")
+    outcome = cli.run(
+        f"""
+        steps:
+          - {{background: true, load: {{http: "{server.url}", concurrency: 1, duration: 5m}}}}
+          - {{sleep: 5m, timeout: 1500ms, allow_dnf: true}}
+        """,
+        code=1,
+    )
+    assert "500" in outcome.results["reason"]
+    assert (outcome.cell["status"], outcome.cell["dnf_allowed"]) == ("dnf", False)

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import pytest
+
+from runner.judging.cell import Outcome, Trouble
+from runner.judging.verdict import Ending, ran_every_cell, verdict
+from runner.results.records import Cell, Check, Results
+
+FAILED, AGAIN = Trouble("failed", "a check"), Trouble("failed", "another check")
+ALLOWED, DNF = Trouble("dnf", "allowed", allowed=True), Trouble("dnf", "slow")
+ERROR, NO_START = Trouble("error", "died", "its log"), Trouble("error", "no start", at_setup=True)
+INVALID, SIGNAL = Trouble("invalid", "a gate"), Trouble("interrupted", "a signal")
+
+
+@pytest.mark.parametrize(
+    ("troubles", "status", "reasons", "allowed", "at_setup"),
+    [
+        ([], "passed", [None], False, False),
+        ([FAILED, AGAIN], "failed", ["a check"], False, False),
+        ([ALLOWED], "dnf", ["allowed"], True, False),
+        ([ALLOWED, FAILED], "dnf", ["a check", "allowed"], False, False),
+        ([ALLOWED, DNF], "dnf", ["slow", "allowed"], False, False),
+        ([FAILED, ERROR, DNF], "error", ["died", "slow", "a check"], False, False),
+        ([NO_START, ERROR], "error", ["no start", "died"], False, True),
+        ([FAILED, NO_START], "error", ["no start", "a check"], False, False),
+        ([NO_START, INVALID], "invalid", ["no start", "a gate"], False, False),
+        ([INVALID, SIGNAL], "interrupted", ["a gate", "a signal"], False, False),
+    ],
+)
+def test_a_cells_status_and_reasons(troubles, status, reasons, allowed, at_setup):
+    assert Outcome(troubles).fields() == {
+        "status": status,
+        "reason": reasons[0],
+        "later_errors": reasons[1:],
+        "log_tail": "its log" if ERROR in troubles else "",
+        "dnf_allowed": allowed,
+        "setup_failed": at_setup,
+    }
+
+
+GOOD = Cell("1", status="passed", reason=None)
+BAD, WORSE = Cell("2", status="failed", reason="a check"), Cell("3", status="error", reason="died")
+EXCUSED = Cell("4", status="dnf", reason="slow", dnf_allowed=True)
+UNSTARTED = Cell("5", status="error", reason="no start", setup_failed=True)
+BROKEN_OFF = Cell("6")
+TEARDOWN = replace(BAD, key="teardown")
+
+
+def run_of(*cells, planned=None, **more):
+    return Results(cells=list(cells), planned=[{"repetitions": 1}] * (planned or len(cells)), **more)
+
+
+@pytest.mark.parametrize(
+    ("results", "status", "reason"),
+    [
+        (run_of(GOOD), "passed", None),
+        (run_of(GOOD, EXCUSED, teardown=GOOD, checks=[Check("c", "c", "known_gap")]), "passed", None),
+        (run_of(BAD), "failed", "a check"),
+        (run_of(replace(BAD, reason=None)), "failed", "failed"),
+        (run_of(GOOD, BAD), "failed", "1 of 2 cells did not pass, the first because a check"),
+        (run_of(GOOD, BAD, WORSE), "failed", "2 of 3 cells did not pass, the first because a check"),
+        (run_of(UNSTARTED), "setup_failed", "no start"),
+        (run_of(UNSTARTED, GOOD), "failed", "1 of 2 cells did not pass, the first because no start"),
+        (run_of(GOOD, teardown=TEARDOWN), "failed", "teardown failed: a check"),
+        (run_of(GOOD, checks=[Check("c", "c", "no_data")]), "failed", "the check `c` did not pass"),
+        (run_of(GOOD, planned=2), "failed", "not every cell was run"),
+        (run_of(), "failed", "not every cell was run"),
+        (run_of(GOOD, earlier=[replace(BAD, key="setup"), BROKEN_OFF, EXCUSED, GOOD]), "passed", None),
+        (run_of(GOOD, earlier=[GOOD, TEARDOWN]), "failed", "before the run was resumed, teardown failed: a check"),
+        (
+            run_of(GOOD, earlier=[replace(BROKEN_OFF, first_failure="errors")]),
+            "failed",
+            "before the run was resumed, 6 failed: errors",
+        ),
+    ],
+)
+def test_a_runs_verdict(results, status, reason):
+    assert verdict(results, Ending()) == (status, reason)
+
+
+def test_the_way_in_which_a_run_ended_counts_in_this_order():
+    ending = Ending("SIGINT", "no room", "other builds", "no setup", "a bug")
+    for field, expected in [
+        ("signal", ("interrupted", "interrupted by SIGINT")),
+        ("unwritten", ("failed", "no room")),
+        ("refusal", ("interrupted", "other builds")),
+        ("setup_failure", ("setup_failed", "no setup")),
+        ("own_failure", ("failed", "a bug")),
+    ]:
+        assert verdict(run_of(GOOD), ending) == expected
+        ending = replace(ending, **{field: None})
+
+
+def test_a_cell_that_was_broken_off_has_not_been_run():
+    assert ran_every_cell(run_of(GOOD, BAD))
+    assert not ran_every_cell(run_of(GOOD, BROKEN_OFF))
