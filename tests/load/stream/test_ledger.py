@@ -2,6 +2,7 @@
 
 import asyncio
 import zlib
+from itertools import islice
 from collections import Counter
 from dataclasses import asdict
 
@@ -138,6 +139,15 @@ def test_a_store_that_compresses_or_removes_duplicates_gains_nothing(size):
     stored = b"".join(payloads.make(producer, number) for producer in (1, 2) for number in range(20_000 // size))
     assert len(zlib.compress(stored)) >= len(stored)
     assert len({stored[start : start + 8] for start in range(len(stored) - 7)}) == len(stored) - 7
+
+
+@pytest.mark.parametrize("size", [0, 1, 7, 12, 13, 16, 100, 4096])
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_records_made_together_are_those_made_alone(size, at_once):
+    payloads = Payloads(size, seed=1)
+    together = list(islice(payloads.in_order(5, at_once), 10))
+    assert together == [payloads.make(5, number) for number in range(10)]
+    assert {len(record) for record in together} == {size}
 
 
 class Impatient:

@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import time
 from dataclasses import dataclass
+from itertools import islice
 
 from runner.load.drivers.base import Generator
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
@@ -16,6 +17,8 @@ from runner.results.failures import SetupFailure
 
 RESUBSCRIBE_S = 0.1
 CLOCK_SLACK_S = 0.001
+MADE_AHEAD_BYTES = 256 << 10  # over all lanes
+MADE_AHEAD_RECORDS = 128
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,17 @@ class StreamDriver(CoroutineDriver):
 class Appender(StreamDriver):
     def __init__(self, settings: Settings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        self._payloads = Payloads(settings.size, settings.seed)
         self._producers = {lane: (secrets.randbits(32), Written()) for lane in generator.lanes}
+        payloads = Payloads(settings.size, settings.seed)
+        at_once = min(MADE_AHEAD_BYTES // max(settings.size * len(generator.lanes), 1), MADE_AHEAD_RECORDS)
+        self._records = {lane: payloads.in_order(producer, at_once) for lane, (producer, _) in self._producers.items()}
 
     async def perform(self, op: Op) -> Moved:
         lane, batch = op.lane, self.settings.batch
-        producer, written = self._producers[lane]
+        _, written = self._producers[lane]
         first = written.issued
         written.issued += batch
-        records = [self._payloads.make(producer, number) for number in range(first, first + batch)]
+        records = list(islice(self._records[lane], batch))
         try:
             await self.backend.append(self.settings.streams[lane], records)
         except StreamError as error:

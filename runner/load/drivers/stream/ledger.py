@@ -1,6 +1,7 @@
 """What an append load wrote and what was acknowledged, and the comparison with what a stream holds."""
 
 import hashlib
+import itertools
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +13,12 @@ NAME_BYTES = 12  # at the start of a record: its number, from 0, in 64 bits, and
 _NAMES = 1 << 96
 _MIXER = 0x9E3779B97F4A7C15F39CC061  # odd, so that multiplying by it can be undone
 _UNMIXER = pow(_MIXER, -1, _NAMES)
+_PADDING_BYTES = 16 - NAME_BYTES
+
+
+def _name(producer: int, number: int) -> bytes:
+    mixed = (number << 32 | producer) * _MIXER % _NAMES
+    return (mixed ^ mixed >> 48).to_bytes(NAME_BYTES)
 
 
 class Payloads:
@@ -24,20 +31,37 @@ class Payloads:
     def __init__(self, size: int, seed: int) -> None:
         import numpy as np
 
-        self._xor = np.bitwise_xor
-        words = size // 8
-        self._noise = np.frombuffer(hashlib.shake_128(b"%d" % seed).digest(words * 8), np.uint64)
-        # The name ends where the third word starts, so that the words of the body are aligned.
-        buffer = np.empty(2 + words, np.uint64)
-        self._key, self._body = buffer[1:2].reshape(()), buffer[2:]
-        from_name = buffer.data.cast("B")[16 - NAME_BYTES :]
+        self._numpy, self._size = np, size
+        self._noise = np.frombuffer(hashlib.shake_128(b"%d" % seed).digest(size // 8 * 8), np.uint64)
+        # The padding aligns the body's words, and makes the name's last 64 bits the second word.
+        self._layout = np.dtype([("padding", "u4"), ("name", f"V{NAME_BYTES}"), ("body", "u8", self._noise.shape)])
+        words = np.empty(1, self._layout).view("u8")
+        self._key, self._body = words[1:2].reshape(()), words[2:]
+        from_name = words.data.cast("B")[_PADDING_BYTES:]
         self._name, self._record = from_name[:NAME_BYTES], from_name[:size]
 
     def make(self, producer: int, number: int) -> bytes:
-        mixed = (number << 32 | producer) * _MIXER % _NAMES
-        self._name[:] = (mixed ^ mixed >> 48).to_bytes(NAME_BYTES)
-        self._xor(self._noise, self._key, self._body)
+        self._name[:] = _name(producer, number)
+        self._numpy.bitwise_xor(self._noise, self._key, self._body)
         return self._record.tobytes()
+
+    def in_order(self, producer: int, at_once: int) -> Iterator[bytes]:
+        """A producer's records from number 0. To make `at_once` small ones together saves most of numpy's overhead."""
+        if at_once <= 1:
+            return (self.make(producer, number) for number in itertools.count())
+        return self._in_blocks(producer, at_once)
+
+    def _in_blocks(self, producer: int, length: int) -> Iterator[bytes]:
+        np = self._numpy
+        block = np.empty(length, self._layout)
+        keys = block.view("u8").reshape(length, -1)[:, 1:2]
+        view = block.view("u1").data
+        records = [view[start : start + self._size] for start in range(_PADDING_BYTES, block.nbytes, block.itemsize)]
+        for first in itertools.count(0, length):
+            names = [_name(producer, number) for number in range(first, first + length)]
+            block["name"] = np.frombuffer(b"".join(names), self._layout["name"])
+            np.bitwise_xor(self._noise, keys, block["body"])
+            yield from map(memoryview.tobytes, records)
 
     def identify(self, data: bytes) -> tuple[int, int] | None:
         """The producer and number, or None if the record is not as it was written."""
