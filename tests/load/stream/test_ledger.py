@@ -2,9 +2,9 @@
 
 import asyncio
 import zlib
-from itertools import islice
 from collections import Counter
 from dataclasses import asdict
+from itertools import islice
 
 import pytest
 from hypothesis import given, settings
