@@ -160,7 +160,9 @@ class LoadRun:
 
     def _judge_cancelled(self, result: Mapping[str, Any]) -> None:
         """The cancellation may be an allowed DNF, which must not excuse the errors that came before it."""
-        if "ops" in result and (reason := verdict.of_cancelled(result, allow_errors=self._allow_errors)):
+        if "ops" not in result:
+            self._ctx.warn("A load was ended before its generators were ready, so it sent nothing")
+        elif reason := verdict.of_cancelled(result, allow_errors=self._allow_errors):
             self._ctx.fail(reason)
 
 

@@ -84,6 +84,7 @@ async def wrapped(outcome):
         "np.array([1, 2]) == 1",
         "ctypes.c_bool(False)",
         "work(False)",
+        "[False, False]",
         "wrapped(np.False_)",
         "concurrent.futures.ThreadPoolExecutor().submit(bool)",
     ],
@@ -95,7 +96,10 @@ def test_a_false_result_of_any_type_is_a_failure_and_is_waited_for(rig, expressi
 @pytest.mark.parametrize(
     ("expression", "size"),
     [
-        *((empty, 0) for empty in ("0", "0.0", "''", "[]", "np.True_", "np.int64(0)", "np.zeros(3)", "object()")),
+        *(
+            (empty, 0)
+            for empty in ("0", "0.0", "''", "[]", "[1, False]", "np.True_", "np.int64(0)", "np.zeros(3)", "object()")
+        ),
         ("http.HTTPStatus.OK", 0),
         ("np.int64(7)", 7),
         ("{'bytes': np.int32(7)}", 7),
@@ -120,6 +124,15 @@ def test_other_results_are_successes(rig, expression, size):
 def test_work_that_would_never_run_is_refused(rig, expression, said):
     with pytest.raises(Failure, match=said):
         results_of(rig, expression)
+
+
+def test_an_exception_among_gathered_results_is_a_failure(rig):
+    assert results_of(rig, "[1, KeyError()]")["error_kinds"] == {"KeyError": 2}
+
+
+def test_an_operation_that_blocks_the_loop_past_its_timeout_has_timed_out(rig, tmp_path):
+    (tmp_path / "op.py").write_text("import time\nasync def op(op): time.sleep(0.1)\n")
+    assert rig(python="op.py:op", count=1, request_timeout="50ms")["error_kinds"] == {"timeout": 1}
 
 
 def test_an_open_that_would_never_run_is_refused(rig, tmp_path):

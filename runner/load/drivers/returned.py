@@ -25,8 +25,9 @@ async def completed(outcome: object, name: str) -> object:
             break
     if undone := _undone(outcome):
         raise Failure(f"{name} returned {undone} before it returns")
-    if isinstance(outcome, Exception):  # as `gather` gives it with `return_exceptions`
-        raise outcome
+    for each in outcome if isinstance(outcome, list | tuple) else [outcome]:
+        if isinstance(each, Exception):  # as `gather` gives it with `return_exceptions`
+            raise each
     return outcome
 
 
@@ -36,6 +37,8 @@ def is_false(outcome: Any) -> bool:
         return not outcome.all()
     if getattr(outcome, "shape", None) == () and hasattr(outcome, "item"):  # a scalar of an array library
         return outcome.item() is False
+    if isinstance(outcome, list | tuple):  # as `gather` gives it; one False among others may be a mere answer
+        return bool(outcome) and all(each is False for each in outcome)
     if outcome is None or isinstance(outcome, Number | Sized):
         return outcome is False
     return not outcome

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from copy import copy
+from time import monotonic
 from typing import Any
 
 from runner.expr import ExprError
@@ -50,7 +51,12 @@ class CoroutineDriver(Driver):
             if op.state is task:
                 _fail(op, error, self.generator)
         else:
-            if op.state is task:  # else it was aborted, and swallowed its cancellation
+            if op.state is not task:  # it was aborted, and swallowed its cancellation
+                return
+            limit_s = self.generator.plan.request_timeout_s
+            if monotonic() - op.sent > limit_s:  # it blocked the loop, so the timer could not end it
+                op.fail("timeout", f"no answer within {limit_s:g} s")
+            else:
                 op.ok(size, records)
 
 
