@@ -106,6 +106,12 @@ def escaped(parts: Sequence[str | Filled | Later]) -> list[str | Later]:
     return done
 
 
+def target_of(url: str) -> bytes:
+    """What follows the method in a request for `url`. A segment such as `..` is the user's text, and stays."""
+    target = re.sub(r"^[^/?#]*//[^/?#]*", "", url).partition("#")[0]
+    return as_target((target if target.startswith("/") else f"/{target}").encode(errors="surrogateescape"))
+
+
 def shown(parts: Sequence[str | Filled]) -> str:
     """A URL for messages and results: without credentials, and unescaped, so that a secret in it can be masked."""
     texts = [part.text if isinstance(part, Filled) else part for part in parts]

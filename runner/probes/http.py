@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runner.clients.tls import Tls
-from runner.clients.urls import render_url, whole_url
+from runner.clients.urls import render_url, target_of, whole_url
 from runner.expr import ExprError, to_text
 from runner.expr.shapes import TEXT, Shape
 from runner.expr.values import brief, is_list, to_json
@@ -96,4 +96,6 @@ class Http(Source):
             content = to_text(content).encode()
         method = to_text(keys.get("method", "GET" if content is None else "POST"))
         named = [(name.encode(), text) for name, text in headers.items()]
-        return self._client.build_request(method, url, headers=named, content=content, extensions=self._extensions)
+        # Left to itself, httpx would resolve `.` and `..`, and ask for another path than a load does.
+        extensions = self._extensions | {"target": target_of(url)}
+        return self._client.build_request(method, url, headers=named, content=content, extensions=extensions)

@@ -15,6 +15,9 @@ from runner.steps.load import Load
 
 # What is written after the host, with V for the value; the value; and what the server must see.
 ANY_VALUE = [
+    ("/users/V/x", "..", "/users/../x"),
+    ("/users/V/x", ".", "/users/./x"),
+    ("/users/V", "a/..", "/users/a/.."),
     ("/?q=V&n=1", "C# & more", "/?q=C%23%20%26%20more&n=1"),
     ("/?q=V", "1&b=2", "/?q=1%26b%3D2"),
     ("/?q=V", "&b=2", "/?q=%26b%3D2"),
