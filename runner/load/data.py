@@ -3,6 +3,7 @@
 import functools
 import itertools
 import pickle
+import re
 from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,9 +12,11 @@ from typing import Any
 from runner.expr import ExprError
 from runner.expr.parsers import rows_to_send
 from runner.expr.shapes import ANY, Shape, record
+from runner.expr.values import Spelled, to_json
 
 MAX_BYTES = 64 << 20
 CACHED_ROWS = 4096
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _FORMS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
@@ -62,6 +65,17 @@ def read_rows(path: Path) -> list[Any]:
         hint = ": its first line is the header" if form == "csv" else ""
         raise ExprError(f"`data` at {path} has no rows{hint}")
     return rows
+
+
+def json_as_typed(value: Any) -> str:
+    """JSON in which a cell, alone or in a row or a list, keeps its spelling: Python would write -0 as -0.0."""
+    if isinstance(value, Spelled) and _JSON_NUMBER.fullmatch(value.text):
+        return value.text
+    if isinstance(value, list) and Spelled in map(type, value):
+        return "[" + ", ".join(map(json_as_typed, value)) + "]"
+    if isinstance(value, dict) and Spelled in map(type, value.values()) and all(isinstance(key, str) for key in value):
+        return "{" + ", ".join(f"{to_json(key)}: {json_as_typed(item)}" for key, item in value.items()) + "}"
+    return to_json(value)
 
 
 def row_shape(rows: Sequence[Any]) -> Shape:

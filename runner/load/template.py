@@ -15,7 +15,8 @@ from jinja2 import nodes
 
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
 from runner.expr.marks import unmarked
-from runner.expr.values import brief, is_list, present, to_json
+from runner.expr.values import brief, is_list, present
+from runner.load.data import json_as_typed
 
 if TYPE_CHECKING:
     from runner.load.op import Op
@@ -200,7 +201,7 @@ def to_bytes(value: Any) -> bytes:
 
 
 def _json(value: Any) -> bytes:
-    return to_json(value).encode()
+    return json_as_typed(value).encode()
 
 
 def _json_text(value: str | Varying) -> tuple[bytes | Slot, ...]:

@@ -29,3 +29,15 @@ def test_a_row_that_is_read_can_be_packed(tmp_path):
 def test_an_indented_json_document_is_told_from_json_lines(tmp_path):
     with pytest.raises(ExprError, match="JSON over several lines"):
         rows(tmp_path, "a.jsonl", json.dumps([{"id": 1}], indent=2))
+
+
+def test_a_cell_is_sent_as_it_was_typed(cli, serve):
+    server = serve()
+    cells = ["-0", "1.10", "0.00001", "7"]
+    (cli.folder / "a.csv").write_text("\n".join(["v", *cells]))
+    body = {"cell": "${{ op.row.v }}", "row": "${{ op.row }}", "list": "${{ [op.row.v] }}"}
+    http = {"url": server.url + "/${{ op.row.v }}", "json": body}
+    cli.run(json.dumps({"steps": [{"load": {"http": http, "data": "a.csv", "count": 4, "concurrency": 1}}]}, indent=1))
+    assert [seen.target for seen in server.seen] == [f"/{cell}" for cell in cells]
+    sent = [json.loads(seen.body, parse_float=str, parse_int=str) for seen in server.seen]
+    assert sent == [{"cell": cell, "row": {"v": cell}, "list": [cell]} for cell in cells]
