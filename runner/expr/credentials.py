@@ -1,22 +1,27 @@
-"""Credentials that are known by where they stand: in a URL, or in a header. Nobody has to mark them."""
+"""Credentials that are known by where they stand: in a URL, a header or an `env`. Nobody has to mark them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
+
+from runner.expr.secret_names import is_secret_in_query
+from runner.expr.secret_names import is_secret_name as is_secret_name
 
 Span = tuple[int, int]
 
 SHORTEST = 8  # a shorter credential is masked where it stands, and not looked for in other text
 
 _KEYS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
-_SECRET_NAME = re.compile("PASSWORD|TOKEN|SECRET|KEY", re.IGNORECASE)
 _URL_PASSWORD = re.compile(
     r"""://(?:
-        [^\s/:@"'\[]*: (?P<password> [^\s/"]+ | (?!\d*[/?\#]) [^\s@"'<>]+ )  # a slash after a port begins the path
+        (?: [^\s/:@"'\[]*: | [^\s/:@"'\[]+ @ [^\s/:"'\[?\#,]+ : (?!\d+[,?\#]) )  # a user may be an e-mail address
+        (?P<password> [^\s/"]+ | (?!\d*[/?\#]) [^\s@"'<>]+ )  # a slash after a port begins the path
         | (?P<token> [\w.~%-]{16,} )
     )@""",
     re.VERBOSE,
 )
+_QUERY_NAME = re.compile(r"(?:[?&]|&amp;|;)([\w.\[\]-]{1,64})=")
+_QUERY_VALUE = re.compile(r"""[^\s&#"'<>\\]*[^\s&#"'<>\\.,:;)]""")  # the punctuation after it is a sentence's
 _HEADER = re.compile(
     r"""\b(?:authorization|cookie) (?: \\?["']\s*:\s*\\?["'] | :[ \t]* ) (?P<value> [^\s"'\\] [^\r\n"'\\]* )""",
     re.IGNORECASE | re.VERBOSE,
@@ -24,9 +29,16 @@ _HEADER = re.compile(
 _PLACEHOLDER = re.compile(r"\$\{[{A-Za-z_]|\$\(|(?:^|[ =])\$[A-Z][A-Z_]*[0-9]?\b")
 
 
-def is_secret_name(variable: str) -> bool:
-    """Whether an environment variable's name says that its value is a credential."""
-    return _SECRET_NAME.search(variable) is not None
+def secret_variables(env: Mapping[str, object]) -> dict[str, str]:
+    """The credentials among the variables that a scenario gives to a program.
+
+    A bare KEY is most often what the program looks up. A password that is also the user's name, or a word of the
+    variable's own, hides nothing, and masking `postgres` everywhere would garble a report.
+    """
+    texts = {str(name): str(value) for name, value in env.items() if isinstance(value, str | int | float)}
+    secret = {name: text for name, text in texts.items() if is_secret_name(name) and name.upper() != "KEY"}
+    public = {"", "True", "False", *(text for name, text in texts.items() if name not in secret)}
+    return {name: text for name, text in secret.items() if text not in public and text not in name.lower().split("_")}
 
 
 def is_credential_key(key: object) -> bool:
@@ -40,8 +52,17 @@ def is_placeholder(text: str) -> bool:
 
 
 def password_spans(text: str) -> list[Span]:
+    """The passwords and tokens of a text's URLs, before the host and in the query."""
     found = [match.span(match.lastgroup or 0) for match in _URL_PASSWORD.finditer(text)] if "@" in text else []
+    if "=" in text:
+        found += _query_spans(text)
     return [(start, end) for start, end in found if not is_placeholder(text[start:end])]
+
+
+def _query_spans(text: str) -> Iterator[Span]:
+    for name in _QUERY_NAME.finditer(text):
+        if is_secret_in_query(name[1]) and (value := _QUERY_VALUE.match(text, name.end())):
+            yield value.span()
 
 
 def header_spans(text: str) -> list[Span]:

@@ -87,7 +87,7 @@ class Secrets:
                 start = text.find(spelling, start + len(spelling))
         if CUT in text:
             spans += self._pieces(text)
-        if ":" in text:
+        if ":" in text or "=" in text:
             spans += password_spans(text) + header_spans(text)
         return spans
 

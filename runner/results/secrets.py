@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import Missing
-from runner.expr.credentials import is_credential_key, is_placeholder
+from runner.expr.credentials import is_credential_key, is_placeholder, secret_variables
 from runner.expr.limits import MAX_DEPTH
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
 from runner.expr.secrets import CUT, MASK
@@ -94,7 +94,7 @@ def _plain(value: Any, secrets: Secrets, text: _Text, depth: int) -> Any:
 def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: int) -> dict[str, Any]:
     if hasattr(mapping, "written"):
         mapping, text = mapping.written(), _Text.MESSAGE
-    found = {}
+    found: dict[str, Any] = {}
     for key, item in shown_items(mapping):
         name, inner = key if isinstance(key, str) else str(key), text
         if text is _Text.MESSAGE and _FIELD_NAME.fullmatch(name):
@@ -103,8 +103,27 @@ def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: i
             name = _masked(name, secrets, text)
         if is_credential_key(name) and isinstance(item, str | list) and not is_placeholder(str(item)):
             item = MASK
-        found[str(name)] = _plain(item, secrets, inner, depth)
+        elif name == "env" and text is _Text.DATA and isinstance(item, Mapping):
+            item = _without_credentials(item)
+        found[_apart(str(name), found)] = _plain(item, secrets, inner, depth)
     return found
+
+
+def _apart(name: str, taken: Mapping[str, Any]) -> str:
+    """Two keys that differ only in a secret look alike once masked, and neither's value may be lost."""
+    unique, n = name, 1
+    while unique in taken and MASK in name:
+        n += 1
+        unique = f"{name} ({n})"
+    return unique
+
+
+def _without_credentials(env: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A step's `env` as it was written. A credential in it may be too short to be found by its spelling."""
+    if isinstance(env, MarkedDict) and Mark.SECRET in env.marks:
+        return env
+    shown = dict(shown_items(env))
+    return shown | {name: MASK for name, text in secret_variables(shown).items() if not is_placeholder(text)}
 
 
 def _masked(value: str | Path, secrets: Secrets, text: _Text) -> str:

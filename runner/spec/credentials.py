@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 
 from runner.expr import ExprError, Expression, split
 from runner.expr.credentials import (
+    SHORTEST,
     header_spans,
     is_credential_key,
     is_placeholder,
     parts_of_header,
     password_spans,
     passwords_in,
+    secret_variables,
 )
 from runner.expr.expression import Path
 
 _HOLE = "\0{}\0"  # stands for the expression of that number, while the text around it is searched
+_ASSIGNMENT = re.compile(r"""(?<![^\s;])([A-Z][A-Z0-9_]*)=(["']?)([^\s"'$;&|`]+)\2(?![^\s;])""")  # in a command
 
 
 @dataclass
@@ -30,14 +33,26 @@ class Credentials:
     def used_in(cls, root: object) -> "Credentials":
         found = cls()
         for key, text in _entries(root):
-            if is_credential_key(key) or ":" in text:
+            if is_credential_key(key) or ":" in text or "=" in text:
                 with suppress(ExprError):  # validation reports it
                     found._search(key, text)
+        for env in _environments(root):
+            for text in secret_variables(env).values():
+                with suppress(ExprError):
+                    found._take_variable(text)
         return found
 
     def names_under(self, root: str) -> set[str]:
         """Such as the params, for the root `params`."""
         return {str(path[1]) for path in self.paths if path[0] == root and len(path) > 1}
+
+    def _take_variable(self, text: str) -> None:
+        parts = split(text)
+        expressions = [part for part in parts if isinstance(part, Expression)]
+        if not expressions and len(text) >= SHORTEST:
+            self.texts.append(text)
+        elif expressions and len(parts) == 1 and expressions[0].path:
+            self.paths.add(expressions[0].path)
 
     def _search(self, key: str, text: str) -> None:
         parts = split(text)
@@ -45,6 +60,9 @@ class Credentials:
         headers = [flat] if is_credential_key(key) else [flat[start:end] for start, end in header_spans(flat)]
         passwords = [flat[start:end] for start, end in password_spans(flat)]
         self.texts += [each for each in passwords_in(flat) if "\0" not in each]
+        assigned = secret_variables({name: value for name, _, value in _ASSIGNMENT.findall(flat)}).values()
+        self.texts += [each for each in assigned if "\0" not in each and len(each) >= SHORTEST]
+        passwords += assigned
         for header in headers:
             if "\0" not in header and not is_placeholder(header):
                 self.texts += parts_of_header(header)
@@ -61,6 +79,17 @@ def _sources(expression: Expression, *, is_cookie: bool) -> Iterator[Path]:
         is_all_of_it = path == expression.path
         if path[0] in ("params", "env") or (is_all_of_it and not (is_cookie and path[0] == "matrix")):
             yield path
+
+
+def _environments(node: object) -> Iterator[Mapping[str, object]]:
+    """Each `env` of a step, a service or a build."""
+    if isinstance(node, Mapping):
+        if isinstance(node.get("env"), Mapping):
+            yield node["env"]
+        node = list(node.values())
+    if isinstance(node, list):
+        for item in node:
+            yield from _environments(item)
 
 
 def _entries(node: object, key: str = "") -> Iterator[tuple[str, str]]:

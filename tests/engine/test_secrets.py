@@ -290,3 +290,44 @@ def test_a_secret_that_spells_a_word_or_number_of_the_runners_garbles_nothing(tm
         assert (cell.checks[0].verdict, cell.steps["ops"]["status"], cell.faults[0].kind) == ("pass", "ok", "kill")
     assert runner.load_results(results.folder) == results
     assert "| 100 |" in (results.folder / "results.md").read_text()
+
+
+def test_a_variable_that_only_looks_secret_is_shown_and_can_be_judged(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUM_KEYS", "5000")
+    monkeypatch.setenv("KEYCLOAK_HOST", "localhost")
+    scenario = """
+        steps: [record: {n: env.NUM_KEYS | int, host: "'localhost'"}]
+        report: {assert: row.n == 5000}
+        """
+    results = run(tmp_path, scenario)
+    assert results.passed, results.reason
+    assert results.cells[0].values == {"n": 5000, "host": "localhost"}
+
+
+def test_literals_in_an_env_or_a_url_are_sent_and_never_written(tmp_path, serve):
+    server = serve()
+    scenario = """
+        params: {url: {}}
+        services:
+          s:
+            command: [sh, -c, "echo $DB_PASSWORD; exit 1"]
+            env: {DB_PASSWORD: zq1-service}
+            ready: {command: "false"}
+        steps:
+          - shell: {command: "echo $API_KEY", env: {API_KEY: zq2-of-a-step}}
+          - defer: {steps: [shell: {command: "true", env: {DB_PASSWORD: zq3}}]}
+          - request: {http: "${{ params.url }}/?password=zq4"}
+          - id: two
+            load:
+              http: {url: ["${{ params.url }}/?token=zq5", "${{ params.url }}/?token=zq6"]}
+              count: 4
+              concurrency: 2
+          - shell: true postgres://me@corp:zq7@h/db
+          - start: s
+        """
+    results = run(tmp_path, scenario, url=server.url)
+    assert {seen.target for seen in server.seen} == {"/?password=zq4", "/?token=zq5", "/?token=zq6"}
+    assert results.cells[0].log_tail == "***"
+    assert [each["ops"] for each in results.cells[0].steps["two"]["by_target"].values()] == [2, 2]
+    written = everything_written(results)
+    assert [written[max(written.find(f"zq{n}") - 80, 0) :][:99] for n in range(8) if f"zq{n}" in written] == []
