@@ -4,15 +4,16 @@ Jinja's own compiler lets a typo, null or NaN come out true, and cannot tell whi
 """
 
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from functools import partial
 from typing import Any
 
 from jinja2 import nodes
 
-from runner.expr import limits, operators
-from runner.expr.bounds import proves_order
+from runner.expr import limits, operators, proofs
 from runner.expr.errors import ExprError, Mismatch, NoData, suggest
 from runner.expr.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
 from runner.expr.marks import Marked, Watcher, notice_respelling, unmarked
+from runner.expr.proofs import EITHER, Helpful
 from runner.expr.secrets import MASK
 from runner.expr.syntax import unparse
 from runner.expr.values import Missing, kind, present, to_text
@@ -29,15 +30,14 @@ _ACCEPT_NULL = frozenset({"tojson", "none", "number", "string", "mapping", "sequ
 class Compiler:
     """With `observed`, the code notes there each value that it reads, and each side of a comparison.
 
-    Such code is for a check, so it also refuses a comparison that would pass on a number that is only a bound.
+    Such code is for a check, where a `helpful` answer must hold for the true value of a number that is only a bound.
     """
 
     def __init__(self, observed: dict[str, Any] | None = None) -> None:
         self.observed = observed
-        self._passes_on = True  # the outcome of a comparison that helps the check to pass: false under a `not`
 
-    def code(self, node: nodes.Node) -> Code:
-        plain = self._plain(node)
+    def code(self, node: nodes.Node, helpful: Helpful = EITHER) -> Code:
+        plain = self._plain(node, helpful)
         return self._noted(node, plain) if _is_path(node) else plain
 
     def _noted(self, node: nodes.Node, code: Code) -> Code:
@@ -66,7 +66,32 @@ class Compiler:
         code = self.code(node)
         return lambda scope: defined(code(scope))
 
-    def _plain(self, node: nodes.Node) -> Code:
+    def _condition(self, node: nodes.Node, helpful: Helpful) -> Code:
+        """For a value that is taken as true or false."""
+        code = self._present(node, self.code(node, helpful))
+        if self.observed is None:
+            return code
+
+        def condition(scope: Scope) -> Any:
+            value = code(scope)
+            proofs.truth(value, helpful)
+            return value
+
+        return condition
+
+    def _exact(self, code: Code) -> Code:
+        """For a value that becomes text or picks an item, after which nothing would show that it was a bound."""
+        if self.observed is None:
+            return code
+
+        def exact(scope: Scope) -> Any:
+            value = code(scope)
+            proofs.require_exact(proofs.leaves(value))
+            return value
+
+        return exact
+
+    def _plain(self, node: nodes.Node, helpful: Helpful = EITHER) -> Code:
         match node:
             case nodes.Const():
                 constant = node.value
@@ -78,10 +103,11 @@ class Compiler:
                 return lambda scope: operators.read(subject(scope), key)
             case nodes.Getitem() if isinstance(node.arg, nodes.Slice):
                 whole = self._present(node.node)
-                ends = [self.code(end or nodes.Const(None)) for end in (node.arg.start, node.arg.stop, node.arg.step)]
+                given = (node.arg.start, node.arg.stop, node.arg.step)
+                ends = [self._exact(self.code(end or nodes.Const(None))) for end in given]
                 return lambda scope: _sliced(whole(scope), slice(*(end(scope) for end in ends)))
             case nodes.Getitem():
-                subject, index = self._plain(node.node), self.code(node.arg)
+                subject, index = self._plain(node.node), self._exact(self.code(node.arg))
                 return lambda scope: operators.read(subject(scope), index(scope))
             case nodes.List() | nodes.Tuple():
                 items = [self._defined(item) for item in node.items]
@@ -91,14 +117,14 @@ class Compiler:
                 pairs = [(self._present(pair.key), self._defined(pair.value)) for pair in node.items]
                 return lambda scope: {name(scope): value(scope) for name, value in pairs}
             case nodes.Concat():
-                parts = [self._present(part) for part in node.nodes]
+                parts = [self._exact(self._present(part)) for part in node.nodes]
                 return lambda scope: "".join([to_text(part(scope)) for part in parts])
             case nodes.CondExpr():
-                test, then = self._present(node.test), self.code(node.expr1)
-                otherwise = self.code(node.expr2 or nodes.Const(""))
+                test, then = self._condition(node.test, EITHER), self.code(node.expr1, helpful)
+                otherwise = self.code(node.expr2 or nodes.Const(""), helpful)
                 return lambda scope: then(scope) if test(scope) else otherwise(scope)
             case nodes.And() | nodes.Or():
-                left, right = self._present(node.left), self.code(node.right)
+                left, right = self._condition(node.left, helpful), self.code(node.right, helpful)
                 if isinstance(node, nodes.And):
                     return lambda scope: left(scope) and right(scope)
                 return lambda scope: left(scope) or right(scope)
@@ -106,29 +132,28 @@ class Compiler:
                 left, right, sign = self._present(node.left), self._present(node.right), node.operator
                 return lambda scope: operators.calculate(sign, left(scope), right(scope))
             case nodes.Not():
-                self._passes_on = not self._passes_on
-                operand = self._present(node.node)
-                self._passes_on = not self._passes_on
+                opposite = frozenset(not answer for answer in helpful)
+                operand = self._condition(node.node, opposite)
                 return lambda scope: not operand(scope)
             case nodes.UnaryExpr():
                 operand, sign = self._present(node.node), node.operator
                 return lambda scope: operators.calculate(sign, 0, operand(scope))
             case nodes.Compare():
-                return self._compare(node)
+                return self._compare(node, helpful)
             case nodes.Filter() | nodes.Test():
-                return self._filter(node)
+                return self._filter(node, helpful)
             case nodes.Call():
                 return self._call(node)
         raise ExprError(f"{type(node).__name__} is not allowed in an expression")
 
-    def _compare(self, node: nodes.Compare) -> Code:
+    def _compare(self, node: nodes.Compare, helpful: Helpful) -> Code:
         sides = [node.expr, *(operand.expr for operand in node.ops)]
         nulls = [side for side in sides if isinstance(side, nodes.Const) and side.value is None]
         if nulls and len(sides) == 2 and node.ops[0].op in ("eq", "ne"):  # asks about null, as `is none` does
             other, equal = self._defined(sides[sides[0] is nulls[0]]), node.ops[0].op == "eq"
             return lambda scope: (other(scope) is None) == equal
         first, *rest = [self._present(side, self._noted(side, self._plain(side))) for side in sides]
-        links = [(self._comparison(node, operand.op), side) for operand, side in zip(node.ops, rest, strict=True)]
+        links = [(self._comparison(operand.op, helpful), side) for operand, side in zip(node.ops, rest, strict=True)]
 
         def compare(scope: Scope) -> bool:
             left = first(scope)
@@ -141,19 +166,14 @@ class Compiler:
 
         return compare
 
-    def _comparison(self, node: nodes.Compare, name: str) -> Callable[[Any, Any], bool]:
-        holds, passes_on = operators.COMPARISONS[name], self._passes_on
-        if self.observed is None or name not in ("lt", "lteq", "gt", "gteq"):
+    def _comparison(self, name: str, helpful: Helpful) -> Callable[[Any, Any], bool]:
+        holds = operators.COMPARISONS[name]
+        if self.observed is None:
             return holds
 
         def proven(left: Any, right: Any) -> bool:
             outcome = holds(left, right)
-            larger, smaller = (left, right) if outcome == (name in ("gt", "gteq")) else (right, left)
-            if outcome == passes_on and not proves_order(larger, smaller):
-                raise Mismatch(
-                    f"`{unparse(node)}` is not shown: it rests on a number that is only a bound, "
-                    "such as the rate of a search that the server did not limit"
-                )
+            proofs.require_proof(name, left, right, outcome, helpful)
             return outcome
 
         return proven
@@ -165,9 +185,10 @@ class Compiler:
         kwargs = {str(pair.key): self._defined(pair.value) for pair in node.kwargs}
         return lambda scope: ([arg(scope) for arg in args], {name: arg(scope) for name, arg in kwargs.items()})
 
-    def _filter(self, node: nodes.Filter | nodes.Test) -> Code:
+    def _filter(self, node: nodes.Filter | nodes.Test, helpful: Helpful) -> Code:
         name, is_filter = node.name, isinstance(node, nodes.Filter)
-        known, call = (JINJA.filters, JINJA.call_filter) if is_filter else (JINJA.tests, JINJA.call_test)
+        known = JINJA.filters if is_filter else JINJA.tests
+        call: Callable[..., Any] = JINJA.call_filter if is_filter else partial(JINJA.call_test, helpful=helpful)
         if name not in known:
             raise ExprError(f"unknown {'filter' if is_filter else 'test'} '{name}'{suggest(name, sorted(known))}")
         assert node.node is not None

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from runner.expr import syntax
+from runner.expr import proofs, syntax
 from runner.expr.compiler import Code, Compiler, defined
 from runner.expr.compiler import Scope as Scope
 from runner.expr.deadline import OutOfTime, check_time
@@ -60,7 +60,12 @@ class Expression:
 
     def holds(self, scope: Scope, observed: dict[str, Any] | None = None) -> bool:
         """The value of a condition. What it read is noted in `observed`, also when it then fails."""
-        code = self._code if observed is None else Compiler(observed).code(self.tree)
+        if observed is None:
+            return self._holds(self._code, scope)
+        with proofs.checking(" ".join(self.source.split())):
+            return self._holds(Compiler(observed).code(self.tree, proofs.IF_TRUE), scope)
+
+    def _holds(self, code: Code, scope: Scope) -> bool:
         condition: bool = self._run(lambda scope: self._boolean(defined(code(scope))), scope)
         return condition
 

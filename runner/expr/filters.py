@@ -14,7 +14,7 @@ from typing import Any
 from jinja2.filters import do_round
 from jinja2.sandbox import SandboxedEnvironment
 
-from runner.expr import limits, operators, parsers, units
+from runner.expr import limits, operators, parsers, proofs, units
 from runner.expr.bounds import Side, bounded, side_of
 from runner.expr.deadline import check_time
 from runner.expr.errors import BeyondLimit, ExprError, Mismatch, NoData
@@ -31,6 +31,28 @@ _RESPELLING = frozenset(
     {"base64", "hex", "upper", "lower", "title", "capitalize", "reverse", "replace", "truncate", "wordwrap"}
     | {"e", "escape", "forceescape", "striptags", "urlencode", "urlize", "xmlattr", "pprint"}
 )
+# These give a bound for a bound, or only move it. What any other filter makes of one is not known.
+_KEEP_BOUNDS = frozenset(
+    {"abs", "d", "default", "diff", "float", "int", "max", "mean", "median", "metric", "min", "percentile", "round"}
+    | {"batch", "count", "first", "items", "keys", "last", "length", "list", "map", "random", "reverse", "slice"}
+    | {"sum", "values", "zip"}
+)
+_SELECTING = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}  # the place of the test among the arguments
+_ATTRIBUTE_AT = {"groupby": 0, "join": 1, "sort": 2, "unique": 1}
+_COMPARING = {
+    word: name
+    for name, words in {
+        "eq": "== eq equalto",
+        "ne": "!= ne",
+        "lt": "< lt lessthan",
+        "lteq": "<= le",
+        "gt": "> gt greaterthan",
+        "gteq": ">= ge",
+        "in": "in",
+    }.items()
+    for word in words.split()
+}
+_OF_EXACT_NUMBERS = frozenset({"odd", "even", "divisibleby", "sameas"})
 
 
 def _items(values: Any, name: str, attribute: Any = None) -> list[Any]:
@@ -116,7 +138,8 @@ def _abs(value: Any) -> Any:
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     try:
-        return value if present(value) or not boolean else default_value
+        present(value)
+        return default_value if boolean and not proofs.truth(value) else value
     except Mismatch:
         raise
     except NoData:
@@ -193,10 +216,39 @@ def _payload(size: Any) -> bytes:
 
 
 def _range(*bounds: int) -> list[int]:
+    proofs.require_exact(bounds)
     numbers = range(*bounds)
     if numbers[limits.MAX_ITEMS :]:
         raise BeyondLimit(f"the range is beyond the limit of {limits.MAX_ITEMS:,} items")
     return list(numbers)
+
+
+def _require_no_lost_bound(name: str, value: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """Refuse a filter whose result would depend on a bound and not show it."""
+    if name in _SELECTING:
+        if len(args) == _SELECTING[name] and is_list(value):  # without a test, it asks which items are true
+            for item in paced(_items(value, name, args[0] if args else None)):
+                if side_of(item):
+                    proofs.truth(item)
+        return
+    place = _ATTRIBUTE_AT.get(name, len(args))
+    attribute = args[place] if place < len(args) else kwargs.get("attribute")
+    if name == "dictsort" and "value" not in (*args, *kwargs.values()):
+        return
+    if name == "fill":
+        attribute = ",".join(re.findall(r"\{([^{}]*)\}", str(args[0] if args else kwargs.get("pattern"))))
+        value = value if is_list(value) else [value]
+    if attribute is not None and is_list(value):
+        value = [_found_at(item, path) for path in str(attribute).split(",") for item in paced(value)]
+    proofs.require_exact(proofs.leaves([value, args, kwargs]))
+
+
+def _found_at(item: Any, path: str) -> Any:
+    """A path that leads nowhere is for the filter to complain of."""
+    try:
+        return present(_path(item, path))
+    except ExprError:
+        return None
 
 
 class _Environment(SandboxedEnvironment):
@@ -210,11 +262,24 @@ class _Environment(SandboxedEnvironment):
             guard(value, *(args or ()), **(kwargs or {}))
         if name in _RESPELLING or (name in _INTO_LETTERS and isinstance(value, str)):
             notice_respelling(value)
+        if name not in _KEEP_BOUNDS and proofs.in_check():
+            _require_no_lost_bound(name, value, args or (), kwargs or {})
         return super().call_filter(name, value, args, kwargs, *rest, **named)
 
-    def call_test(self, *args: Any, **named: Any) -> Any:
+    def call_test(
+        self, name: str, value: Any, args: Sequence[Any] | None = None, kwargs: Any = None, *rest: Any, **named: Any
+    ) -> Any:
+        """`select` and its like do not say which answer is `helpful`, so there both need proof."""
         check_time()
-        return super().call_test(*args, **named)
+        helpful = named.pop("helpful", proofs.EITHER)
+        outcome = super().call_test(name, value, args, kwargs, *rest, **named)
+        if proofs.in_check():
+            operands = [value, *(args or ()), *(kwargs or {}).values()]
+            if name in _COMPARING:
+                proofs.require_proof(_COMPARING[name], operands[0], operands[1], outcome, helpful)
+            elif name in _OF_EXACT_NUMBERS and outcome in helpful:
+                proofs.require_exact(operands)
+        return outcome
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         check_time()
@@ -224,7 +289,7 @@ class _Environment(SandboxedEnvironment):
         return operators.read(obj, attribute)
 
 
-def _environment() -> SandboxedEnvironment:
+def _environment() -> _Environment:
     jinja = _Environment(undefined=Missing)
     del jinja.filters["attr"]
     jinja.filters |= {
@@ -255,17 +320,8 @@ def _environment() -> SandboxedEnvironment:
         "values": lambda value: list(_mapping(value).values()),
         "zip": _zip,
     }
-    spellings = {
-        "eq": "== eq equalto",
-        "ne": "!= ne",
-        "lt": "< lt lessthan",
-        "lteq": "<= le",
-        "gt": "> gt greaterthan",
-        "gteq": ">= ge",
-        "in": "in",
-    }
     tests: dict[str, Any] = jinja.tests
-    tests |= {word: operators.COMPARISONS[name] for name, words in spellings.items() for word in words.split()}
+    tests |= {word: operators.COMPARISONS[name] for word, name in _COMPARING.items()}
     tests["search"] = lambda text, pattern: Pattern(pattern).is_in(present(text))
     return jinja
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from runner.expr import limits
+from runner.expr import limits, proofs
 from runner.expr.bounds import BOUNDS, after_arithmetic
 from runner.expr.errors import BeyondLimit, ExprError, NoData, suggest
 from runner.expr.values import Missing, Partial, brief, is_list, is_number, kind, present, to_text
@@ -109,6 +109,8 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
         raise NoData(f"{left} ** {right} has no value")
     if (type(left) in BOUNDS or type(right) in BOUNDS) and is_number(result):
         return after_arithmetic(sign, left, right, result)
+    if sign in _GROWING and not is_number(result):  # a format, or a repetition
+        proofs.require_exact(proofs.leaves(right) if sign == "%" else [left, right])
     return result
 
 

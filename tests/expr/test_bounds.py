@@ -122,3 +122,69 @@ def test_only_a_number_becomes_a_bound_and_a_whole_one_stays_whole():
 def test_a_bound_can_be_sent_to_a_generator(bound):
     copy = pickle.loads(pickle.dumps(bound))
     assert (copy, type(copy), copy.side) == (bound, type(bound), DOWN)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "rate is lt(50)",
+        "rate is not gt(50)",
+        "rate is even",
+        "[rate] | select('lt', 50) | length == 1",
+        "[rate] | select('gt', 50) | length == 0",
+        "[{'r': rate}] | rejectattr('r', 'lt', 50) | length == 0",
+        "[zero] | select | length == 0",
+        "[{'n': zero}] | selectattr('n') | length == 0",
+        "rate != 40",
+        "rate == 20",
+        "rate // 10 == 2",
+        "rate in [20]",
+        "20 in [rate]",
+        "rate not in [10, 40]",
+        "[rate] == [20]",
+        "[rate] < [50]",
+        "{'r': rate} != {'r': 40}",
+        "[rate] != [40]",
+        "(rate > 50) == false",
+        "(rate > 50) is false",
+        "false if rate > 50 else true",
+        "not zero",
+        "(zero or 1) == 1",
+        "zero | default(1, true) == 1",
+        "rate | string == '20'",
+        "rate ~ '' == '20'",
+        "'%d' % rate == '20'",
+        "[rate] | fill('{}') == ['20']",
+        "[rate, 30] | sort | last < 50",
+        "([{'r': rate}, {'r': 30}] | sort(attribute='r') | last).r < 50",
+        "[1, 99][zero | int] < 50",
+        "[1, 99][:zero | int] == []",
+        "range(rate | int) | length < 50",
+    ],
+)
+def test_no_test_or_operator_passes_on_what_the_true_value_could_overturn(source):
+    assert bare(source).evaluate(SCOPE) is True
+    with pytest.raises(NoData, match="only a bound"):
+        bare(source).holds(SCOPE, {})
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [
+        ("rate is ge(20)", True),
+        ("rate is gt(50)", False),
+        ("rate is number", True),
+        ("rate != 10", True),
+        ("rate == 40", False),
+        ("rate not in [0, 10]", True),
+        ("5 in [rate, 5]", True),
+        ("[rate, 1] != [40, 2]", True),
+        ("[rate] | select('gt', 10) | length == 1", True),
+        ("rate and true", True),
+        ("rate > 50 or cost < 9", True),
+        ("([{'r': rate, 'n': 1}] | sort(attribute='n') | first).r > 10", True),
+        ("[{'r': rate, 'n': 1}] | fill('{n}') == ['1']", True),
+    ],
+)
+def test_what_a_bound_does_prove_is_judged(source, outcome):
+    assert bare(source).holds(SCOPE, {}) is outcome

@@ -54,7 +54,7 @@ def test_one_cluster_serves_loads_side_by_side_and_a_search(cli, witness):
               machines: 2
               duration: 1s
               search: {{from: 50, to: 100, while: errors == 0}}
-          - assert: found.max_rate == 100 and counted.machines | length == 3
+          - assert: found.max_rate >= 100 and counted.machines | length == 3
     """)
     paths, steps = [request.path for request in witness.requests()], run.cell["steps"]
     assert paths.count("/counted") == steps["counted"]["ops"] == 501
