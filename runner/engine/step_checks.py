@@ -9,6 +9,7 @@ from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, either, list_of, record
 from runner.judging.checks import assertions
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of, listed, position
+from runner.spec.reads import Reads
 from runner.spec.scenario import Document
 from runner.spec.step import MODIFIERS, StepSpec
 from runner.steps.table import item_shape
@@ -51,6 +52,9 @@ class StepChecker:
     stack: list[str] = field(default_factory=list)
     count: int = 0
     depth: int = 0
+    # What was read for each value that is only kept, and that can be read outside the scope that made it.
+    recorded: list[tuple[str, Reads]] = field(default_factory=list)
+    inner_lets: list[tuple[str, Reads]] = field(default_factory=list)
 
     def steps(self, nodes: list[Any], names: Names, own: dict[str, Any]) -> None:
         """Check `nodes`, adding what they define to `names`. `own` has the names of this level, ids by their node."""
@@ -124,12 +128,13 @@ class StepChecker:
                         names.problem(assertion["known_gap"], "a gate cannot have a `known_gap`: use `assert`")
             case "let":
                 for name, source in value.items():
-                    shape = names.text(source) if isinstance(source, Mapping | list) else names.bare(source)
-                    if self._define(name, None, names, own):
-                        names.shapes[name] = either([shape, names.shapes.get(name, shape)])
+                    self._let(name, source, "if" in spec.node, names, own)
             case "record":
-                for source in value.values():
-                    names.bare(source)
+                for name, source in value.items():
+                    kept = names.apart()
+                    kept.bare(source)
+                    names.reads.include_step_keys(kept.reads)
+                    self.recorded.append((name, kept.reads))
             case "join":
                 names.text(value)
                 self._join(joined_by(value), names)
@@ -141,13 +146,45 @@ class StepChecker:
             case "defer":
                 names.text(value.get("manual"))
                 self._block(value["steps"], names.plus())
+            case "table":
+                kept = names.apart()
+                shape = _checked(spec, kept)
+                names.reads.include_step_keys(kept.reads)
+                if spec.id:
+                    self._keep(spec.id, kept.reads, names)
+                return shape
             case verb if verb in VERBS:
-                with names.reporting(value):
-                    shape = step_for(spec).check(names)
-                    names.conform(value, "step", verb)
-                    return shape
-                return ANY
+                return _checked(spec, names)
         return record()
+
+    def _let(self, name: str, source: Any, conditional: bool, names: Names, own: dict[str, Any]) -> None:
+        kept = names.apart()
+        shape = kept.text(source) if isinstance(source, Mapping | list) else kept.bare(source)
+        names.reads.include_step_keys(kept.reads)
+        if not self._define(name, None, names, own):
+            return
+        names.shapes[name] = either([shape, names.shapes.get(name, shape)])
+        if conditional and name in names.lets:
+            kept.reads.include(names.lets[name])
+        self._keep(name, kept.reads, names)
+
+    def _keep(self, name: str, reads: Reads, names: Names) -> None:
+        """`reads` count only once something acts on `name`."""
+        names.lets[name] = reads
+        if self.depth:
+            self.inner_lets.append((name, reads))
+
+    def follow_kept_values(self, reads: Reads) -> None:
+        """Add to `reads` what went into each recorded value, and each `let` of a call or loop, that they reach."""
+        before = None
+        while before != (reads.paths, reads.members):
+            before = (set(reads.paths), set(reads.members))
+            for name, kept in self.recorded:
+                if any(reads.has_name(root, name) for root in ("values", "row", "baseline")):
+                    reads.include(kept)
+            for name, kept in self.inner_lets:
+                if name in reads.members:
+                    reads.include(kept)
 
     def _join(self, ids: list[str], names: Names) -> None:
         for name in ids:
@@ -190,6 +227,14 @@ class StepChecker:
                 names.shapes[key] = inner.shapes[key]  # the routine may have joined it
             return shape
         return ANY
+
+
+def _checked(spec: StepSpec, names: Names) -> Shape:
+    with names.reporting(spec.value):
+        shape = step_for(spec).check(names)
+        names.conform(spec.value, "step", spec.verb)
+        return shape
+    return ANY
 
 
 def _loosely(node: Mapping[str, Any], names: Names) -> StepSpec:

@@ -72,6 +72,7 @@ def examine(scenario: Scenario) -> Findings:
         axes = document.section("matrix")
         with names.reporting(root["report"]):
             report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
+    checker.follow_kept_values(names.reads)
     _warn_of_unread(document, by_threshold, names)
     return Findings(problems, list(dict.fromkeys(names.warnings)), names.reads)
 
@@ -130,7 +131,8 @@ def _warn_of_unread(document: Document, by_threshold: Mapping[str, Reads], names
         if names.reads.has_name("thresholds", name):
             names.reads.paths |= reads.paths
         elif where and where.file == document.path:
-            names.warn(name, f"nothing reads the threshold '{name}', so it is not enforced: use it in an `assert`")
+            advice = "use it in an `assert`"
+            names.warn(name, f"nothing reads the threshold '{name}' to act on it, so it is not enforced: {advice}")
 
 
 def _requires(requires: Mapping[str, Any], names: Names) -> None:

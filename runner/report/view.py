@@ -106,7 +106,7 @@ def _threshold(name: str, value: object, basis: str, read: bool = True) -> Line:
         "Threshold": name,
         "Value": Entry(text, f"({exact(value)})" if rounded else "", number=True),
         "Basis": Entry(basis, tone="warn" if provisional else ""),
-        "Note": "" if read else Entry("not enforced: nothing reads it", tone="warn"),
+        "Note": "" if read else Entry("not enforced: no check reads it", tone="warn"),
     }
 
 

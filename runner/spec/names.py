@@ -36,6 +36,7 @@ class Names:
     steps: dict[str, StepSpec] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
     reads: Reads = field(default_factory=Reads)
+    lets: dict[str, Reads] = field(default_factory=dict)  # what each `let` in scope has read
     slow: set[Expression] = field(default_factory=set)  # those that are left to the run, where they have a timeout
 
     @property
@@ -50,7 +51,8 @@ class Names:
     def plus(self, /, **shapes: Shape) -> "Names":
         """An inner scope with more names, such as `self`, `op` or `value`."""
         settled = {name: value for name, value in self.settled.items() if name not in shapes}
-        return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps))
+        lets = {name: reads for name, reads in self.lets.items() if name not in shapes}
+        return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps), lets=lets)
 
     def apart(self) -> "Names":
         """The same scope with `reads` of its own, for a place where to read a value is not to act on it."""
@@ -158,7 +160,7 @@ class Names:
         return all(key in values for key in path[1:2] or declared)
 
     def _expression(self, expression: Expression, source: object) -> Shape:
-        self.reads.add(expression, self.steps)
+        self.reads.add(expression, self.steps, self.lets)
         count = len(self.problems)
         shape = infer(expression.tree, self.shapes, lambda message: self.problem(source, message))
         if self.certain and count == len(self.problems) and self.settles(expression):

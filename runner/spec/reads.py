@@ -10,6 +10,8 @@ from runner.expr import Expression
 from runner.expr.expression import Path
 from runner.spec.step import StepSpec
 
+_SETTINGS = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "row", "baseline", "run", "cell"})
+
 
 @dataclass
 class Reads:
@@ -18,17 +20,33 @@ class Reads:
     _of_steps: set[tuple[int, str | int]] = field(default_factory=set)
     # Through a call, a loop or a variable, the step is known by its id alone.
     _of_ids: set[tuple[str | int, str | int]] = field(default_factory=set)
+    # The keys that may be the name of a `let` in a call or a loop.
+    members: set[str | int] = field(default_factory=set)
 
-    def add(self, expression: Expression, steps: Mapping[str, StepSpec]) -> None:
-        """`steps` are those in scope where the expression stands."""
+    def add(self, expression: Expression, steps: Mapping[str, StepSpec], lets: Mapping[str, "Reads"] = {}) -> None:
+        """`steps` and `lets` are those in scope where the expression stands. To read a `let` is to read what it did."""
+        for name in expression.names & lets.keys():
+            self.include(lets[name])
         self.paths |= expression.paths
         for path in expression.paths:
             step = steps.get(str(path[0]))
             if step and len(path) > 1:
                 self._of_steps.add((id(step.node), path[1]))
             self._of_ids.update(pairwise(path[1:] if step else path))
+            if path[0] not in _SETTINGS and (not step or step.verb in ("call", "for_each")):
+                self.members.update(path[1:])
         for keys in _keys_of_computed_values(expression):
             self._of_ids.update(pairwise(keys))
+        self.members.update(_members_of_computed_values(expression))
+
+    def include(self, other: "Reads") -> None:
+        self.paths |= other.paths
+        self.members |= other.members
+
+    def include_step_keys(self, other: "Reads") -> None:
+        """A key of a step's result is read even if the value is only kept."""
+        self._of_steps |= other._of_steps
+        self._of_ids |= other._of_ids
 
     def has_key(self, step: StepSpec, key: str) -> bool:
         """Whether an expression reads that key of the step's result."""
@@ -45,6 +63,22 @@ def _keys_of_computed_values(expression: Expression) -> Iterator[list[str]]:
     for read in whole.find_all(nodes.Getattr):
         if isinstance(read.node, nodes.Getattr):
             yield [read.node.attr, read.attr]
+    yield from _attributes(whole)
+
+
+def _members_of_computed_values(expression: Expression) -> Iterator[str]:
+    whole = nodes.Output([expression.tree])
+    for read in whole.find_all(nodes.Getattr):
+        start = read.node
+        while isinstance(start, nodes.Getattr):
+            start = start.node
+        if not isinstance(start, nodes.Name):
+            yield read.attr
+    for keys in _attributes(whole):
+        yield from keys
+
+
+def _attributes(whole: nodes.Node) -> Iterator[list[str]]:
     for call in whole.find_all(nodes.Filter):
         given = [pair.value for pair in call.kwargs if pair.key == "attribute"]
         given += call.args[:1] if call.name in ("selectattr", "rejectattr", "groupby") else []

@@ -93,3 +93,24 @@ def test_only_what_comes_from_a_dnf_is_kept_out_of_medians(tmp_path):
     )
     assert results.passed
     assert results.cells[0].dnf_values == ["slow", "by_name", "boxed", "again", "passes", "mapped", "penalty"]
+
+
+def test_a_threshold_that_is_only_kept_is_not_enforced(cli):
+    enforced = ["chained", "called", "looped", "recorded", "maybe"]
+    idle = ["unused", "shown", "replaced", "namesake", "tabled"]
+    thresholds = {name: {"value": 1, "basis": "b"} for name in enforced + idle}
+    steps = [
+        {"let": {"a": "thresholds.chained", "unused": "thresholds.unused", "b": "thresholds.replaced"}},
+        {"let": {"b": "a + 1", "shown": "thresholds.shown", "m": "thresholds.maybe"}},
+        {"if": "b > 5", "let": {"m": 1}},
+        {"id": "c", "call": "limits"},
+        {"id": "l", "for_each": {"in": [1], "steps": [{"let": {"each": "thresholds.looped"}}]}},
+        {"table": {"name": "t", "columns": {"limit": "thresholds.tabled", "shown": "shown"}}},
+        {"record": {"shown": "shown", "margin": "thresholds.recorded"}},
+        {"assert": ["b + m > c.limit", "l.items | map(attribute='each') | max == 1"]},
+    ]
+    routines = {"limits": [{"let": {"limit": "thresholds.called", "b": "thresholds.namesake"}}]}
+    scenario = {"thresholds": thresholds, "routines": routines, "steps": steps, "report": {"assert": "row.margin > 0"}}
+    cli.write("kept.yaml", json.dumps(scenario))
+    found = cli.run("kept.yaml").results["thresholds"]
+    assert [name for name, each in found.items() if not each["read"]] == idle

@@ -96,7 +96,7 @@ def test_the_thresholds_table_says_what_nothing_reads_and_rounds_no_limit(tmp_pa
     }
     rows = table_under(reports(run_of([cell()], thresholds=thresholds), tmp_path)["results.md"], "Thresholds")
     assert [(row["Value"], row["Note"]) for row in rows] == [
-        ("50ms", "**not enforced: nothing reads it**"),
+        ("50ms", "**not enforced: no check reads it**"),
         ("12.3ms (12.345)", ""),
         ("500ms", ""),
     ]
