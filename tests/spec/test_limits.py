@@ -54,7 +54,7 @@ LIMITS = {
     "nested steps": (stated("Nesting in it"), nested_steps),
     "values": (stated("Its values, with aliases expanded"), values),
     "includes": (stated("Includes within includes"), includes),
-    "calls": (stated("Calls within calls"), calls),
+    "calls": (stated("Calls within calls; calls and loops together"), calls),
     "cells": (stated("Cells"), lambda n: f"{STEPS}repetitions: {n}"),
     "replicas": (stated("Replicas of a service"), lambda n: f"services: {{a: {{command: x, replicas: {n}}}}}\n{STEPS}"),
     "in flight": (stated("Operations in flight"), lambda n: LOAD.format(f"concurrency: {n}")),
