@@ -89,7 +89,7 @@ def _computed(ctx: StepContext, source: Any) -> tuple[Any, Mark]:
                 value, own = render_marked(source, ctx.scope)
                 require_size(size_of(value), "the value")
                 return value, marks | own
-            value = bare(source).evaluate(ctx.scope) if isinstance(source, str) else source
+            value = bare(source).kept(ctx.scope) if isinstance(source, str) else source
         require_size(size_of(value), "the value")  # a loop can double it at each pass
     except NoData as error:
         value = Missing.because(error)

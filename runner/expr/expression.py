@@ -52,6 +52,18 @@ class Expression:
         """The value, which may be null. An absent key is NoData."""
         return self._run(self._code, scope)
 
+    def kept(self, scope: Scope) -> Any:
+        """The value for a `let` or `record`. A later check may rest on a true or false, so a bound must prove it."""
+        value = self.evaluate(scope)
+        if isinstance(value, bool) and not self.is_random:
+            with proofs.checking(" ".join(self.source.split())):
+                self._run(self._proving_code, scope)
+        return value
+
+    @functools.cached_property
+    def _proving_code(self) -> Code:
+        return Compiler({}).code(self.tree)
+
     def shown(self, scope: Scope) -> Any:
         """The value for a report or the terminal: masked, if it was computed from a secret."""
         with Watcher() as read:

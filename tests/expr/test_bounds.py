@@ -188,3 +188,11 @@ def test_no_test_or_operator_passes_on_what_the_true_value_could_overturn(source
 )
 def test_what_a_bound_does_prove_is_judged(source, outcome):
     assert bare(source).holds(SCOPE, {}) is outcome
+
+
+def test_a_comparison_that_is_kept_for_later_needs_the_same_proof():
+    assert bare("rate >= 20").kept(SCOPE) is True
+    assert bare("rate * 2").kept(SCOPE) == 40
+    for source in ("rate < 50", "rate > 50"):
+        with pytest.raises(NoData, match="only a bound"):
+            bare(source).kept(SCOPE)

@@ -16,9 +16,30 @@ _UNMIXER = pow(_MIXER, -1, _NAMES)
 _PADDING_BYTES = 16 - NAME_BYTES
 
 
+def _mixed(producer: int, number: int) -> int:
+    return (number << 32 | producer) * _MIXER % _NAMES
+
+
 def _name(producer: int, number: int) -> bytes:
-    mixed = (number << 32 | producer) * _MIXER % _NAMES
+    mixed = _mixed(producer, number)
     return (mixed ^ mixed >> 48).to_bytes(NAME_BYTES)
+
+
+def _padded_names(producer: int, length: int) -> Iterator[bytes]:
+    """What `_name` gives for the numbers from 0, `length` at a time, each padded to 16 bytes.
+
+    They lie side by side in one long integer, so that one addition moves all of them on.
+    """
+
+    def side_by_side(values: Iterable[int]) -> int:
+        return int.from_bytes(b"".join(value.to_bytes(16) for value in values))
+
+    mixed = side_by_side(_mixed(producer, number) for number in range(length))
+    step = side_by_side([_mixed(0, length)] * length)
+    whole, lower_half = side_by_side([_NAMES - 1] * length), side_by_side([2**48 - 1] * length)
+    while True:
+        yield (mixed ^ (mixed >> 48 & lower_half)).to_bytes(16 * length)
+        mixed = (mixed + step) & whole
 
 
 class Payloads:
@@ -54,13 +75,13 @@ class Payloads:
     def _in_blocks(self, producer: int, length: int) -> Iterator[bytes]:
         np = self._numpy
         block = np.empty(length, self._layout)
-        keys = block.view("u8").reshape(length, -1)[:, 1:2]
+        words = block.view("u8").reshape(length, -1)
+        heads, keys, bodies = words[:, :2], words[:, 1:2], words[:, 2:]
         view = block.view("u1").data
         records = [view[start : start + self._size] for start in range(_PADDING_BYTES, block.nbytes, block.itemsize)]
-        for first in itertools.count(0, length):
-            names = [_name(producer, number) for number in range(first, first + length)]
-            block["name"] = np.frombuffer(b"".join(names), self._layout["name"])
-            np.bitwise_xor(self._noise, keys, block["body"])
+        for names in _padded_names(producer, length):
+            heads[:] = np.frombuffer(names, "u8").reshape(length, 2)
+            np.bitwise_xor(self._noise, keys, bodies)
             yield from map(memoryview.tobytes, records)
 
     def identify(self, data: bytes) -> tuple[int, int] | None:
