@@ -24,7 +24,7 @@ class Run(Results):
 
     def summary(self) -> str:
         """What `runner run` prints at its end."""
-        from runner.report.summary import summary
+        from runner.report.formats.summary import summary
         from runner.results.folder import RunFolder
 
         folder = RunFolder(self.folder)
@@ -48,11 +48,11 @@ def run(
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from runner.engine.placement import folders_for
-    from runner.engine.plan import Options, make_plans
+    from runner.engine.planning.placement import folders_for
+    from runner.engine.planning.plan import Options, make_plans
     from runner.engine.run import run_plan
-    from runner.engine.session import Observer
-    from runner.engine.signals import Interrupts
+    from runner.engine.running.session import Observer
+    from runner.engine.running.signals import Interrupts
     from runner.expr import to_text
     from runner.spec.finding import candidates, find, passed_over
     from runner.spec.scenario import load

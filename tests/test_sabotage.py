@@ -16,7 +16,7 @@ from typing import NamedTuple
 import pytest
 
 from runner.load.drivers import table
-from tests.load.grpc.servers import compiled
+from tests.load.drivers.grpc.servers import compiled
 from tests.sabotage.systems import Absent, Grpc, Http, Reaction, Store
 from tests.support import ROOT
 

@@ -25,10 +25,10 @@ import numpy as np
 import psutil
 
 from runner.load import protocol
-from runner.load.cluster import shard
-from runner.load.cluster.local import LOOPBACK, own_scheduler
-from runner.load.cluster.transport import ClusterTransport
-from runner.load.coordinator import Coordinator, Second, Surroundings
+from runner.load.control.cluster.local import LOOPBACK, own_scheduler
+from runner.load.control.cluster.transport import ClusterTransport
+from runner.load.control.cluster.worker import relay as shard
+from runner.load.control.coordinator import Coordinator, Second, Surroundings
 from runner.load.plan import LoadPlan, Rate, Work
 from runner.load.protocol import Finished, Interval, Ready
 from runner.load.tally import Tally, newest_sent, union

@@ -18,7 +18,7 @@ from runner.results.failures import SetupFailure
 from runner.spec.names import Names
 from runner.spec.nodes import key_of
 from runner.spec.problems import BadInput, Position, Problem
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 BUILD = record(name=TEXT, ref=TEXT, sha=TEXT, dirty=BOOLEAN, src=TEXT, dir=TEXT)
 REPO = record(

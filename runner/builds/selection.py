@@ -10,7 +10,7 @@ from typing import Any
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.spec.nodes import listed
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 _URL = re.compile(r"[^/]+:")  # git's own rule: a colon before the first slash
 

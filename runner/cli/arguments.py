@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 from runner.cli.output import tell
 from runner.expr import to_text
 from runner.expr.errors import suggest
-from runner.expr.secrets import Secrets
+from runner.masking.secrets import Secrets
 from runner.spec.finding import bundled_names, candidates, find, is_scenario, passed_over
 from runner.spec.nodes import listed
 from runner.spec.params import BOOLEANS, Param, flag_spelling

@@ -17,7 +17,7 @@ from runner.results.records import Cell
 from runner.spec.problems import BadInput
 
 if TYPE_CHECKING:
-    from runner.engine.cleanup import Chore
+    from runner.engine.recovery.cleanup import Chore
 
 
 @click.command("cleanup")
@@ -30,8 +30,8 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     These are the `manual` ones, and those that failed or that a crash kept from running. What succeeds is noted in
     the run folder, so the command can be repeated. The exit code is 1 if something is still left.
     """
-    from runner.engine.cleanup import chores, clean
-    from runner.engine.signals import Interrupts
+    from runner.engine.recovery.cleanup import chores, clean
+    from runner.engine.running.signals import Interrupts
 
     run = RunFolder.at(folder)
     history = run.read()

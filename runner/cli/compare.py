@@ -57,10 +57,10 @@ def command(
     """
     from runner.judging.compare import Rules
     from runner.judging.directions import undirected
+    from runner.report.formats.summary import review_text
+    from runner.report.formats.templates import render
     from runner.report.regression import review
     from runner.report.stored import read_stored
-    from runner.report.summary import review_text
-    from runner.report.templates import render
 
     if tolerance is not None and math.isnan(tolerance):  # no range keeps it out
         raise click.BadParameter("nan is not a share", param_hint="--tolerance")

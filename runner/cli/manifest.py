@@ -4,8 +4,8 @@ import click
 import yaml
 
 from runner.cli.output import say
-from runner.load.cluster import manifest
-from runner.load.cluster.url import DASK_PORT, Kubernetes, bracketed, parse
+from runner.load.control.cluster.kubernetes import manifest
+from runner.load.control.cluster.url import DASK_PORT, Kubernetes, bracketed, parse
 from runner.spec.problems import BadInput
 
 RUN = "runner-preview"

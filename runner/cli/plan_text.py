@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from runner.cli.progress import cell_label
-from runner.engine.preview import Preview
+from runner.engine.planning.preview import Preview
 from runner.expr import to_text
 
 MAX_CELLS_SHOWN = 40

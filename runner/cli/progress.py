@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from runner.cli.output import tell
-from runner.engine.session import Observer
+from runner.engine.running.session import Observer
 from runner.expr import to_text
 from runner.report.escaping import one_line
 from runner.report.units import plain

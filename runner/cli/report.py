@@ -15,7 +15,7 @@ def command(folder: Path, template: Path | None) -> None:
 
     It needs only the folder, and works after a crash. The exit code is 0 once they are written, whatever the verdict.
     """
-    from runner.report.summary import summary
+    from runner.report.formats.summary import summary
     from runner.report.write import write
     from runner.results.folder import RunFolder
 

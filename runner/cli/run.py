@@ -11,7 +11,7 @@ from runner.cli import arguments
 from runner.cli.exits import exit_code
 from runner.cli.output import say, tell
 from runner.cli.starting import nothing_to_undo
-from runner.engine.plan import Options, Plan, make_plans
+from runner.engine.planning.plan import Options, Plan, make_plans
 from runner.expr.errors import suggest
 from runner.report.escaping import printable
 from runner.spec.problems import BadInput
@@ -94,7 +94,7 @@ def _tagged(found: list[Document], tags: Sequence[str], skipped: Sequence[str]) 
 
 def _dry_run(plans: list[Plan], several: bool, as_json: bool) -> int:
     from runner.cli.plan_text import lacking_text, plan_text
-    from runner.engine.preview import preview
+    from runner.engine.planning.preview import preview
 
     previews = [preview(plan) for plan in plans]
     if as_json:

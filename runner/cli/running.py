@@ -8,14 +8,14 @@ from pathlib import Path
 from runner.cli.exits import exit_code
 from runner.cli.output import say, tell
 from runner.cli.progress import display
-from runner.engine import resume
-from runner.engine.placement import folders_for
-from runner.engine.plan import Plan
+from runner.engine.planning.placement import folders_for
+from runner.engine.planning.plan import Plan
+from runner.engine.recovery import resume
 from runner.engine.run import run_plan
-from runner.engine.signals import Interrupts
-from runner.report import step_summary
+from runner.engine.running.signals import Interrupts
 from runner.report.escaping import one_line
-from runner.report.summary import summary
+from runner.report.formats import step_summary
+from runner.report.formats.summary import summary
 from runner.report.write import unlinked_markdown
 from runner.results.folder import RunFolder, to_json
 from runner.results.records import FORMAT, Results

@@ -151,8 +151,8 @@ def _store_keys(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
     from runner.cli.progress import display
-    from runner.engine.api import run_document
-    from runner.engine.signals import Interrupts
+    from runner.engine.in_memory import run_document
+    from runner.engine.running.signals import Interrupts
 
     try:
         address = Address.parse(flags["addr"])

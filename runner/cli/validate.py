@@ -7,7 +7,7 @@ import click
 
 from runner.cli import arguments
 from runner.cli.output import say, tell
-from runner.engine.plan import require_known, validate
+from runner.engine.planning.plan import require_known, validate
 from runner.report.escaping import printable
 from runner.spec.problems import BadInput, Problem
 

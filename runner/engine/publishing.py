@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from runner.engine.cell import trouble_of
+from runner.engine.running.cell import trouble_of
 from runner.report.write import write
 from runner.results.folder import RunFolder
 from runner.results.records import Results

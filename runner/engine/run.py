@@ -8,17 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from runner.engine import matrix, resume
-from runner.engine.cell import CellRun, trouble_of
-from runner.engine.conditions import machine_conditions
-from runner.engine.disk import DiskWatch
-from runner.engine.execution import first_of
-from runner.engine.interpreter import run_steps
-from runner.engine.plan import Plan
+from runner.engine.machine import machine_conditions
+from runner.engine.planning import matrix
+from runner.engine.planning.plan import Plan
+from runner.engine.planning.requires import unmet
 from runner.engine.publishing import Publisher
-from runner.engine.requires import unmet
-from runner.engine.session import Observer, Session
-from runner.engine.signals import Interrupts
+from runner.engine.recovery import resume
+from runner.engine.running.cell import CellRun, trouble_of
+from runner.engine.running.disk import DiskWatch
+from runner.engine.running.execution import first_of
+from runner.engine.running.interpreter import run_steps
+from runner.engine.running.session import Observer, Session
+from runner.engine.running.signals import Interrupts
 from runner.expr import ExprError
 from runner.expr.marks import MarkedDict
 from runner.judging.cell import Trouble

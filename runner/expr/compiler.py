@@ -11,12 +11,12 @@ from jinja2 import nodes
 
 from runner.expr import limits, operators, proofs
 from runner.expr.errors import ExprError, Mismatch, NoData, suggest
-from runner.expr.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
+from runner.expr.library.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
 from runner.expr.marks import Marked, Watcher, notice_respelling, unmarked
 from runner.expr.proofs import EITHER, Helpful
-from runner.expr.secrets import MASK
 from runner.expr.syntax import unparse
 from runner.expr.values import Missing, kind, present, to_text
+from runner.masking.secrets import MASK
 
 Scope = Mapping[str, Any]
 Code = Callable[[Scope], Any]

@@ -14,8 +14,8 @@ from runner.expr.compiler import Scope as Scope
 from runner.expr.deadline import OutOfTime, check_time
 from runner.expr.errors import ExprError, NeverRan
 from runner.expr.marks import Mark, MarkedDict, MarkedList, Watcher
-from runner.expr.secrets import MASK, current_secrets
 from runner.expr.values import brief, is_list, is_number, kind, present, to_json, to_text
+from runner.masking.secrets import MASK, current_secrets
 
 Path = tuple[str | int, ...]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Self, SupportsIndex
 
-from runner.expr.secrets import MASK, holds_secret
+from runner.masking.secrets import MASK, holds_secret
 
 
 class Mark(Flag):

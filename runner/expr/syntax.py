@@ -6,7 +6,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from jinja2.parser import Parser
 
 from runner.expr.errors import ExprError
-from runner.expr.filters import JINJA
+from runner.expr.library.filters import JINJA
 from runner.expr.values import to_json
 
 SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">=", "in": "in", "notin": "not in"}

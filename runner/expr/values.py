@@ -10,7 +10,7 @@ from jinja2 import StrictUndefined
 
 from runner.expr.errors import ExprError, NeverRan, NoData
 from runner.expr.marks import MarkedDict
-from runner.expr.secrets import CUT, current_secrets
+from runner.masking.secrets import CUT, current_secrets
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

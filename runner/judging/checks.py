@@ -6,8 +6,8 @@ from typing import Any
 
 from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to_text
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
-from runner.expr.secrets import CUT, MASK, current_secrets
 from runner.expr.values import is_list
+from runner.masking.secrets import CUT, MASK, current_secrets
 from runner.results.records import Check
 from runner.results.secrets import Data
 from runner.spec.nodes import listed, position

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError
-from runner.expr.parsers import rows_to_send
+from runner.expr.library.parsers import rows_to_send
 from runner.expr.shapes import ANY, Shape, record
 from runner.expr.values import Spelled, to_json
 

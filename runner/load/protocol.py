@@ -25,7 +25,7 @@ from runner.results.failures import Failure
 if TYPE_CHECKING:
     from runner.load.tally import Tally
 
-COMMAND = (sys.executable, "-P", "-m", "runner.load.generator")
+COMMAND = (sys.executable, "-P", "-m", "runner.load.generator.main")
 DESCRIPTOR = 3
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import render, to_text
-from runner.expr.parsers import ParseError, parse
+from runner.expr.library.parsers import ParseError, parse
 from runner.expr.shapes import ANY, Shape
 from runner.probes.colours import without_colours
 from runner.probes.probe import form_of

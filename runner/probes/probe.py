@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, seconds, to_text
 from runner.expr.errors import suggest
-from runner.expr.parsers import ParseError, parse, regex
+from runner.expr.library.parsers import ParseError, parse, regex
 from runner.expr.shapes import ANY, TEXT, Shape, either
 from runner.probes.source import SOURCES, Reading, Subject, Surroundings, Unreadable, source_for
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 REQUEST_TIMEOUT = "10s"
 EVERY = "50ms"

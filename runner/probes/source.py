@@ -12,7 +12,7 @@ from runner.process.group import Group
 from runner.process.tree import Tree
 from runner.results.failures import Failure
 from runner.spec.names import Names
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 MAX_REPLY_BYTES = 16 * 2**20
 

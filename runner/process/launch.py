@@ -10,7 +10,7 @@ from runner.process import words
 from runner.process.command import Command, Exit
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 
 def command_of(keys: Mapping[str, Any], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:

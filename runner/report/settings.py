@@ -12,13 +12,13 @@ from runner.expr.template import shown_document
 from runner.judging.checks import assertions
 from runner.judging.directions import undirected
 from runner.judging.rows import label
+from runner.report.formats.templates import render_users
 from runner.report.stored import BASELINE, read_stored, require_one_layer
-from runner.report.templates import render_users
 from runner.results.folder import RunFolder, to_json
 from runner.spec.names import Names
 from runner.spec.nodes import key_of, listed, position
 from runner.spec.problems import BadInput, Problem
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 Node = Mapping[str, Any]
 

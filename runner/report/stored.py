@@ -9,7 +9,7 @@ from typing import Any, get_args
 from runner.expr.bounds import Side
 from runner.expr.values import is_number
 from runner.judging.rows import gives_numbers
-from runner.report.tables import brief
+from runner.report.tables.table import brief
 from runner.results.folder import RunFolder, to_json
 from runner.results.migration import guessed_bound
 from runner.results.records import CELL_STATUSES, FORMAT, Cell, Results, RunStatus

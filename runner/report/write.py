@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from runner.report.csvs import write_csvs
-from runner.report.junit import test_cases
+from runner.report.formats.csvs import write_csvs
+from runner.report.formats.junit import test_cases
+from runner.report.formats.templates import HTML, JUNIT, MARKDOWN, render, render_users, target_of
+from runner.report.formats.view import View, view
 from runner.report.plots.gallery import galleries
-from runner.report.templates import HTML, JUNIT, MARKDOWN, render, render_users, target_of
-from runner.report.view import View, view
 from runner.results.folder import RunFolder
 from runner.results.records import Results
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import Missing
-from runner.expr.credentials import is_credential_key, is_placeholder, secret_variables
 from runner.expr.limits import MAX_DEPTH
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
-from runner.expr.secrets import CUT, MASK
-from runner.expr.secrets import Secrets as Secrets
 from runner.expr.values import is_list
+from runner.masking.credentials import is_credential_key, is_placeholder, secret_variables
+from runner.masking.secrets import CUT, MASK
+from runner.masking.secrets import Secrets as Secrets
 
 # The fields of a record that hold the runner's own words, or names that the reports look things up by.
 _OWN_FIELDS = frozenset(

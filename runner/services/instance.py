@@ -19,7 +19,7 @@ from runner.results.failures import Failure, tail
 from runner.services.link import Link, Shaping
 from runner.services.usage import Usage
 from runner.spec.nodes import folder_of
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 GRACE = "5s"
 _SUSPENDING = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})

@@ -15,7 +15,7 @@ from runner.process.ports import Ports
 from runner.results.failures import Failure, tail
 from runner.services.check import port_names
 from runner.services.instance import Instance
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 
 SAMPLE_EVERY_S = 1.0
 SAMPLING_SHARE = 0.05  # of one core, at most: what is measured needs the rest

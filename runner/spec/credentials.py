@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from runner.expr import ExprError, Expression, split
-from runner.expr.credentials import (
+from runner.expr.expression import Path
+from runner.masking.credentials import (
     SHORTEST,
     header_spans,
     is_credential_key,
@@ -16,7 +17,6 @@ from runner.expr.credentials import (
     passwords_in,
     secret_variables,
 )
-from runner.expr.expression import Path
 
 _HOLE = "\0{}\0"  # stands for the expression of that number, while the text around it is searched
 _ASSIGNMENT = re.compile(r"""(?<![^\s;])([A-Z][A-Z0-9_]*)=(["']?)([^\s"'$;&|`]+)\2(?![^\s;])""")  # in a command

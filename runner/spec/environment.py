@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from runner.expr.credentials import SHORTEST, is_secret_name, passwords_in
 from runner.expr.marks import Mark, MarkedDict
+from runner.masking.credentials import SHORTEST, is_secret_name, passwords_in
 
 # python-dotenv does not say how a value was quoted, so that is read from the statement as it was written.
 _SINGLE_QUOTED = re.compile(r"\s*(?:export\s+)?(?:'[^']+'|[^=]+?)\s*=\s*'")

@@ -13,7 +13,7 @@ from runner.expr.shapes import ANY, BOOLEAN, TEXT, Shape, infer, mapping_of, sha
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 from runner.spec.reads import Reads
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 from runner.spec.step import StepSpec
 
 UNKNOWN: Final[Any] = object()

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError, render_text, to_text
-from runner.expr.credentials import passwords_in
 from runner.expr.marks import Mark, MarkedDict, shown_items
-from runner.expr.secrets import Secrets
 from runner.expr.values import as_typed
-from runner.spec import schema, source
+from runner.masking.credentials import passwords_in
+from runner.masking.secrets import Secrets
+from runner.spec import source
 from runner.spec.credentials import Credentials
 from runner.spec.environment import Variables, environment
 from runner.spec.nodes import Map, key_of, listed, position, texts_in
 from runner.spec.params import Param, declared, resolve
 from runner.spec.problems import BadInput, Position, Problem
+from runner.spec.schema import checking as schema
 
 MAX_INCLUDE_DEPTH = 16
 _SHARED = ("params", "thresholds", "services", "routines")

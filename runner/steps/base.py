@@ -12,7 +12,7 @@ from runner.expr.shapes import Shape, record
 from runner.results.records import Fault
 from runner.results.rows import Rows
 from runner.spec.names import Names
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 from runner.spec.step import StepSpec
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.expr import Missing, render, to_text
-from runner.expr.parsers import ParseError, parse
+from runner.expr.library.parsers import ParseError, parse
 from runner.expr.shapes import NUMBER, TEXT, Shape, record
 from runner.probes.colours import without_colours
 from runner.probes.command import output

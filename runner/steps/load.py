@@ -5,11 +5,11 @@ from typing import Any
 
 from runner.expr import has_expression, to_text
 from runner.expr.shapes import ANY, NUMBER, Shape
-from runner.load import shapes
+from runner.load.control import shapes
+from runner.load.control.options import contradictions
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
 from runner.load.drivers.table import DRIVERS, planner_class
-from runner.load.options import contradictions
 from runner.load.template import drawn_once, reads_op
 from runner.process.words import cpus
 from runner.spec.names import UNKNOWN, Names

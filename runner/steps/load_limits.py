@@ -6,8 +6,8 @@ from typing import Any
 
 from runner.expr import ExprError, Scope, bare, render
 from runner.expr.errors import BeyondLimit
-from runner.load.cluster.url import ClusterUrl, too_many_machines
-from runner.spec.schema import conform
+from runner.load.control.cluster.url import ClusterUrl, too_many_machines
+from runner.spec.schema.checking import conform
 
 KEYS = ("machines", "processes")
 

@@ -8,20 +8,20 @@ from dataclasses import replace
 from typing import Any
 
 from runner.expr import ExprError, bare, render, seconds, to_text
-from runner.load import verdict
-from runner.load.coordinator import Coordinator, Second, Surroundings
+from runner.load.control import verdict
+from runner.load.control.coordinator import Coordinator, Second, Surroundings
+from runner.load.control.local import LocalTransport
+from runner.load.control.options import contradictions, plan_of
+from runner.load.control.search import Bracket, Search
+from runner.load.control.transport import Transport
 from runner.load.data import Data, read_rows
 from runner.load.drivers.base import Planner
-from runner.load.local import LocalTransport
-from runner.load.options import contradictions, plan_of
 from runner.load.plan import LoadPlan, Rate
-from runner.load.search import Bracket, Search
 from runner.load.template import bind, unbound
-from runner.load.transport import Transport
 from runner.report.units import share
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.spec.nodes import folder_of
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 from runner.steps.base import Context, Progress
 
 PRECISION = 0.05
@@ -77,7 +77,7 @@ class LoadRun:
     def _transport(self) -> Transport:
         ctx, machines = self._ctx, int(self._keys.get("machines", 0))
         if machines > 1 or (machines and ctx.cluster):
-            from runner.load.cluster.transport import ClusterTransport
+            from runner.load.control.cluster.transport import ClusterTransport
 
             return ClusterTransport(ctx.cluster, machines, ctx)
         return LocalTransport(ctx.processes, self._planner.folder, ctx.env, ctx.artifact(".generator.log"))

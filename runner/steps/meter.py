@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from runner.expr import render, to_text
-from runner.expr.parsers import ParseError
+from runner.expr.library.parsers import ParseError
 from runner.expr.shapes import ANY, BOOLEAN, Shape, list_of, record
 from runner.probes.probe import Probe, Reader
 from runner.probes.source import Subject, Unreadable

@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.expr import NeverRan, NoData, bare
 from runner.expr.deadline import OutOfTime, check_time, current_deadline
-from runner.expr.parsers import ParseError
+from runner.expr.library.parsers import ParseError
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record
 from runner.probes.probe import EVERY, Probe, Reader, duration
 from runner.probes.source import Unreadable

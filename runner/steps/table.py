@@ -10,7 +10,7 @@ from runner.expr.template import render_marked
 from runner.expr.values import is_list, kind
 from runner.results.secrets import Data
 from runner.spec.names import Names
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 from runner.steps.base import Context, Step
 
 

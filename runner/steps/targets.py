@@ -9,7 +9,7 @@ from runner.probes.source import Surroundings
 from runner.results.failures import Failure
 from runner.services.instance import Instance
 from runner.spec.names import Names
-from runner.spec.schema import conform
+from runner.spec.schema.checking import conform
 from runner.steps.base import Context, Step
 
 

@@ -39,7 +39,7 @@ SCRIPT = [str(Path(sys.executable).with_name("runner"))]
         (RUNNER, "jinja2"),
         (SCRIPT, "signal"),
         (SCRIPT, "click"),
-        (SCRIPT, "runner.engine.plan"),
+        (SCRIPT, "runner.engine.planning.plan"),
         (SCRIPT, "runner.cli.running"),
     ],
 )

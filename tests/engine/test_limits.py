@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.engine.disk import room_in
-from runner.engine.plan import validate
-from runner.expr.patterns import MAX_SEARCH_S
+from runner.engine.planning.plan import validate
+from runner.engine.running.disk import room_in
+from runner.expr.library.patterns import MAX_SEARCH_S
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from tests.engine.running import run

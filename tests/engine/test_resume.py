@@ -5,11 +5,11 @@ import json
 import pytest
 
 import runner
-from runner.engine import resume
-from runner.engine.plan import Options, make_plans
+from runner.engine.planning.plan import Options, make_plans
+from runner.engine.recovery import resume
 from runner.engine.run import run_plan
-from runner.engine.session import Observer
-from runner.engine.signals import Interrupts
+from runner.engine.running.session import Observer
+from runner.engine.running.signals import Interrupts
 from runner.results.folder import RunFolder
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load

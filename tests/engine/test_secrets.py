@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import runner
 from runner.cli.progress import Lines
-from runner.engine.plan import Options, make_plans
-from runner.engine.preview import preview
+from runner.engine.planning.plan import Options, make_plans
+from runner.engine.planning.preview import preview
 from runner.expr import ExprError, bare, to_text
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
@@ -115,7 +115,7 @@ def all_that_shows(scenario):
         try:
             (plan,) = make_plans([load(path)], Options({"pw": SECRET}))
             lines.append(repr(preview(plan)))
-            with mock.patch("runner.engine.session.Observer", Lines):
+            with mock.patch("runner.engine.running.session.Observer", Lines):
                 lines.append(everything_written(runner.run(path, {"pw": SECRET}, out=Path(name, "out"))))
         except BadInput as error:
             lines.append(str(error))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.expr.credentials import is_secret_name
-from runner.expr.secrets import Secrets
+from runner.masking.credentials import is_secret_name
+from runner.masking.secrets import Secrets
 from runner.results.secrets import Data, plain
 from runner.spec.credentials import Credentials
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from runner.expr import ExprError, NoData, bare, to_text
 from runner.expr.deadline import Deadline, OutOfTime
 from runner.expr.errors import BeyondLimit
-from runner.expr.filters import FUNCTIONS, JINJA, TEXT_METHODS
+from runner.expr.library.filters import FUNCTIONS, JINJA, TEXT_METHODS
 from runner.judging.checks import judge
 from runner.results.secrets import Secrets, plain
 

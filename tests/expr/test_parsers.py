@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.expr.parsers import ParseError, parse, rows_to_send
+from runner.expr.library.parsers import ParseError, parse, rows_to_send
 
 
 def sent(cell):

@@ -4,8 +4,8 @@ import pytest
 
 from runner.expr import ExprError, NoData
 from runner.expr.marks import Mark, Marked, MarkedDict, MarkedList
-from runner.expr.secrets import Secrets
 from runner.judging.checks import as_event, assertions, judge, unjudged
+from runner.masking.secrets import Secrets
 from runner.results.records import Check
 from runner.spec.nodes import Text
 from runner.spec.problems import Position

@@ -9,7 +9,8 @@ from unittest import mock
 
 import uvloop
 
-from runner.load import codec, generator, protocol
+from runner.load import codec, protocol
+from runner.load.generator import main as generator
 from runner.process.group import Group
 from runner.process.reaper import Reaper
 from runner.results.records import Fault

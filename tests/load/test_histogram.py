@@ -8,9 +8,9 @@ from hdrh.log import HistogramLogReader
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner.load.control.hlog import IntervalLog
+from runner.load.generator.schedule import Schedule
 from runner.load.histogram import DIGITS, HIGHEST_NS, Histogram
-from runner.load.hlog import IntervalLog
-from runner.load.schedule import Schedule
 
 
 def of(milliseconds):

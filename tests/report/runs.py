@@ -2,8 +2,8 @@
 
 import re
 
+from runner.report.formats.summary import summary
 from runner.report.judge import judge
-from runner.report.summary import summary
 from runner.report.write import write
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Ran, Results

@@ -6,7 +6,7 @@ import pytest
 from runner.judging.compare import Rules, compare
 from runner.judging.pairs import pairs_across, pairs_along
 from runner.judging.rows import rows_of
-from runner.load.search import Bracket
+from runner.load.control.search import Bracket
 from tests.report.runs import cell, run_of
 
 

@@ -7,10 +7,10 @@ from markdown_it import MarkdownIt
 
 from runner.expr.bounds import Bound
 from runner.judging.assertions import complaint
-from runner.report import step_summary
+from runner.report.formats import step_summary
 from runner.report.plots.timeline import _marks
+from runner.report.tables.verdict import read_by, troubles
 from runner.report.units import share, shown
-from runner.report.verdict import read_by, troubles
 from runner.results.folder import RunFolder
 from runner.results.records import Check, Fault
 from runner.spec.problems import BadInput

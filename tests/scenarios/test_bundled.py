@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.load.stream.conftest import stores as stores
+from tests.load.drivers.stream.conftest import stores as stores
 from tests.support import need
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from runner.engine.plan import validate
+from runner.engine.planning.plan import validate
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from tests.support import ROOT

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from runner.engine.plan import validate
+from runner.engine.planning.plan import validate
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from tests.support import ROOT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.engine.plan import validate
+from runner.engine.planning.plan import validate
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from runner.spec.step import MODIFIERS

@@ -10,7 +10,7 @@ from typing import Any
 
 from runner.clients.s3 import Location, explained
 from runner.expr import ExprError, size, to_text
-from runner.expr.filters import MAX_PAYLOAD_BYTES
+from runner.expr.library.filters import MAX_PAYLOAD_BYTES
 from runner.expr.shapes import Shape
 from runner.load.drivers.base import Cell, Generator, Planner
 from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver

@@ -7,8 +7,8 @@ from runner.load.drivers.base import Driver, Planner
 
 # The key under `load`: its Planner, and its Driver (or a function with the same arguments that chooses one).
 DRIVERS = {
-    "http": ("http_plan:HttpPlanner", "http:HttpDriver"),
-    "python": ("python_plan:PythonPlanner", "python:PythonDriver"),
+    "http": ("http.plan:HttpPlanner", "http.driver:HttpDriver"),
+    "python": ("python.plan:PythonPlanner", "python.driver:PythonDriver"),
     "grpc": ("grpc.plan:GrpcPlanner", "grpc.engines:grpc_driver"),
     "stream": ("stream.plan:StreamPlanner", "stream.driver:stream_driver"),
     "s3": ("s3:S3Planner", "s3:S3Driver"),

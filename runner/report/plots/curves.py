@@ -9,7 +9,7 @@ from runner.report.plots.chart import Mark, Panel, Series, chart
 from runner.report.plots.scales import Scale
 from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
 from runner.report.plots.thinning import Point
-from runner.report.steps import Result, dig, steps_by_row, stored_rows
+from runner.report.tables.steps import Result, dig, steps_by_row, stored_rows
 from runner.report.units import plain, share, shown
 from runner.results.folder import RunFolder
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from runner.judging.compare import Comparison
 from runner.judging.rows import Row, matrix_label
-from runner.report.differences import centre, change, worst_first
 from runner.report.plots import scales
 from runner.report.plots.svg import BLUE, CHARACTER, GREEN, GREY, GRID, INK, MARGIN, RED, WIDTH, Drawing, Plot, clipped
+from runner.report.tables.differences import centre, change, worst_first
 from runner.report.units import shown
 
 MAX_STRIPS = 32

@@ -6,13 +6,13 @@ from functools import partial
 
 from runner.judging.compare import Comparison
 from runner.judging.rows import STATUS_WORDS, value_names
-from runner.report.cells import cell_namer, phases
+from runner.report.formats.view import View
 from runner.report.plots.curves import capacity_plot, curve_groups, percentile_plot
 from runner.report.plots.dots import comparison_plot, spread_plot
 from runner.report.plots.svg import Plot
 from runner.report.plots.timeline import has_timeline, timeline
-from runner.report.steps import finished_loads
-from runner.report.view import View
+from runner.report.tables.cells import cell_namer, phases
+from runner.report.tables.steps import finished_loads
 from runner.results.folder import RunFolder
 
 MAX_OF_A_KIND = 12

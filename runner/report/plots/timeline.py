@@ -9,8 +9,8 @@ from runner.report.plots import scales
 from runner.report.plots.chart import Mark, Panel, Series, chart
 from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
 from runner.report.plots.thinning import Track
-from runner.report.steps import Result, is_effect_of, results_of, stored_rows
-from runner.report.tables import counted
+from runner.report.tables.steps import Result, is_effect_of, results_of, stored_rows
+from runner.report.tables.table import counted
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Fault
 

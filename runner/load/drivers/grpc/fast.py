@@ -19,8 +19,8 @@ from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, carrie
 from runner.load.drivers.grpc.plan import Settings
 from runner.load.drivers.grpc.requests import Pairs, message_maker, split_metadata
 from runner.load.drivers.grpc.rules import Roster, kind_and_detail
+from runner.load.drivers.targets import RETRY_S
 from runner.load.op import OUT_OF_SOCKETS, Op, kind_of
-from runner.load.targets import RETRY_S
 from runner.load.template import varies
 
 

@@ -16,8 +16,8 @@ from runner.load.drivers.grpc.plan import Settings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
 from runner.load.drivers.grpc.rules import Roster, kind_and_detail
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
+from runner.load.drivers.targets import RETRY_S
 from runner.load.op import Op
-from runner.load.targets import RETRY_S
 
 State = grpc.ChannelConnectivity
 

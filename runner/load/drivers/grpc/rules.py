@@ -6,7 +6,7 @@ from time import monotonic
 
 from runner.clients.channels import CONNECT_TIMEOUT_S
 from runner.load.drivers.base import Generator
-from runner.load.targets import Targets
+from runner.load.drivers.targets import Targets
 from runner.results.failures import SetupFailure
 
 STRAGGLER_S = 1.0  # how long the start waits for other targets once one is connected

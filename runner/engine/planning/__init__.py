@@ -1,0 +1,1 @@
+"""Before anything starts: finding a scenario's mistakes, and settling its cells."""

@@ -1,0 +1,190 @@
+"""A valid scenario with everything settled that can be before the run: what `--dry-run` shows and a run follows."""
+
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from runner.engine.planning import matrix
+from runner.engine.planning.validation import Findings, examine
+from runner.expr import ExprError, render_shown
+from runner.expr.errors import BeyondLimit, suggest
+from runner.expr.marks import Mark, MarkedDict
+from runner.expr.template import render_marked
+from runner.masking.secrets import MASK
+from runner.results.secrets import Data, Own
+from runner.spec.problems import BadInput, Position, Problem
+from runner.spec.reads import Reads
+from runner.spec.scenario import Document, Scenario, bind
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line adds to a scenario."""
+
+    params: Mapping[str, Any] = field(default_factory=dict)
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    reps: int | None = None
+    cluster: str | None = None
+
+
+@dataclass
+class Plan:
+    """`scope` has the names that hold for the whole run. `rows` are a preview until builds and corpus are prepared."""
+
+    scenario: Scenario
+    options: Options
+    scope: dict[str, Any]
+    reads: Reads
+    warnings: list[str]
+    layer: str | None = None
+    description: str = ""
+    thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)
+    rows: list[matrix.Row] = field(default_factory=list)
+
+    @property
+    def root(self) -> dict[str, Any]:
+        return self.scenario.document.root
+
+    @property
+    def name(self) -> str:
+        return self.scenario.document.name
+
+    @property
+    def has_sources(self) -> bool:
+        return "builds" in self.root or "corpus" in self.root
+
+    @property
+    def planned(self) -> list[dict[str, Any]]:
+        return [{"matrix": row.labels, "repetitions": row.repetitions} for row in self.rows]
+
+    @property
+    def params_event(self) -> dict[str, Data]:
+        """The params as they are written down: their names as they are, and their values as users' data."""
+        return {Own(name): Data(value) for name, value in self.scenario.shown_params.items()}
+
+    def place(self, folder: Path, run_id: str | None = None) -> None:
+        self.scope["run"] = {"dir": str(folder), "id": run_id or str(uuid.uuid4()), "python": sys.executable}
+
+    def expand(self, sources: Mapping[str, Any]) -> None:
+        secret = self.scenario.document.credentials.paths
+        self.rows = matrix.expand(self.root, self.scope | dict(sources), self.options.only, self.options.reps, secret)
+
+
+def validate(document: Document, given: Mapping[str, Any]) -> list[str]:
+    """Raise BadInput with every mistake, or give the warnings. What depends on an absent param is left unchecked."""
+    scenario = bind(document, given)
+    with scenario.guarding_secrets():
+        found = examine(scenario)
+        if found.problems:
+            raise BadInput(found.problems)
+        if scenario.params.keys() == document.params.keys():
+            try:
+                _settle(scenario, Options(given), found)
+            except ExprError as error:
+                if isinstance(error, BeyondLimit):  # all else here has been checked, or depends on the environment
+                    raise _bad(error, scenario) from None
+    return [scenario.secrets.mask_message(f"{each.where}: warning: {each.message}") for each in found.warnings]
+
+
+def require_known(given: Mapping[str, Any], documents: Sequence[Document]) -> None:
+    known = [name for document in documents for name in document.section("params")]
+    hints = {
+        name: suggest(name, dict.fromkeys(known)) or ": the scenario has none" for name in given if name not in known
+    }
+    if hints:
+        problems = [Problem(None, f"there is no param '{name}'{hint}") for name, hint in hints.items()]
+        raise BadInput([*problems, *(problem for document in documents for problem in document.problems)])
+
+
+def make_plans(documents: Sequence[Document], options: Options, others: Sequence[Document] = ()) -> list[Plan]:
+    """A param or an axis applies to the scenarios that have it, and at least one of these or the `others` must."""
+    require_known(options.params, [*documents, *others])
+    if options.cluster:
+        from runner.load.control.cluster.url import parse
+
+        parse(options.cluster)
+    axes = {axis for document in documents for axis in document.section("matrix")}
+    plans, problems = [], []
+    for document in documents:
+        only = {
+            axis: names
+            for axis, names in options.only.items()
+            if axis in document.section("matrix") or axis not in axes
+        }
+        try:
+            plans.append(_make_plan(document, replace(options, only=only)))
+        except BadInput as error:
+            problems += error.problems
+    if problems:
+        raise BadInput(problems)
+    return plans
+
+
+def _make_plan(document: Document, options: Options) -> Plan:
+    scenario = bind(document, options.params)
+    with scenario.guarding_secrets():
+        found = examine(scenario)
+        if problems := found.problems + _lacking(scenario, options):
+            raise BadInput(problems)
+        try:
+            plan = _settle(scenario, options, found)
+            _require_loads_within_limits(plan)
+        except ExprError as error:
+            raise _bad(error, scenario) from None
+    return plan
+
+
+def _require_loads_within_limits(plan: Plan) -> None:
+    from runner.load.control.cluster.url import parse
+    from runner.steps.load_limits import check_load_limits
+
+    scopes = ({**plan.scope, "matrix": row.values} for row in plan.rows)
+    check_load_limits(plan.root, scopes, parse(plan.options.cluster or "local"))
+
+
+def _lacking(scenario: Scenario, options: Options) -> list[Problem]:
+    problems = []
+    for name, param in scenario.document.params.items():
+        if param.required and name not in scenario.params and name not in options.params:
+            other = f", or set ${param.env}" if param.env else ""
+            about = f" ({param.help})" if param.help else ""
+            problems.append(Problem(param.where, f"the param '{name}'{about} is required: --set {name}=VALUE{other}"))
+    return problems
+
+
+def _bad(error: ExprError, scenario: Scenario) -> BadInput:
+    where = error.where if isinstance(error.where, Position) else Position(scenario.document.path)
+    return BadInput([Problem(where, str(error))])
+
+
+def _placed(warning: Problem) -> str:
+    """A report is read on other machines, so it names the file without its folder."""
+    where = warning.where
+    return f"{where.file.name}:{where.line}: {warning.message}" if isinstance(where, Position) else str(warning)
+
+
+def _settle(scenario: Scenario, options: Options, found: Findings) -> Plan:
+    thresholds = MarkedDict()
+    scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
+    plan = Plan(scenario, options, scope, found.reads, [_placed(each) for each in found.warnings])
+    plan.place(Path("RUN_FOLDER"))
+    for name, node in plan.root.get("thresholds", {}).items():
+        value, marks = render_marked(node["value"], scope)
+        thresholds.put(str(name), value, marks)
+        plan.thresholds[str(name)] = {
+            "value": MASK if Mark.SECRET in marks else value,
+            "basis": render_shown(node["basis"], scope),
+            "read": found.reads.has_name("thresholds", name),
+        }
+    plan.layer = render_shown(plan.root.get("layer", ""), scope) or None
+    plan.description = render_shown(plan.root.get("description", ""), scope).strip()
+    sources: Mapping[str, Any] = {}
+    if plan.has_sources:
+        from runner.builds import prepare
+
+        sources = prepare.preview(plan.root, plan.scope, scenario.folder)
+    plan.expand(sources)
+    return plan

@@ -1,0 +1,167 @@
+"""Every mistake in a scenario that can be found without starting anything."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runner.engine.planning import matrix
+from runner.engine.planning.step_checks import StepChecker, nested
+from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
+from runner.report import settings as report_settings
+from runner.services import check as service_checks
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import position
+from runner.spec.problems import Position, Problem
+from runner.spec.reads import Reads
+from runner.spec.scenario import Document, Scenario
+
+_PARAM_SHAPES = {"text": TEXT, "path": TEXT, "number": NUMBER, "boolean": BOOLEAN, "list": list_of(ANY)}
+_RUN = record(dir=TEXT, id=TEXT, python=TEXT)
+_CELL = record(dir=TEXT, id=TEXT, repetition=NUMBER)
+
+
+@dataclass
+class Findings:
+    """`problems` keep the scenario from running, and `warnings` do not."""
+
+    problems: list[Problem]
+    warnings: list[Problem]
+    reads: Reads
+
+
+def examine(scenario: Scenario) -> Findings:
+    document, root = scenario.document, scenario.document.root
+    problems = [*document.problems, *scenario.problems]
+    names = Names(problems, {"env": mapping_of(TEXT)}, {}, position(root) or Position(document.path))
+    _params(scenario, names)
+    by_threshold = _thresholds(document, names)
+    names.apart().text([root.get("layer"), root.get("description")])
+    names.text(root.get("repetitions"))
+    names.conform(root.get("repetitions", 1), "repetitions")
+    names.shapes["run"] = _RUN
+    _requires(root.get("requires", {}), names)
+    if "steps" not in root and not any(problem.message.startswith("unknown key") for problem in problems):
+        names.problem(root, "a scenario needs `steps`; a file without them can only be included")
+
+    every_step = [step for steps in _step_lists(document) for step in nested(steps)]
+    recorded = [str(name) for step in every_step if isinstance(step.get("record"), Mapping) for name in step["record"]]
+    services = _sound(document, "services")
+    base = names.plus()
+    names.shapes |= {"cell": _CELL, "values": record(**dict.fromkeys(recorded, ANY))}
+    refused = dict.fromkeys(document.section("services").keys() - services.keys(), ANY)
+    names.shapes["services"] = service_checks.shapes(services).plus(**refused)
+
+    checker = StepChecker(document)
+    own: dict[str, Any] = {}
+    checker.steps(root.get("setup", []), names, own)
+    sources = _sources(document, names)
+    in_cell = names.plus(**sources, matrix=_matrix(document, base.plus(**sources)))
+    checker.steps(root.get("steps", []), in_cell, dict(own))
+    checker.steps(root.get("teardown", []), names.plus(**sources), dict(own))
+
+    # A service or an uncalled routine may be used from anywhere, so any name in the file may be in scope.
+    anywhere = replace(in_cell.plus(**(_defined(every_step) | in_cell.shapes | checker.running)), certain=False)
+    for name, definition in services.items():
+        with anywhere.reporting(definition):
+            service_checks.check(name, definition, anywhere.at(definition))
+    for name, steps in _sound(document, "routines").items():
+        if name not in checker.called and position(name).file == document.path:  # type: ignore[union-attr]
+            checker.stack = [name]
+            checker.steps(steps, anywhere.plus().apart(), {})
+    if "report" in root:
+        axes = document.section("matrix")
+        with names.reporting(root["report"]):
+            report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
+    checker.follow_kept_values(names.reads)
+    _warn_of_unread(document, by_threshold, names)
+    return Findings(problems, list(dict.fromkeys(names.warnings)), names.reads)
+
+
+def _sound(document: Document, section: str) -> dict[str, Any]:
+    return {name: node for name, node in document.section(section).items() if id(node) not in document.faulty}
+
+
+def _step_lists(document: Document) -> list[Any]:
+    return [*(document.root.get(key) for key in ("setup", "steps", "teardown")), *document.section("routines").values()]
+
+
+def _defined(steps: list[Mapping[str, Any]]) -> dict[str, Shape]:
+    found = ["args", "item", "index"]
+    for step in steps:
+        lets, loop = step.get("let"), step.get("for_each")
+        found += [step.get("id", "item"), *(lets if isinstance(lets, Mapping) else ())]
+        found += [loop.get("as", "item")] if isinstance(loop, Mapping) else []
+    return {name: ANY for name in found if isinstance(name, str)}
+
+
+def _params(scenario: Scenario, names: Names) -> None:
+    shapes = dict.fromkeys(map(str, scenario.document.section("params")), ANY)
+    for name, param in scenario.document.params.items():
+        if name in scenario.params:
+            shapes[name] = list_of(ANY) if param.kind == "list" else shape_of(scenario.params[name])
+        elif param.type or param.required:
+            shapes[name] = _PARAM_SHAPES[param.kind]
+    names.shapes["params"] = record(**shapes)
+    secret = scenario.secret_params
+    names.settled["params"] = {name: value for name, value in scenario.params.items() if name not in secret}
+
+
+def _thresholds(document: Document, names: Names) -> dict[str, Reads]:
+    """Gives what each threshold's value reads."""
+    reads = {}
+    shapes: dict[str, Shape] = {}
+    names.shapes["thresholds"] = Shape("a mapping", shapes)
+    names.settled["thresholds"] = {}
+    for name, node in document.section("thresholds").items():
+        if id(node) in document.faulty:
+            shapes[str(name)] = ANY
+            continue
+        names.apart().text(node["basis"])
+        own = names.apart()
+        shapes[str(name)], reads[name] = own.text(node["value"]), own.reads
+        if (value := names.known(node["value"])) is not UNKNOWN:
+            names.settled["thresholds"][str(name)] = value
+    return reads
+
+
+def _warn_of_unread(document: Document, by_threshold: Mapping[str, Reads], names: Names) -> None:
+    """An included file may offer more thresholds than one scenario needs."""
+    for name, reads in reversed(list(by_threshold.items())):  # one can only read those above it
+        where = position(name)
+        if names.reads.has_name("thresholds", name):
+            names.reads.paths |= reads.paths
+        elif where and where.file == document.path:
+            advice = "use it in an `assert`"
+            names.warn(name, f"nothing reads the threshold '{name}' to act on it, so it is not enforced: {advice}")
+
+
+def _requires(requires: Mapping[str, Any], names: Names) -> None:
+    for entry in (entry for entries in requires.values() for entry in entries):
+        if isinstance(entry, Mapping) and "if" in entry:
+            names.condition(entry["if"])
+            replace(names, certain=False).text({key: value for key, value in entry.items() if key != "if"})
+        else:
+            names.text(entry)
+
+
+def _sources(document: Document, names: Names) -> dict[str, Shape]:
+    present = {key: document.root[key] for key in ("builds", "corpus") if key in document.root}
+    if not present or any(id(node) in document.faulty for node in present.values()):
+        return dict.fromkeys(present, ANY)
+    from runner.builds import prepare
+
+    return prepare.check(document.root, names)
+
+
+def _matrix(document: Document, names: Names) -> Shape:
+    axes = document.section("matrix")
+    if id(axes) in document.faulty:
+        return record(**dict.fromkeys(axes, ANY))
+    shapes = {}
+    for axis, node in axes.items():
+        shape = names.text(node)
+        if names.known(node) is not UNKNOWN:
+            with names.reporting(node):
+                shape = shape_of([each.value for each in matrix.choices(axis, node, names.settled)])
+        shapes[str(axis)] = shape.item or ANY
+    return record(**shapes)

@@ -1,0 +1,67 @@
+"""What all cells of a run share."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from runner.engine.running.disk import DiskWatch
+from runner.expr.expression import Path as KeyPath
+from runner.process.reaper import Reaper
+from runner.results.history import Event, History
+from runner.results.journal import Journal
+from runner.spec.reads import Reads
+from runner.steps.base import Progress
+
+T = TypeVar("T")
+
+
+class Observer:
+    """Follows a run as it happens. This one shows nothing."""
+
+    def begin(self, history: History) -> None:
+        """The run so far, which is kept up to date from here on."""
+
+    def event(self, event: Event) -> None:
+        """An event, as it was journalled."""
+
+    def progress(self, step: str, progress: Progress) -> None:
+        """How the step of that name is doing."""
+
+
+@dataclass
+class Session:
+    """`root` is the scenario's mapping, and `credentials` what it sends as a password or a token.
+
+    `param_variables` has the variable, if any, that gives each param. `signalled` says whether a signal has come.
+    """
+
+    journal: Journal
+    observer: Observer
+    reaper: Reaper
+    root: Mapping[str, Any]
+    folder: Path
+    env: Mapping[str, str]
+    reads: Reads
+    disk: DiskWatch | None = None
+    cluster: str | None = None
+    param_variables: Mapping[str, str | None] = field(default_factory=dict)
+    credentials: Collection[KeyPath] = ()
+    signalled: Callable[[], bool] = lambda: False
+    interrupted: asyncio.Event = field(default_factory=asyncio.Event)
+    resources: AsyncExitStack = field(default_factory=AsyncExitStack)
+    _shared: dict[str, Any] = field(default_factory=dict)
+    _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def is_signal_waiting(self) -> bool:
+        """Whether a signal has come that the event loop has not got to yet, as when an expression holds it up."""
+        return self.signalled() and not self.interrupted.is_set()
+
+    async def shared(self, key: str, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        async with self._opening:
+            if key not in self._shared:
+                self._shared[key] = await self.resources.enter_async_context(open())
+        value: T = self._shared[key]
+        return value

@@ -1,0 +1,1 @@
+"""What an expression can call: filters, tests, parsers and patterns."""

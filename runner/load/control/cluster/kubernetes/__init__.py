@@ -1,0 +1,1 @@
+"""A cluster whose workers are the pods of a Job."""

@@ -1,0 +1,174 @@
+"""One run of a plan: start the generators together, merge what they report, and stop them."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runner.load.control.hlog import IntervalLog
+from runner.load.control.ledger import Ledger
+from runner.load.control.result import describe, timeline_row
+from runner.load.control.transport import Transport
+from runner.load.plan import LoadPlan
+from runner.load.protocol import Failed, Finished, Interval, Ready, Report, Start, Stop
+from runner.load.tally import Tally
+from runner.results.failures import Invalid, SetupFailure
+from runner.results.records import Fault
+
+READY_S = 120.0  # beyond the request timeout, for a generator to start and connect
+SILENCE_S = 60.0
+LAST_WORDS_S = 2.0
+
+
+@dataclass(frozen=True)
+class Second:
+    """The second that has just passed, for the live display. It ends at `elapsed_s`, negative in the warmup."""
+
+    elapsed_s: float
+    ops_per_s: float
+    p99_ms: float | None
+    errors: int  # so far
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Where a load's findings go, and what it needs to know of its cell. `epoch` is zero on the cell's clock."""
+
+    epoch: float
+    faults: Callable[[], Sequence[Fault]]
+    stopping: asyncio.Event
+    opened: Callable[[], None]
+    progress: Callable[[Second], None]
+    timeline: Callable[[dict[str, Any]], None]
+    hlog: Path
+
+
+class Coordinator:
+    """However `run` ends, `result` then has what was measured. It is empty if the load never started."""
+
+    def __init__(self, plan: LoadPlan, transport: Transport, around: Surroundings) -> None:
+        self.result: dict[str, Any] = {}
+        self._plan, self._transport, self._around = plan, transport, around
+        self._ledger = Ledger(plan, self._passed, self._row)
+        self._start = math.inf
+        self._stop_s: float | None = None
+        self._log: IntervalLog | None = None
+        self._faults_seen = 0
+
+    @property
+    def summaries(self) -> list[Any]:
+        """From the drivers. A generator that has no lane has no driver."""
+        states = self._ledger.generators[: self._plan.lane_count]
+        return [state.finished.summary for state in states if state.finished]
+
+    async def run(self) -> None:
+        try:
+            await self._transport.launch(self._plan)
+            await self._await_ready()
+            await self._measure()
+        finally:
+            try:
+                await self._transport.close()
+            finally:
+                self._conclude()
+
+    async def _await_ready(self) -> None:
+        waiting = set(range(self._plan.generators))
+        limit_s = READY_S + self._plan.request_timeout_s
+        try:
+            async with asyncio.timeout(limit_s):
+                while waiting:
+                    generator, report = await self._transport.receive()
+                    if isinstance(report, Failed):
+                        raise SetupFailure(str(report.failure), report.failure.log_tail)
+                    assert isinstance(report, Ready)
+                    waiting.discard(generator)
+        except TimeoutError:
+            raise SetupFailure(f"generator {min(waiting) + 1} was not ready within {limit_s:g} s") from None
+
+    async def _measure(self) -> None:
+        wait_s = self._transport.lead_s + self._plan.warmup_s
+        self._start = time.monotonic() + wait_s
+        self._transport.send(Start(self._start))
+        self._log = IntervalLog(self._around.hlog, time.time() + wait_s)
+        opening = asyncio.get_running_loop().call_later(wait_s, self._around.opened)
+        stopper = asyncio.create_task(self._stop_when_asked())
+        try:
+            await self._gather()
+            self._around.opened()
+        except asyncio.CancelledError:
+            self._stop(0.0, 0.0)
+            with suppress(Exception):  # the cancellation is the news
+                await asyncio.wait_for(self._gather(), LAST_WORDS_S + self._transport.lead_s)
+            raise
+        finally:
+            opening.cancel()
+            stopper.cancel()
+
+    async def _gather(self) -> None:
+        states = self._ledger.generators
+        # Silence is measured in this loop's own waiting, so that a runner that was suspended blames nobody.
+        waited_s = 0.0
+        heard = {n: waited_s for n, state in enumerate(states) if not (state.finished or state.lost)}
+        while heard:
+            generator = next(iter(heard))  # the mapping is kept in the order of the last word from each
+            report: Report | None = _silent(generator) if waited_s - heard[generator] > SILENCE_S else None
+            since = time.monotonic()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1.0):
+                    generator, report = (generator, report) if report else await self._transport.receive()
+            waited_s += min(time.monotonic() - since, 1.0)
+            if report:
+                heard.pop(generator, None)
+            match report:
+                case Interval():
+                    heard[generator] = waited_s
+                    self._ledger.add(generator, report)
+                case Finished():
+                    self._ledger.finish(generator, report)
+                case Failed():
+                    self._ledger.finish(generator, None)
+                    raise report.failure
+
+    async def _stop_when_asked(self) -> None:
+        await self._around.stopping.wait()
+        self._stop(self._transport.lead_s, self._plan.drain_s)
+
+    def _stop(self, lead_s: float, drain_s: float) -> None:
+        at_s = time.monotonic() + lead_s - self._start
+        self._stop_s = at_s if self._stop_s is None else min(at_s, self._stop_s)
+        self._transport.send(Stop(at_s, drain_s))
+
+    def _note_faults(self) -> None:
+        faults = self._around.faults()
+        for fault in faults[self._faults_seen :]:
+            if not fault.repair:
+                self._ledger.gaps.fault(fault, fault.at_s + self._around.epoch - self._start)
+        self._faults_seen = len(faults)
+
+    def _passed(self, second: int, tally: Tally) -> None:
+        self._note_faults()
+        if time.monotonic() >= self._start + second + 1:  # else it is the last, and was cut short
+            rate = tally.ok if second >= 0 else tally.succeeded / min(second + 1 + self._plan.warmup_s, 1.0)
+            p99_ms = tally.latency().percentile_ms(99)
+            self._around.progress(Second(second + 1, rate, p99_ms, self._ledger.total.errors))
+
+    def _row(self, start_s: float, span_s: float, tally: Tally) -> None:
+        assert self._log
+        self._log.write(start_s, span_s, tally.latency())
+        self._around.timeline(timeline_row(self._start - self._around.epoch + start_s, span_s, tally))
+
+    def _conclude(self) -> None:
+        if self._log:
+            self._note_faults()
+            window_s = self._ledger.close(self._stop_s)
+            self.result = describe(self._ledger, self._start - self._around.epoch, window_s, self._transport.machines)
+
+
+def _silent(generator: int) -> Failed:
+    advice = "if the driver is your own, make sure that an `async def` never blocks"
+    return Failed(Invalid(f"generator {generator + 1} was lost: it said nothing for {SILENCE_S:g} s; {advice}"))

@@ -1,0 +1,193 @@
+"""The generator's half of the `http` driver: pools of connections, and the choice of a target."""
+
+import asyncio
+import math
+import os
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+from runner.clients.dial import dial
+from runner.load.drivers.base import Driver, Generator
+from runner.load.drivers.http.connection import Connection, HeadConnection
+from runner.load.drivers.http.plan import Settings
+from runner.load.drivers.http.request import Origin
+from runner.load.drivers.targets import Targets
+from runner.load.op import Op, kind_of
+from runner.results.failures import SetupFailure
+
+FIRST_CONNECTION_S = 5.0  # at least: a short `request_timeout` is meant for measured operations
+FILL_S = 3.0  # for the other connections; those that are missing then are made when they are needed
+FILL_AT_ONCE = 16
+EXPECTED_S = 0.01  # the open loop starts with the connections that its rate needs at this latency
+
+
+class Pool:
+    """The connections to one origin. The last to have been used is the first to be used again."""
+
+    def __init__(self, origin: Origin, settings: Settings) -> None:
+        self.origin = origin
+        self.idle: list[Connection] = []
+        self._settings = settings
+        self._address: str | None = None  # the last that answered
+        self._address_failed = False
+        self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
+
+    async def connect(self) -> Connection:
+        """Raises OSError."""
+        try:
+            connection = await self._connect()
+            if self._context and connection.is_open:
+                await connection.start_tls(self._context, self._settings.tls.server_name or self.origin.host)
+        except (OSError, asyncio.CancelledError):  # the latter when it has timed out
+            self._address_failed = True
+            raise
+        if not connection.is_open:
+            raise ConnectionResetError("the server closed the connection at once")
+        return connection
+
+    async def add(self) -> None:
+        self.idle.append(await self.connect())
+
+    async def _connect(self) -> Connection:
+        """The name is looked up again only after its address has failed."""
+        loop, origin = asyncio.get_running_loop(), self.origin
+        if self._address and not self._address_failed:
+            _, connection = await loop.create_connection(self._connection, self._address, origin.port)
+        else:
+            sock, self._address = await dial(origin.host, origin.port, preferred=self._address)
+            self._address_failed = False
+            _, connection = await loop.create_connection(self._connection, sock=sock)
+        return connection
+
+    def _connection(self) -> Connection:
+        settings = self._settings
+        return (HeadConnection if settings.heads else Connection)(self.idle, settings.ok, settings.keep_alive)
+
+
+class HttpDriver(Driver):
+    """`Op.state` is the operation's connection, or the task that is making one."""
+
+    def __init__(self, settings: Settings, generator: Generator) -> None:
+        super().__init__(settings, generator)
+        pools = {origin: Pool(origin, settings) for origin in dict.fromkeys(settings.origins)}
+        self._pools = [pools[origin] for origin in settings.origins]
+        self._routes = [
+            (pool.idle, request.constant(), request.maker())
+            for pool, request in zip(self._pools, settings.requests, strict=True)
+        ]
+        self._targets = Targets(len(self._pools), generator.index, self._probe)
+        self._pick: Callable[[], int] | None = self._targets.pick if len(self._pools) > 1 else None
+        self._heads = settings.heads
+        self._probes: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        pools = list(dict.fromkeys(self._pools))
+        problems = dict(zip(pools, await asyncio.gather(*map(self._reach, pools)), strict=True))
+        if all(problems.values()):
+            raise SetupFailure("; ".join(filter(None, problems.values())))
+        for target, pool in enumerate(self._pools):
+            if problem := problems[pool]:
+                self._targets.down(target)
+                self.generator.warn(f"A target was down when the load started: {problem}")
+        await self._fill([pool for pool in pools if not problems[pool]])
+
+    def send(self, op: Op) -> None:
+        if self._pick:
+            op.target = self._pick()
+        idle, constant, make = self._routes[op.target]
+        request, size = constant or make(op)
+        if not idle:
+            op.state = asyncio.create_task(self._connect_and_send(op, request, size))
+            return
+        op.state = connection = idle.pop()
+        connection.op = op
+        connection.size = size
+        if self._heads:
+            _expect(connection, request)
+        try:
+            connection.write(request)
+        except RuntimeError:  # it has closed, and the loop has not yet said so; nothing was written
+            connection.drop()
+            op.state = asyncio.create_task(self._connect_and_send(op, request, size))
+
+    def abort(self, op: Op) -> None:
+        state, op.state = op.state, None
+        if isinstance(state, Connection):
+            state.drop()
+        else:
+            state.cancel()
+            self._targets.down(op.target)
+
+    async def close(self) -> None:
+        for probe in self._probes:
+            probe.cancel()
+        for pool in self._pools:
+            while pool.idle:
+                pool.idle.pop().drop()
+
+    async def _connect_and_send(self, op: Op, request: bytes, size: int) -> None:
+        target, task = op.target, op.state
+        try:
+            connection = await self._pools[target].connect()
+        except OSError as error:
+            self._targets.down(target)
+            if op.state is task:
+                op.fail(kind_of(error), _explain(error, self._pools[target].origin), unreachable=True)
+            return
+        self._targets.up(target)
+        op.state, connection.op, connection.size = connection, op, size
+        if self._heads:
+            _expect(connection, request)
+        connection.write(request)
+
+    async def _reach(self, pool: Pool) -> str | None:
+        """What stands in the way of a first connection."""
+        try:
+            await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
+        except OSError as error:
+            return _explain(error, pool.origin) + _advice(error)
+        return None
+
+    async def _fill(self, pools: list[Pool]) -> None:
+        plan, wanted = self.generator.plan, len(self.generator.workers)
+        if plan.rate:
+            wanted = min(wanted, math.ceil(plan.rate.start / plan.generators * EXPECTED_S))
+        turns = iter(range(len(pools), wanted))
+
+        async def add_some() -> None:
+            with suppress(OSError):  # an operation will meet it again, and count it
+                for turn in turns:
+                    await pools[turn % len(pools)].add()
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(add_some() for _ in range(FILL_AT_ONCE))), FILL_S)
+
+    def _probe(self, target: int) -> None:
+        async def attempt() -> None:
+            with suppress(OSError):
+                await asyncio.wait_for(self._pools[target].add(), FIRST_CONNECTION_S)
+                self._targets.up(target)
+
+        self._probes.add(task := asyncio.create_task(attempt()))
+        task.add_done_callback(self._probes.discard)
+
+
+def _expect(connection: Connection, request: bytes) -> None:
+    assert isinstance(connection, HeadConnection)
+    connection.expect(request.startswith(b"HEAD "))
+
+
+def _explain(error: OSError, origin: Origin) -> str:
+    why = getattr(error, "verify_message", None) or error.strerror or str(error) or kind_of(error).replace("_", " ")
+    if isinstance(error, ConnectionError) and error.errno:
+        why = os.strerror(error.errno)
+    return f"cannot connect to {origin.host}:{origin.port}: {why}"
+
+
+def _advice(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "; give its authority in `tls: {ca: FILE}`, and the name in its certificate in `server_name`"
+    if isinstance(error, ssl.SSLError):
+        return "; if the server does not speak TLS, start the URL with http://"
+    return "; check the URL, and that the server is started and ready"

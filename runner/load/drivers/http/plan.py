@@ -1,0 +1,115 @@
+"""The runner's half of the `http` driver."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runner.clients.tls import Tls
+from runner.clients.urls import Filled
+from runner.expr import ExprError, Scope, has_expression, split, to_text
+from runner.expr.shapes import Shape
+from runner.load.drivers.base import Cell, Planner
+from runner.load.drivers.http.request import Origin, Request, Url, UrlPart, header_name, method_of
+from runner.load.plan import Work
+from runner.load.template import Varying, hole_of
+from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import folder_of, key_of, listed
+
+
+@dataclass(frozen=True)
+class Settings:
+    """There is an origin and a request for each target."""
+
+    origins: tuple[Origin, ...]
+    requests: tuple[Request, ...]
+    ok: frozenset[int]
+    tls: Tls
+    heads: bool  # whether a request may be a HEAD
+    keep_alive: bool
+
+
+def _long_form(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {"url": value}
+
+
+def _urls(written: Any, bound: Any, scope: Scope) -> list[list[UrlPart]]:
+    """The parts of each URL in `url`."""
+    if isinstance(written, list):
+        return [url for one, value in zip(written, bound, strict=True) for url in _urls(one, value, scope)]
+    if isinstance(bound, Varying) or (isinstance(written, str) and len(split(written)) > 1):
+        return [_parts(written, bound, scope)]
+    return [[to_text(url)] for url in listed(bound)]
+
+
+def _parts(written: Any, bound: Any, scope: Scope) -> list[UrlPart]:
+    """From the text as written, since the bound one does not tell a value from what stands around it."""
+    if not isinstance(written, str):
+        return [to_text(bound)]
+    parts: list[UrlPart] = []
+    for part in split(written):
+        if isinstance(part, str):
+            parts.append(part)
+        else:
+            parts.append(hole_of(part, scope) if "op" in part.names else Filled.of(part, scope))
+    return parts
+
+
+class HttpPlanner(Planner):
+    def check(self, names: Names) -> Mapping[str, Shape]:
+        keys = _long_form(self.node)
+        if "body" in keys and "json" in keys:
+            names.problem(key_of(dict(keys), "json"), "a request has both `body` and `json`: keep one")
+        for name in keys["headers"] if isinstance(keys.get("headers"), Mapping) else ():
+            with names.reporting(name):
+                if not has_expression(name):
+                    header_name(name)
+                elif names.certain and (known := names.known(name)) is not UNKNOWN:
+                    header_name(to_text(known))
+        if not names.certain:
+            return {}
+        if (method := names.known(keys.get("method", "GET"))) is not UNKNOWN:
+            with names.reporting(keys.get("method")):
+                method_of({"method": method})
+        for written in listed(keys["url"]):
+            if (urls := names.known(written)) is not UNKNOWN:
+                with names.reporting(written):
+                    for url in () if isinstance(urls, Mapping) else _urls(written, urls, names.settled):
+                        Url.parse(url)
+            elif re.fullmatch(r"\$\{\{[^}]*\.addr\.\w+ *\}\}.*", written):
+                names.problem(written, "an address is not a URL: put http:// before it")
+        return {}
+
+    def describe(self) -> str:
+        keys = _long_form(self.node)
+        first, *others = listed(keys["url"])
+        method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
+        url = re.sub(r"//[^/?#]*@", "//", to_text(first), count=1) + to_text(keys.get("path", ""))
+        return f"{method} {url}" + f" and {len(others)} more" * bool(others)
+
+    def per_operation(self) -> Sequence[str]:
+        return ("", "url", "path", "method", "headers", "body", "json")
+
+    async def prepare(self, value: Any, cell: Cell) -> Work:
+        keys = _long_form(value)
+        if "body" in keys and "json" in keys:
+            raise ExprError("a request has both `body` and `json`: keep one")
+        if isinstance(headers := keys.get("headers", {}), Varying):
+            raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
+        written = _long_form(self.node)
+        path = _parts(written.get("path"), keys["path"], cell.scope) if keys.get("path") else []
+        urls = [Url.parse(url, path) for url in _urls(written["url"], keys["url"], cell.scope)]
+        if keys.get("tls") and not any(url.origin.secure for url in urls):
+            raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
+        method = method_of(keys)
+        settings = Settings(
+            origins=tuple(url.origin for url in urls),
+            requests=tuple(Request.of(url, keys) for url in urls),
+            ok=frozenset(map(int, listed(keys.get("ok"))) if "ok" in keys else range(200, 400)),
+            tls=Tls.read(keys.get("tls"), folder_of(self.node, self.folder)) or Tls(),
+            heads=method == "HEAD" or isinstance(method, Varying),
+            keep_alive=not any(
+                (str(name).lower(), str(text).lower()) == ("connection", "close") for name, text in headers.items()
+            ),
+        )
+        return Work(settings, tuple(url.name for url in urls))

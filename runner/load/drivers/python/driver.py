@@ -1,0 +1,166 @@
+"""The generator's half of the `python` driver: an `async def` runs on the loop, and a plain `def` on a thread."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from runner.load.drivers.base import Generator
+from runner.load.drivers.python.plan import Settings
+from runner.load.drivers.returned import PLAIN, completed, moved_by
+from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed, ThreadDriver
+from runner.load.drivers.threads import Thread, exit_failure
+from runner.load.drivers.usercode import module_of, place_of
+from runner.load.op import UNSENT, Op, kind_of
+from runner.results.failures import Failure, SetupFailure
+
+OPEN_AT_ONCE = 16
+
+
+class Operation(NamedTuple):
+    """The `op` of the user's code, which may keep it."""
+
+    seq: int
+    worker: int
+    random: float
+    row: Any
+
+
+class PythonDriver(ThreadDriver):
+    def __init__(self, settings: Settings, generator: Generator) -> None:
+        super().__init__(settings, generator)
+        self._settings = settings
+        self._calls: dict[int, Callable[[Operation], Any]] = {}
+        self._opened: dict[int, Any] = {}
+        self._blocking = False
+        self._class: type | None = None
+        self._reopening: dict[int, asyncio.Task[str | None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def open(self) -> None:
+        settings, workers = self._settings, iter(self.generator.workers)
+
+        async def open_some(kind: type) -> None:
+            for worker in workers:
+                await self._open_instance(worker, kind)
+
+        try:
+            subject = getattr(module_of(settings.code, settings.origin), settings.name)
+            if inspect.isclass(subject):
+                self._class = subject
+                await asyncio.gather(*(open_some(subject) for _ in range(OPEN_AT_ONCE)))
+            else:
+                self._calls = dict.fromkeys(workers, self._adopt(subject, settings.args))
+        except SetupFailure:
+            raise
+        except (Exception, SystemExit) as error:
+            raise SetupFailure(f"cannot set up {settings.name}: {type(error).__name__}: {self._told(error)}") from None
+
+    async def perform(self, op: Op) -> Moved:
+        worker, mine = op.worker, Operation(op.seq, op.worker, op.random, op.row)
+        try:
+            if self._blocking:
+                if worker not in self._calls or self.thread_of(worker).busy:
+                    await self._renew(worker)
+                outcome = await self.operate(worker, mine.seq, partial(self._calls[worker], mine))
+            else:
+                outcome = await self._calls[worker](mine)
+            if outcome is None:
+                return 0, 1
+            if type(outcome) not in PLAIN:
+                outcome = await completed(outcome, self._settings.name)
+            return moved_by(outcome)
+        except SystemExit as error:
+            raise exit_failure(error) from None
+        except (Failure, OpFailed):
+            raise
+        except Exception as error:
+            raise OpFailed(kind_of(error), self._told(error), unreachable=isinstance(error, ConnectionError)) from None
+
+    def abort(self, op: Op) -> str | None:
+        return super().abort(op) if self._blocking else CoroutineDriver.abort(self, op)
+
+    async def close(self) -> None:
+        for task in self._reopening.values():
+            task.cancel()
+        closing = [self._close(instance, self._thread_for(worker)) for worker, instance in self._opened.items()]
+        await asyncio.gather(*closing, *self._closing)
+
+    async def _renew(self, worker: int) -> None:
+        """Replace a stuck worker. Its instance is in use and may be bound to its thread, so that is replaced too."""
+        if worker not in self._reopening and (stuck := self.replace_if_stuck(worker)):
+            if worker in self._opened:
+                del self._calls[worker]
+                self._closing.add(task := asyncio.create_task(self._close(self._opened.pop(worker), stuck)))
+                task.add_done_callback(self._closing.discard)
+                task.add_done_callback(lambda _: stuck.end())
+            else:
+                stuck.end()
+        if worker not in self._reopening:
+            if worker in self._calls:
+                return
+            self._reopening[worker] = asyncio.create_task(self._reopen(worker))
+        # An `open` that takes longer than `request_timeout` goes on, for the sake of a later operation.
+        if problem := await asyncio.shield(self._reopening[worker]):
+            raise OpFailed(UNSENT, problem, unreachable=True)
+
+    async def _reopen(self, worker: int) -> str | None:
+        """Gives what went wrong. The worker's next operation then tries again."""
+        assert self._class
+        try:
+            await self._open_instance(worker, self._class)
+        except Exception as error:
+            return f"a stuck worker could not be replaced: {type(error).__name__}: {self._told(error)}"
+        finally:
+            del self._reopening[worker]
+        return None
+
+    async def _close(self, instance: Any, thread: Thread | None) -> None:
+        try:
+            await self._invoke(instance, "close", thread)
+        except Exception as error:
+            self.generator.warn(f"{self._settings.name}.close raised {type(error).__name__}: {self._told(error)}")
+
+    async def _open_instance(self, worker: int, kind: type) -> None:
+        method = inspect.getattr_static(kind, "__call__", None) if "__call__" in dir(kind) else None
+        if method is None:
+            raise SetupFailure(f"the class {kind.__name__} has no operation: give it `async def __call__(self, op)`")
+        make = partial(kind, **self._settings.args)
+        instance = make() if inspect.iscoroutinefunction(method) else await self.on_thread(worker, make)
+        call = self._adopt(instance.__call__, {})
+        for hook in ("open", "close"):
+            if _yields(getattr(instance, hook, None)):
+                raise SetupFailure(f"{kind.__name__}.{hook} would never run: write it with no `yield`")
+        await self._invoke(instance, "open", self._thread_for(worker))
+        self._calls[worker], self._opened[worker] = call, instance
+
+    def _adopt(self, function: Any, args: Mapping[str, Any]) -> Callable[[Operation], Any]:
+        name = self._settings.name
+        if not callable(function) or _yields(function):
+            raise SetupFailure(f"{name} is not an operation: write `async def {name}(op)`, with no `yield`")
+        self._blocking = not any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        signature = inspect.signature(function)
+        if signature.parameters.keys() == args.keys():
+            return lambda op: function(**args)
+        try:
+            signature.bind(None, **args)
+        except TypeError as error:
+            raise SetupFailure(f"{name} cannot be called with `op` and the load's `args`: {error}") from None
+        return partial(function, **args)
+
+    def _thread_for(self, worker: int) -> Thread | None:
+        """A blocking operation's `open` and `close` run on its own thread, as a library like sqlite3 demands."""
+        return self.thread_of(worker) if self._blocking else None
+
+    async def _invoke(self, instance: Any, hook: str, thread: Thread | None) -> None:
+        if method := getattr(instance, hook, None):
+            outcome = await thread.submit(method).future if thread else method()
+            await completed(outcome, f"{self._settings.name}.{hook}")
+
+    def _told(self, error: BaseException) -> str:
+        return f"{error}{place_of(error, self._settings.origin)}".strip()
+
+
+def _yields(function: object) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)

@@ -1,0 +1,1 @@
+"""A load's side in each generator process: it paces operations, and times them."""

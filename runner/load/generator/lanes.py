@@ -1,0 +1,221 @@
+"""Who issues the next operation, and when: the closed loop and the open loop.
+
+Every operation passes through `next`, so it is written for speed. The backlog of the open loop is the distance
+between a lane's `turn` and the clock, and takes no memory.
+"""
+
+import asyncio
+import heapq
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+from runner.load.generator.alarm import Alarm
+from runner.load.generator.recorder import Recorder, Window
+from runner.load.generator.schedule import Schedule, sequence, share
+from runner.load.op import IDLE, OUT_OF_SOCKETS, Op
+from runner.load.plan import LoadPlan
+from runner.results.failures import Invalid
+
+RECONNECT_WAIT_S = 0.01
+MIN_TICK_S = 100e-6  # waking more often than this would spend the core on waking
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the lanes of a generator share. `changed` is called when one may have finished."""
+
+    plan: LoadPlan
+    window: Window
+    recorder: Recorder
+    send: Callable[[Op], None]
+    changed: Callable[[], None]
+    crashed: Callable[[Exception], None]
+
+
+class Lane:
+    def __init__(self, index: int, setting: Setting) -> None:
+        plan = setting.plan
+        self.index, self.rows, self.seed = index, plan.rows, plan.seed
+        self.samples = setting.recorder.samples
+        self.ops = [Op(worker, self) for worker in plan.workers_of(index)]
+        self.idle = self.ops[::-1]
+        self.broken: str | None = None
+        self._setting, self._window, self._recorder = setting, setting.window, setting.recorder
+        self._send = setting.send
+        self._sequence, self._quota = sequence(plan, index), share(plan, index)
+        self._loop = asyncio.get_running_loop()
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether it will issue nothing more."""
+        raise NotImplementedError
+
+    @property
+    def finished(self) -> bool:
+        return self.exhausted and len(self.idle) == len(self.ops)
+
+    def begin(self) -> None:
+        raise NotImplementedError
+
+    def limit(self) -> None:
+        """Take note of the window's end, or of being broken."""
+        raise NotImplementedError
+
+    def next(self, op: Op, now: float) -> None:
+        """Give a free worker its next operation, or let it rest."""
+        raise NotImplementedError
+
+    def give_up(self, now: float) -> None:
+        """The drain is over: count what was never sent."""
+
+    def failed(self, op: Op, kind: str, detail: str, unreachable: bool) -> None:
+        if kind == OUT_OF_SOCKETS:
+            advice = "lower `concurrency`, raise `ulimit -n`, or let the server keep connections alive"
+            self._setting.crashed(Invalid(f"a generator ran out of sockets ({detail}): {advice}"))
+        self._recorder.failed(op.scheduled, op.sent, monotonic(), op.target, kind, detail)
+        op.sent = IDLE
+        if unreachable and not self._setting.plan.rate:
+            self._loop.call_later(RECONNECT_WAIT_S, self._resume, op)
+        else:  # not at once: a `send` that fails straight away would recurse
+            self._loop.call_soon(self._resume, op)
+
+    def _resume(self, op: Op) -> None:
+        self.next(op, monotonic())
+
+
+class ClosedLane(Lane):
+    """Each worker issues its next operation as the last one ends."""
+
+    def __init__(self, index: int, setting: Setting) -> None:
+        super().__init__(index, setting)
+        self._until = math.inf
+        self._counting = self._quota != math.inf
+
+    @property
+    def exhausted(self) -> bool:
+        return monotonic() >= self._until
+
+    def begin(self) -> None:
+        self.limit()
+        while self.idle and not self.exhausted:
+            self.next(self.idle.pop(), monotonic())
+
+    def limit(self) -> None:
+        self._until = -math.inf if self.broken or not self._quota else self._window.end
+
+    def next(self, op: Op, now: float) -> None:
+        if now >= self._until:
+            op.sent = IDLE
+            self.idle.append(op)
+            if len(self.idle) == len(self.ops):
+                self._setting.changed()
+            return
+        if self._counting and now >= self._window.start:
+            self._quota -= 1
+            if not self._quota:
+                self.limit()
+                self._setting.changed()
+        op.seq = next(self._sequence)
+        op.scheduled = op.sent = now
+        try:
+            self._send(op)
+        except Exception as error:
+            self._setting.crashed(error)
+
+
+class OpenLane(Lane):
+    """Operations are issued as they fall due. When no worker is free, the next to finish takes the oldest."""
+
+    def __init__(self, index: int, setting: Setting, pacer: "Pacer") -> None:
+        super().__init__(index, setting)
+        self._pacer = pacer
+        self._schedule = Schedule.of(setting.plan, index)
+        self._time = self._schedule.time
+        self._turn = self._schedule.turn(-setting.plan.warmup_s)
+        self._end_turn: float = self._quota
+        self._due = math.inf  # of `_turn`, or infinity when there is no more to issue
+        self._starved = False  # and so not in the pacer's queue
+
+    @property
+    def exhausted(self) -> bool:
+        return self._due == math.inf
+
+    def begin(self) -> None:
+        self.limit()
+        self._pacer.expect(self._due, self)
+
+    def limit(self) -> None:
+        if self._window.end != math.inf:
+            length = self._window.end - self._window.start
+            planned = self._setting.plan.duration_s
+            # The sum of a clock reading and a duration has lost digits, which could cost or add an operation.
+            end_turn = self._schedule.turn(planned if planned and math.isclose(length, planned) else length)
+            self._end_turn = min(self._end_turn, end_turn)
+        more = self._turn < self._end_turn and not self.broken
+        self._due = self._window.start + self._time(self._turn) if more else math.inf
+
+    def tick(self, now: float) -> float:
+        """Issue what is due, and give the time of the next call."""
+        while self._due <= now:
+            if not self.idle:
+                self._starved = True
+                return math.inf
+            sent = monotonic()
+            if self._turn >= 0:
+                self._recorder.lateness.append(sent - self._due)
+            self._issue(self.idle.pop(), sent)
+        return self._due
+
+    def next(self, op: Op, now: float) -> None:
+        if self._starved:
+            if self._due <= now:
+                self._recorder.waited += self._turn >= 0
+                self._issue(op, now)
+                return
+            self._starved = False
+            self._pacer.expect(self._due, self)
+        op.sent = IDLE
+        self.idle.append(op)
+        if self._due == math.inf:
+            self._setting.changed()
+
+    def give_up(self, now: float) -> None:
+        if self._end_turn != math.inf:
+            why = self.broken or "no worker was free before the drain ended"
+            self._recorder.unsent(self._schedule, range(max(self._turn, 0), int(self._end_turn)), now, why)
+        self._due = math.inf
+
+    def _issue(self, op: Op, now: float) -> None:
+        op.seq = next(self._sequence)
+        op.scheduled, op.sent = self._due, now
+        self._turn = turn = self._turn + 1
+        self._due = self._window.start + self._time(turn) if turn < self._end_turn else math.inf
+        try:
+            self._send(op)
+        except Exception as error:
+            self._setting.crashed(error)
+
+
+class Pacer:
+    """Wakes each open lane when its next operation is due."""
+
+    def __init__(self) -> None:
+        self._queue: list[tuple[float, int, OpenLane]] = []
+        self._alarm = Alarm(self._ring)
+
+    def expect(self, due: float, lane: OpenLane) -> None:
+        if due != math.inf:
+            heapq.heappush(self._queue, (due, lane.index, lane))
+            if self._queue[0][2] is lane:
+                self._alarm.set(due)
+
+    def _ring(self) -> None:
+        queue, now = self._queue, monotonic()
+        while queue and queue[0][0] <= now:
+            _, index, lane = heapq.heappop(queue)
+            due = lane.tick(now)
+            if due != math.inf:
+                heapq.heappush(queue, (due, index, lane))
+        self._alarm.set(max(queue[0][0], now + MIN_TICK_S) if queue else math.inf)

@@ -1,0 +1,133 @@
+"""The generator process. protocol.py describes what it says."""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or importing numpy starts a thread for each core
+
+import argparse
+import asyncio
+import gc
+import resource
+import signal
+import socket
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import uvloop
+
+from runner.load import protocol
+from runner.load.generator.shard import Shard
+from runner.load.plan import VERSION, LoadPlan
+from runner.load.protocol import Assign, Failed, Finished, Ready, Report, Start
+from runner.results.failures import Failure, SetupFailure
+
+CLOSE_S = 5.0
+
+
+class Session:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._start: asyncio.Future[Start] = asyncio.Future()
+
+    async def serve(self) -> NoReturn:
+        assign: Assign | None = await protocol.read(self._reader)
+        if assign:
+            try:
+                last = await self.generate(assign)
+            except Failure as failure:
+                last = Failed(failure)
+            self._say(last)
+            self._writer.close()
+            with suppress(ConnectionError):
+                await self._writer.wait_closed()
+        _exit()
+
+    async def generate(self, assign: Assign) -> Report:
+        if assign.plan.version != VERSION:
+            raise SetupFailure("a generator has another version of runner: install the same one on every machine")
+        _claim_resources(assign.plan, assign.generator)
+        shard = Shard(assign.plan, assign.generator, self._say)
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: _loop_error(loop, context, shard))
+        listening = asyncio.create_task(self._listen(shard))
+        running = asyncio.create_task(self._run(shard))
+        endings: list[asyncio.Future[Any]] = [running, shard.failure]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if running.done() and (error := running.exception()):
+            shard.crashed(error)
+        running.cancel()
+        failure = shard.failure.result() if shard.failure.done() else None
+        shard.halt()
+        try:
+            await asyncio.wait_for(shard.driver.close(), CLOSE_S)
+        except Exception as error:
+            shard.warn(f"The driver did not close cleanly: {str(error) or type(error).__name__}")
+        listening.cancel()
+        if failure:
+            return Failed(failure)
+        return Finished(*running.result(), _peak_rss_bytes(), tuple(shard.warnings), shard.driver.summary())
+
+    async def _run(self, shard: Shard) -> tuple[float, float]:
+        await shard.driver.open()
+        gc.freeze()  # a full collection of all that was imported would show as 20 ms of latency
+        self._say(Ready(os.getpid()))
+        return await shard.run(await self._start)
+
+    async def _listen(self, shard: Shard) -> NoReturn:
+        while order := await protocol.read(self._reader):
+            if isinstance(order, Start):
+                self._start.set_result(order)
+            else:
+                shard.stop(order)
+        _exit()
+
+    def _say(self, report: Report) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(protocol.frame(report))
+
+
+def _loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any], shard: Shard) -> None:
+    """An exception in a driver's callback may have lost an operation. A library's stray task has not."""
+    if "exception" in context and "future" not in context and shard.plan.driver != "python":
+        shard.crashed(context["exception"])
+    else:
+        loop.default_exception_handler(context)
+
+
+def _claim_resources(plan: LoadPlan, generator: int) -> None:
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    if not plan.cpus:
+        return
+    cpus = plan.cpus[generator % plan.processes :: plan.processes] if len(plan.cpus) >= plan.processes else plan.cpus
+    if not hasattr(os, "sched_setaffinity"):
+        raise SetupFailure("`cpus` needs Linux: leave it out on this system")
+    allowed = os.sched_getaffinity(0)
+    with suppress(OSError):
+        os.sched_setaffinity(0, cpus)
+    if os.sched_getaffinity(0) != set(cpus):
+        raise SetupFailure(f"the load's `cpus` {list(cpus)} cannot be used here: choose from {sorted(allowed)}")
+
+
+def _peak_rss_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _exit() -> NoReturn:
+    """At once: a driver's threads and tasks may never end."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(0)
+
+
+async def _main(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    await Session(*await asyncio.open_connection(sock=socket.socket(fileno=descriptor))).serve()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="A load generator, which the runner starts.")
+    parser.add_argument("--fd", type=int, default=protocol.DESCRIPTOR)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator says when to stop
+    uvloop.run(_main(parser.parse_args().fd))

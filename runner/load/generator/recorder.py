@@ -1,0 +1,161 @@
+"""A generator's samples: appended as raw bytes on the hot path, and tallied by the second in bulk."""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.load.generator.schedule import Schedule
+from runner.load.histogram import Floats
+from runner.load.op import SAMPLE, UNSENT
+from runner.load.protocol import Interval
+from runner.load.tally import NO_TARGET, Tally, newest_sent, union
+
+BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
+UNSENT_POINTS = 20_000
+
+
+@dataclass
+class Window:
+    """On the monotonic clock, and half-open. `end` can come sooner than planned, but never before the present."""
+
+    start: float = math.inf
+    end: float = math.inf
+
+
+class Recorder:
+    """An operation goes into the second in which it ended."""
+
+    def __init__(self, window: Window) -> None:
+        self.samples = bytearray()  # of SAMPLE
+        self.lateness = array("d")
+        self.waited = 0
+        self.last_ended = -math.inf
+        self._window = window
+        self._lags = array("d")
+        self._failures: defaultdict[tuple[int, str, int], list[tuple[float, float, float]]] = defaultdict(list)
+        self._examples: dict[tuple[int, str, int], str] = {}
+        self._pushed = False
+        self._seconds: defaultdict[int, Tally] = defaultdict(Tally)
+        self._next_second = 0
+
+    def begin(self, warmup_s: float) -> None:
+        self._next_second = math.floor(-warmup_s)
+
+    def failed(self, scheduled: float, sent: float, now: float, target: int, kind: str, detail: str) -> None:
+        key = (self._second(now), kind, target)
+        self._failures[key].append((scheduled, sent, now))
+        self._examples.setdefault(key, detail)
+
+    def delivered(self, now: float, size: int, lags_s: Sequence[float], target: int) -> None:
+        """What is pushed counts by its arrival, so that is its scheduled time, and its latency is from `sent`."""
+        self._pushed = True
+        if now < self._window.end:
+            self.samples += SAMPLE.pack(now, now - max(lags_s), now, target, size, len(lags_s))
+            if now >= self._window.start:
+                self._lags.extend(lags_s)
+
+    def undelivered(self, now: float, waited_s: float, target: int, kind: str, detail: str) -> None:
+        self._pushed = True
+        if now < self._window.end:
+            self.failed(now, now - waited_s, now, target, kind, detail)
+
+    def unsent(self, schedule: Schedule, turns: range, now: float, why: str) -> None:
+        """The backlog, with its latency so far. A long one is tallied by the middle of each of its equal slices."""
+        if not turns:
+            return
+        tally, since = self._seconds[self._second(now)], now - self._window.start
+        inner = turns[1:-1]
+        step = len(inner) // UNSENT_POINTS + 1
+        whole = len(inner) // step * step
+        for some, times in (({turns[0], turns[-1]}, 1), (inner[step // 2 : whole : step], step), (inner[whole:], 1)):
+            tally.failed_latency.record(np.array([since - schedule.time(turn) for turn in some]), times)
+        tally.count_errors(UNSENT, len(turns), why)
+        tally.errors_by_target[NO_TARGET] += len(turns)
+        tally.failed_at[math.floor(since * 1000)] += len(turns)
+
+    def spent(self, cpu_s: float) -> None:
+        """CPU time in the window, for the next interval."""
+        self._seconds[max(self._next_second, 0)].cpu_s += cpu_s
+
+    def tally_if_full(self, now: float) -> None:
+        waiting = len(self.samples) // SAMPLE.size + len(self._lags) // 8 + sum(map(len, self._failures.values()))
+        if waiting >= BATCH:
+            self._tally(now)
+
+    def intervals(self, now: float, *, last: bool = False) -> Iterator[Interval]:
+        """The seconds that are over, and with `last` the one that is under way."""
+        self._tally(now)
+        end = max([self._second(now), *self._seconds]) + 1 if last else self._second(now)
+        while self._next_second < end:
+            self._next_second += 1
+            yield Interval(self._next_second - 1, self._seconds.pop(self._next_second - 1, Tally()))
+
+    def _second(self, moment: float) -> int:
+        return max(math.floor(moment - self._window.start), self._next_second)
+
+    def _tally(self, now: float) -> None:
+        if self.samples:
+            columns = np.frombuffer(bytes(self.samples)).reshape(-1, 6).T
+            del self.samples[:]  # in place: every Op holds this very array
+            ended = columns[2] - self._window.start
+            self.last_ended = max(self.last_ended, float(columns[2, -1]))
+            start = 0
+            while start < len(ended):
+                second = self._second(columns[2, start])
+                end = int(np.searchsorted(ended, second + 1))
+                self._successes(self._seconds[second], columns[:, start:end], warmup=second < 0)
+                start = end
+        for key, failures in self._failures.items():
+            self.last_ended = max(self.last_ended, failures[-1][2])
+            self._errors(self._seconds[key[0]], np.array(failures).T, key[1], key[2], self._examples[key])
+        self._failures.clear()
+        self._examples.clear()
+        if self.lateness or self._lags or self.waited:
+            tally = self._seconds[max(self._next_second, 0)]
+            tally.lateness.record(np.array(self.lateness))
+            tally.lag.record(np.array(self._lags))
+            tally.waited += self.waited
+            self.waited = 0
+            del self.lateness[:], self._lags[:]
+
+    def _successes(self, tally: Tally, columns: Floats, *, warmup: bool) -> None:
+        inside = int(np.searchsorted(columns[2], self._window.end))
+        tally.succeeded += inside
+        if warmup:
+            return
+        if inside:
+            tally.succeeded_bytes += int(columns[4, :inside].sum())
+            moments = columns[2, :inside] - self._window.start
+            tally.busy.append(union(moments, moments))
+            # Nobody asked for what is pushed, so its arrival stands for its sending.
+            began = columns[0 if self._pushed else 1, :inside] - self._window.start
+            tally.newest.append(newest_sent(began, moments))
+        scheduled, sent, ended, targets, sizes, records = self._measured(columns)
+        tally.ok_latency.record(ended - (sent if self._pushed else scheduled))
+        tally.service_time.record(ended - sent)
+        tally.bytes += int(sizes.sum())
+        tally.records += int(records.sum())
+        tally.ok_by_target.update(_counted(targets))
+
+    def _errors(self, tally: Tally, columns: Floats, kind: str, target: int, example: str) -> None:
+        # A hung server holds every worker from the warmup on, so a failure counts by when it ends.
+        scheduled, sent, ended = columns[:, columns[2] >= self._window.start]
+        if len(ended):
+            tally.from_warmup += int((scheduled < self._window.start).sum())
+            tally.failed_latency.record(ended - (sent if self._pushed else scheduled))
+            tally.service_time.record(ended - sent)
+            tally.count_errors(kind, len(ended), example)
+            tally.errors_by_target[target] += len(ended)
+            tally.failed_at.update(Counter(((ended - self._window.start) * 1000).astype(np.int64).tolist()))
+
+    def _measured(self, columns: Floats) -> Floats:
+        measured = columns[0] >= self._window.start
+        return columns if measured.all() else columns[:, measured]
+
+
+def _counted(targets: Floats) -> dict[int, int]:
+    return {target: count for target, count in enumerate(np.bincount(targets.astype(np.int64)).tolist()) if count}

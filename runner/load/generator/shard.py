@@ -1,0 +1,212 @@
+"""One generator's share of a load, from the start of the warmup to the end of the drain."""
+
+import asyncio
+import math
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from time import monotonic, process_time
+
+from runner.expr import ExprError
+from runner.load.drivers.base import Driver
+from runner.load.drivers.table import driver_class
+from runner.load.generator.alarm import Alarm
+from runner.load.generator.lanes import ClosedLane, Lane, OpenLane, Pacer, Setting
+from runner.load.generator.recorder import Recorder, Window
+from runner.load.generator.schedule import Schedule
+from runner.load.op import ABANDONED, IDLE, UNSENT, Op
+from runner.load.plan import LoadPlan
+from runner.load.protocol import Interval, Start, Stop
+from runner.results.failures import Failure
+
+TALLY_EVERY_S = 0.02
+MAX_WARNINGS = 10
+
+
+class Shard:
+    """It is the `Generator` that a driver sees. `report` takes each interval as it ends."""
+
+    def __init__(self, plan: LoadPlan, index: int, report: Callable[[Interval], None]) -> None:
+        self.plan, self.index = plan, index
+        self.lanes = plan.lanes_of(index)
+        self.workers = [worker for lane in self.lanes for worker in plan.workers_of(lane)]
+        self.wall_offset_s = 0.0
+        self.warnings: list[str] = []
+        self.failure: asyncio.Future[Failure] = asyncio.Future()
+        self._report = report
+        self._window = Window()
+        self._recorder = Recorder(self._window)
+        self._changed = asyncio.Event()
+        self._alarm = Alarm(self._ring)
+        self._stop = Stop(math.inf, plan.drain_s)
+        self._deadline = math.inf  # of the drain
+        self._cpu_s: float | None = None  # the last reading, while the window is open
+        self._lanes: dict[int, Lane] = {}
+        self._broken_in_warmup: dict[int, str] = {}  # why, by lane
+        self.driver = (driver_class(plan.driver) if self.lanes else Driver)(plan.work.settings, self)
+        setting = Setting(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
+        pacer = Pacer()
+        for lane in self.lanes:
+            if plan.workers_of(lane):
+                self._lanes[lane] = OpenLane(lane, setting, pacer) if plan.rate else ClosedLane(lane, setting)
+
+    async def run(self, start: Start) -> tuple[float, float]:
+        """Gives the times, from the window's start, at which the window closed and the drain ended."""
+        window, plan = self._window, self.plan
+        self.wall_offset_s = start.wall_offset_s
+        window.start, window.end = start.at, start.at + (plan.duration_s or math.inf)
+        self._recorder.begin(plan.warmup_s)
+        self.stop(self._stop)
+        while monotonic() < (flow := start.at - plan.warmup_s):
+            await self._sleep_until(flow)
+        self.driver.begin()
+        for lane in self._lanes.values():
+            lane.begin()
+        timers = [asyncio.create_task(each) for each in (self._keep_books(), self._expire())]
+        for timer in timers:
+            timer.add_done_callback(self._timer_ended)
+        try:
+            await self._flow()
+        finally:
+            for timer in timers:
+                timer.cancel()
+        return self._settle()
+
+    def stop(self, stop: Stop) -> None:
+        """What has been issued is already counted, so an order that comes late closes the window now."""
+        self._stop = Stop(min(stop.at_s, self._stop.at_s), min(stop.drain_s, self._stop.drain_s))
+        window = self._window
+        if window.start != math.inf:
+            window.end = min(window.end, max(window.start + self._stop.at_s, monotonic()))
+            self._deadline = min(self._deadline, window.end + self._stop.drain_s)
+            for lane in self._lanes.values():
+                lane.limit()
+            self._changed.set()
+
+    def halt(self) -> None:
+        """Issue nothing more, and give up what is in flight."""
+        for lane in self._lanes.values():
+            lane.broken = "the load is over"
+            lane.limit()
+        for op in [op for lane in self._lanes.values() for op in lane.ops]:
+            if op.sent != IDLE:
+                held_back = None
+                with suppress(Exception):  # its `send` may be what failed
+                    held_back = self.driver.abort(op)
+                _fail_aborted(op, held_back, ABANDONED, "still in flight when the drain ended")
+
+    def break_lane(self, lane: int, reason: str) -> None:
+        self.warn(f"One part of the load stopped early: {reason}")
+        if monotonic() < self._window.start and not self.plan.rate:  # an open lane counts its own backlog
+            self._broken_in_warmup.setdefault(lane, reason)
+        if lane in self._lanes:
+            self._lanes[lane].broken = reason
+            self._lanes[lane].limit()
+            self._changed.set()
+
+    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0) -> None:
+        self._recorder.delivered(monotonic(), size, lags_s, target)
+
+    def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
+        self._recorder.undelivered(monotonic(), waited_s, target, kind, detail)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(text)
+
+    def give_up(self, failure: Failure) -> None:
+        if not self.failure.done():
+            self.failure.set_result(failure)
+
+    def crashed(self, error: BaseException) -> None:
+        if isinstance(error, Failure):
+            self.give_up(error)
+        elif isinstance(error, ExprError):
+            self.give_up(Failure(f"cannot make the load's request: {error}"))
+        else:
+            traceback.print_exception(error)  # into the generator's log
+            self.give_up(Failure(f"the {self.plan.driver} driver failed: {type(error).__name__}: {error}"))
+
+    async def _flow(self) -> None:
+        """Until all is done or the drain is over. A closed loop of `count` has no end to wait for."""
+        window, lanes = self._window, self._lanes.values()
+        counted = self.plan.count is not None and not self.plan.rate
+        while (now := monotonic()) < self._deadline:
+            self._read_cpu(now, flush=False)
+            if (counted or now >= window.end) and all(lane.finished for lane in lanes):
+                return
+            if counted and all(lane.exhausted for lane in lanes):
+                self._deadline = min(self._deadline, now + self._stop.drain_s)
+            await self._sleep_until(min(edge for edge in (window.start, window.end, self._deadline) if edge > now))
+
+    def _settle(self) -> tuple[float, float]:
+        window, now = self._window, monotonic()
+        for lane in self._lanes.values():
+            lane.give_up(now)
+        # Such a lane's error came too early to count, and it was missing from the whole window.
+        for reason in self._broken_in_warmup.values():
+            self._recorder.unsent(Schedule(rate=1), range(1), max(now, window.start), reason)
+        self.halt()
+        now = monotonic()
+        self._read_cpu(now, flush=True)
+        for interval in self._recorder.intervals(now, last=True):
+            self._report(interval)
+        closed = window.end if now >= window.end else self._recorder.last_ended
+        return max(closed - window.start, 0.0), max(now - window.start, 0.0)
+
+    async def _keep_books(self) -> None:
+        second = math.floor(-self.plan.warmup_s) + 1
+        while True:
+            await asyncio.sleep(max(min(TALLY_EVERY_S, self._window.start + second - monotonic()), 0.001))
+            now = monotonic()
+            if now < self._window.start + second:
+                self._recorder.tally_if_full(now)
+                continue
+            second = math.floor(now - self._window.start) + 1
+            self._read_cpu(now, flush=True)
+            for interval in self._recorder.intervals(now):
+                self._report(interval)
+
+    async def _expire(self) -> None:
+        """One timer serves every operation: it sleeps until the oldest could time out."""
+        ops = [op for lane in self._lanes.values() for op in lane.ops]
+        limit_s = self.plan.request_timeout_s
+        shortest_s = max(0.001, len(ops) * 2e-6)  # bounds the share of the core that looking takes
+        while ops:
+            now = monotonic()
+            for op in [op for op in ops if op.sent <= now - limit_s]:
+                if op.sent <= now - limit_s:  # aborting one may have ended another
+                    _fail_aborted(op, self.driver.abort(op), "timeout", f"no answer within {limit_s:g} s")
+            await asyncio.sleep(max(min(now, *[op.sent for op in ops]) + limit_s - monotonic(), shortest_s))
+
+    def _read_cpu(self, now: float, *, flush: bool) -> None:
+        is_open = self._window.start <= now < self._window.end
+        if self._cpu_s is None:
+            self._cpu_s = process_time() if is_open else None
+        elif flush or not is_open:
+            reading = process_time()
+            self._recorder.spent(reading - self._cpu_s)
+            self._cpu_s = reading if is_open else None
+
+    async def _sleep_until(self, moment: float) -> None:
+        """Or until something has changed."""
+        self._changed.clear()
+        self._alarm.set(moment)
+        await self._changed.wait()
+
+    def _ring(self) -> None:
+        self._alarm.set(math.inf)
+        self._changed.set()
+
+    def _timer_ended(self, timer: "asyncio.Task[None]") -> None:
+        with suppress(asyncio.CancelledError):
+            if error := timer.exception():
+                self.crashed(error)
+
+
+def _fail_aborted(op: Op, held_back: str | None, kind: str, detail: str) -> None:
+    """An operation that the driver held back says nothing of the system, so it has a kind of its own."""
+    if held_back:
+        op.fail(UNSENT, held_back)
+    else:
+        op.fail(kind, detail)

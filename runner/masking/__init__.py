@@ -1,0 +1,1 @@
+"""Knowing a secret, and keeping it out of what is written."""

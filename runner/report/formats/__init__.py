@@ -1,0 +1,1 @@
+"""The files and the terminal text that a report is written as."""

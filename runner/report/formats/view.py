@@ -1,0 +1,129 @@
+"""Everything that a template is given, worked out once for all formats."""
+
+from dataclasses import dataclass
+
+from runner.expr.values import is_number
+from runner.judging.compare import Comparison, Rules
+from runner.judging.rows import Row, rows_of
+from runner.report.stored import BASELINE, read_stored
+from runner.report.tables import measurements, verdict
+from runner.report.tables.cells import cell_namer, withheld
+from runner.report.tables.differences import Differences, differences
+from runner.report.tables.table import Entry, Line, Table, brief, table, value_tables
+from runner.report.tables.verdict import Failure
+from runner.report.units import duration, exact, shown
+from runner.results.folder import RunFolder
+from runner.results.records import Results
+
+
+@dataclass(frozen=True)
+class View:
+    """The fields are the templates' variables, which users rely on: add, but never rename."""
+
+    results: Results
+    rows: list[Row]
+    title: str
+    verdict: str
+    tally: str
+    reason: str
+    failures: list[Failure]
+    more_failures: int
+    warnings: list[str]
+    notes: list[str]
+    tables: list[Table]
+    comparison: Differences | None
+    numberless: Table
+    loads: Table
+    errors: Table
+    machines: Table
+    searches: Table
+    trials: Table
+    faults: Table
+    audits: Table
+    checks: Table
+    gaps: Table
+    thresholds: Table
+    services: Table
+    params: Table
+    conditions: Table
+
+
+def view(results: Results, run: RunFolder) -> View:
+    results = withheld(results)
+    rows, name = rows_of(results), cell_namer(results)
+    checks = verdict.checks_of(results, name)
+    failures = verdict.failures(results, name)
+    reason = results.reason or ""
+    # This only keeps a sentence from being printed twice.
+    listed = any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES])
+    repeated = listed and results.status in ("failed", "setup_failed")
+    measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
+    return View(
+        results=results,
+        rows=rows,
+        title=verdict.title(results),
+        verdict=verdict.RUN_WORDS[results.status],
+        tally=verdict.tally(results, rows, checks),
+        reason="" if repeated else reason,
+        failures=failures[: verdict.MAX_FAILURES],
+        more_failures=max(0, len(failures) - verdict.MAX_FAILURES),
+        warnings=measurements.warnings_of(results, name),
+        notes=results.report.get("notes", []),
+        tables=value_tables(results, rows, run),
+        comparison=_comparison(results, run),
+        numberless=verdict.numberless_table(results, rows, name),
+        loads=measurements.load_table(measured),
+        errors=measurements.error_table(measured),
+        machines=measurements.machine_table(results, name, run),
+        searches=measurements.search_table(measured),
+        trials=measurements.trial_table(results, name, run),
+        faults=measurements.fault_table(results, name, run),
+        audits=measurements.audit_table(measured),
+        checks=verdict.check_table(checks),
+        gaps=verdict.gap_table(checks),
+        thresholds=table("Thresholds", (_threshold(name, **each) for name, each in results.thresholds.items())),
+        services=measurements.usage_table(rows),
+        params=table("Params", map(_param, results.params.items())),
+        conditions=_conditions(results),
+    )
+
+
+def _comparison(results: Results, run: RunFolder) -> Differences | None:
+    if not results.comparisons:
+        return None
+    settings = results.report["compare"]
+    earlier = read_stored(run.path / BASELINE) if "run" in settings else None
+    comparisons = [Comparison(**each) for each in results.comparisons]
+    return differences(comparisons, Rules.of(settings).tolerance, results, earlier)
+
+
+def _threshold(name: str, value: object, basis: str, read: bool = True) -> Line:
+    """A limit is never rounded: where its unit's form cuts digits, they follow."""
+    text = shown(value, name)
+    rounded = is_number(value) and _digits(exact(value)) != _digits(text)
+    provisional = basis.strip().lower().startswith("provisional")
+    return {
+        "Threshold": name,
+        "Value": Entry(text, f"({exact(value)})" if rounded else "", number=True),
+        "Basis": Entry(basis, tone="warn" if provisional else ""),
+        "Note": "" if read else Entry("not enforced: no check reads it", tone="warn"),
+    }
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text)).strip("0")
+
+
+def _param(param: tuple[str, object]) -> Line:
+    name, value = param
+    return {
+        "Param": name,
+        "Value": Entry(brief(value if isinstance(value, str) and value else exact(value)), code=True),
+    }
+
+
+def _conditions(results: Results) -> Table:
+    facts = [("Started", results.started_at), *results.conditions.items()]
+    if results.elapsed_s is not None:
+        facts.insert(1, ("Took", duration(results.elapsed_s)))
+    return table("Conditions", ({"Condition": name, "Value": brief(shown(value))} for name, value in facts))

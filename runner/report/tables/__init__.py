@@ -1,0 +1,1 @@
+"""What a report says, as tables that every format can draw."""

@@ -1,0 +1,126 @@
+"""Comparisons as a report shows them."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runner.expr.bounds import Bound, Side
+from runner.judging.compare import Comparison
+from runner.judging.medians import median
+from runner.judging.rows import label
+from runner.report.tables.table import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
+from runner.report.units import BOUND_MARKS, denoised, plain, proportion, shown
+from runner.results.records import Results
+
+DRIFT = (
+    "These are separate runs, so whatever drifted between them (the machine, the network, other work) is part of "
+    "every difference, and no interval allows for it. Builds interleaved in one run are free of that."
+)
+_ORDER = ("worse", "better", "no_difference", "inconclusive")
+_TONES = {"better": "good", "worse": "bad"}
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Only two separate runs have `drift`, and `changes` of conditions and params, which `changed` shows."""
+
+    sentence: str
+    table: Table
+    drift: str
+    changes: dict[str, list[Any]]
+    changed: Table
+
+
+def differences(
+    comparisons: Sequence[Comparison], tolerance: float, results: Results, earlier: Results | None
+) -> Differences:
+    verdicts = Counter[str](each.verdict for each in comparisons)
+    counts = ", ".join(f"{verdicts[each]:,} {each.replace('_', ' ')}" for each in _ORDER if verdicts[each])
+    if earlier:
+        against = f"the run of {earlier.started_at}"
+    else:
+        axis = results.report["compare"]["axis"]
+        against = f"{axis}={label(comparisons[0].baseline_matrix[axis])}"
+    tested = sum(1 for each in comparisons if each.interval or each.difference_interval)
+    caption = "Baseline and result are geometric means beside a ratio, means beside a difference, and else medians."
+    if tested > 1:
+        caption += f" The {tested:,} intervals hold together with 95% confidence."
+    caption += f" A change within {plain(100 * tolerance)}% counts as no difference."
+    changes = _changes(earlier, results) if earlier else {}
+    return Differences(
+        f"Against {against}: {counts or 'nothing to compare'}.",
+        table(f"Comparison with {against}", map(_line, worst_first(comparisons, MAX_ROWS)), caption=caption),
+        DRIFT if earlier else "",
+        changes,
+        table("What differs between the runs", (_changed(*each) for each in changes.items())),
+    )
+
+
+def worst_first(comparisons: Sequence[Comparison], room: int) -> Sequence[Comparison]:
+    """In the matrix's order if there is room for all."""
+    return comparisons if len(comparisons) <= room else sorted(comparisons, key=lambda c: _ORDER.index(c.verdict))
+
+
+def centre(comparison: Comparison, samples: Sequence[float]) -> float | None:
+    """The figure of one side that the ratio or the difference is of."""
+    if len(set(samples)) > 1 and comparison.ratio is not None:
+        return denoised(statistics.geometric_mean(samples))
+    if len(set(samples)) > 1 and comparison.difference is not None:
+        return denoised(statistics.fmean(samples))
+    return median(samples)
+
+
+def _line(comparison: Comparison) -> Line:
+    def figure(samples: Sequence[float], bound: Side | None) -> Entry:
+        value = centre(comparison, samples)
+        if value is None:
+            return Entry("–", number=True)
+        return Entry(shown(Bound(value, Side(bound)) if bound else value, comparison.value), number=True)
+
+    before, after = comparison.sides()
+    verdict = comparison.verdict.replace("_", " ") if comparison.made else "no comparison"
+    counts = dict.fromkeys(f"{len(side):,}" for side in (before, after))
+    return axis_columns(comparison.matrix) | {
+        "Value": comparison.value,
+        "Baseline": figure(before, comparison.baseline_bound),
+        "Result": figure(after, comparison.bound),
+        "n": Entry(", ".join(counts) if comparison.made else "–", number=True),
+        "Ratio (95% interval)": change(comparison),
+        "Verdict": Entry(verdict, tone=_TONES.get(comparison.verdict, "")),
+        "Note": comparison.reason or "",
+    }
+
+
+def change(comparison: Comparison) -> Entry:
+    def signed(value: float) -> str:
+        return "+" * (value > 0) + shown(value, comparison.value)
+
+    mark = ""
+    if comparison.bound or comparison.baseline_bound:  # it has a figure only if the true one lies further out
+        rose = comparison.bound == Side.AT_LEAST or comparison.baseline_bound == Side.AT_MOST
+        mark = BOUND_MARKS[Side.AT_LEAST if rose else Side.AT_MOST]
+    if comparison.ratio is not None:
+        ends = "-".join(proportion(denoised(end), 3) for end in comparison.interval or ())
+        return Entry(f"{mark}{proportion(denoised(comparison.ratio), 3)}×", ends and f"({ends})", number=True)
+    if comparison.difference is not None:
+        ends = " to ".join(map(signed, comparison.difference_interval or ()))
+        return Entry(f"difference {mark}{signed(comparison.difference)}", ends and f"({ends})", number=True)
+    return Entry("–", number=True)
+
+
+def _changes(earlier: Results, results: Results) -> dict[str, list[Any]]:
+    def facts(run: Results) -> Mapping[str, Any]:
+        params = {f"params.{name}": value for name, value in run.params.items()}
+        return {"Scenario": run.scenario} | run.conditions | params
+
+    before, after = facts(earlier), facts(results)
+    return {
+        name: [before.get(name), after.get(name)] for name in {**before, **after} if before.get(name) != after.get(name)
+    }
+
+
+def _changed(name: str, values: Sequence[Any]) -> Line:
+    before, after = ("–" if value in (None, "") else brief(shown(value)) for value in values)
+    return {"Condition": name, "Baseline": before, "This run": after}

@@ -1,0 +1,1 @@
+"""The schema of a scenario, which is the one definition of its shape."""
