@@ -141,7 +141,7 @@ def test_only_a_healthy_system_passes(cli, cases):
 
 
 def test_every_driver_is_in_the_table():
-    assert {driver.keys.partition(":")[0] for driver in DRIVERS.values()} == set(table.DRIVERS)
+    assert {driver.keys.partition(":")[0] for driver in DRIVERS.values()} == set(table.DRIVERS.own)
 
 
 def start_system(case, stored):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from runner.cli.commands import runner
-from runner.spec.schema.checking import scenario_schema
+from runner.spec.schema.definitions import scenario_schema
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/reference.md"
 HEAD = """# Reference

@@ -1,105 +1,66 @@
-"""Write schemas/scenario.schema.json from the parts in schemas/parts/ (`make schema`).
+"""Write schemas/scenario.schema.json (`make schema`).
 
-A part maps definition names to schemas; `scenario` is the root. Parts are merged, so that one can add a verb to
-`step` or a driver to `load`. They are JSON Schema with these shorthands:
-
-    doc: text           the description, which every key needs
-    is: name            a reference to another definition
-    properties: {...}   a closed mapping
-    extends: name       also has the properties of another definition
-    values: schema      a mapping with keys of the user's choice; `names: definition` restricts them
-    items: schema       a list
-    one_of: [a, b]      exactly one of these keys
-    forms: {string: schema, object: schema, "number boolean": schema}     a schema for each type of value
-    literal: true       this key or item cannot be an expression (any other can)
+Each verb, driver and probe brings its own key. The rest is in schemas/parts/, where each file maps the names of
+definitions to schemas, and `scenario` is the root. All are written in the shorthand of runner/spec/schema/shorthand.py.
 """
 
 import json
 import os
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
+from runner.load.drivers.table import DRIVERS
+from runner.probes.sources import SOURCES
+from runner.spec.extension import ExtensionKind
+from runner.spec.registry import Registry
+from runner.spec.schema import shorthand
+from runner.spec.schema.shorthand import Schema
+from runner.steps.verbs import VERBS
 
 SCHEMAS = Path(__file__).resolve().parent.parent / "schemas"
 TARGET = SCHEMAS / "scenario.schema.json"
-FIRST = ("core", "services", "probes", "load")
 
 
-def merge(into: dict[str, Any], part: dict[str, Any]) -> None:
+def merge(into: Schema, part: Schema) -> None:
+    """Several parts may add keys to one definition. Several classes may inherit the same `definitions`."""
     for key, value in part.items():
         if isinstance(value, dict):
             merge(into.setdefault(key, {}), value)
         elif isinstance(value, list):
-            into[key] = [*into.get(key, []), *value]
+            into[key] = [*into.get(key, []), *(item for item in value if item not in into.get(key, []))]
         else:
             into[key] = value
 
 
-def member(short: dict[str, Any]) -> dict[str, Any]:
-    """A key or an item, which may be an expression: `if` and `else` give better errors than `anyOf`."""
-    schema = expand(short)
-    described = {key: schema.pop(key) for key in ("description", "default") if key in schema}
-    if short.get("literal") or not schema:
-        return described | schema
-    return described | {"if": {"$ref": "#/$defs/expression"}, "else": schema}
+def parts_of(registry: Registry[Any]) -> Iterator[Schema]:
+    for name in registry.own:
+        extension = registry[name]
+        home: Schema = {"properties": {name: shorthand.read(extension.schema)}}
+        if registry.kind is not ExtensionKind.PROBE:  # a `wait` needs no probe
+            home["one_of"] = [name]
+        yield {registry.kind.definition: home}
+        yield shorthand.read(extension.definitions)
 
 
-def expand(short: dict[str, Any]) -> dict[str, Any]:
-    schema: dict[str, Any] = {}
-    for key, value in short.items():
-        match key:
-            case "doc":
-                schema["description"] = " ".join(value.split())
-            case "is":
-                schema["$ref"] = f"#/$defs/{value}"
-            case "properties":
-                undescribed = [name for name, part in value.items() if "doc" not in part]
-                if undescribed:
-                    sys.exit(f"keys without a `doc` (is a comma in it unquoted?): {undescribed}")
-                members = {name: member(part) for name, part in value.items()}
-                schema |= {"type": "object", "properties": members, "additionalProperties": False}
-            case "values":
-                schema |= {"type": "object", "additionalProperties": member(value)}
-            case "names":
-                schema["propertyNames"] = {"$ref": f"#/$defs/{value}"}
-            case "items":
-                schema |= {"type": "array", "items": member(value)}
-            case "one_of":
-                exactly_one = {"oneOf": [{"required": [name]} for name in value]}
-                schema.setdefault("allOf", []).append({"if": {"type": "object"}, "then": exactly_one})
-            case "forms":
-                schema["type"] = [name for names in value for name in names.split()]
-                for names, form in value.items():
-                    if form:
-                        schema.setdefault("allOf", []).append({"if": {"type": names.split()}, "then": expand(form)})
-            case "literal":
-                pass
-            case _ if value is None:
-                sys.exit(f"'{key}' has no value: is a comma in a `doc` unquoted?")
-            case _:
-                schema[key] = value
-    return schema
-
-
-class PartLoader(yaml.SafeLoader):
-    """Reads keys as text, so that `on` and `null` stay names."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        self.flatten_mapping(node)
-        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+def undescribed(schema: object) -> Iterator[str]:
+    if isinstance(schema, dict):
+        yield from (name for name, part in schema.get("properties", {}).items() if "description" not in part)
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        yield from undescribed(part)
 
 
 def build() -> str:
-    definitions: dict[str, Any] = {}
-    parts = sorted((SCHEMAS / "parts").glob("*.yaml"), key=lambda p: ((*FIRST, p.stem).index(p.stem), p.stem))
-    for path in parts:
-        merge(definitions, yaml.load(path.read_bytes(), PartLoader))
-    for short in definitions.values():
-        if "extends" in short:
-            short["properties"] = definitions[short.pop("extends")]["properties"] | short["properties"]
-    expanded = {name: expand(short) for name, short in definitions.items()}
+    definitions: Schema = {}
+    for registry in (VERBS, DRIVERS, SOURCES):
+        for part in parts_of(registry):
+            merge(definitions, part)
+    for path in sorted((SCHEMAS / "parts").glob("*.yaml"), key=lambda path: (path.stem != "core", path.stem)):
+        merge(definitions, shorthand.read(path.read_text(encoding="utf-8")))
+    expanded = {name: shorthand.expand(definitions[name], definitions) for name in sorted(definitions)}
+    if names := list(undescribed(list(expanded.values()))):
+        raise SystemExit(f"keys without a `doc` (is a comma in it unquoted?): {names}")
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "runner scenario"}
     return json.dumps(head | expanded.pop("scenario") | {"$defs": expanded}, indent=1, ensure_ascii=False) + "\n"
 

@@ -22,7 +22,7 @@ def output(path: Path) -> str:
     return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
-class Output(Source):
+class Output(Source[object]):
     gives_text = True
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:

@@ -59,7 +59,7 @@ def _together(values: list[Any], form: Any, *, several: bool) -> Any:
     return "".join(values) if form == "text" else [row for rows in values for row in rows]
 
 
-class File(Source):
+class File(Source[object]):
     parses = True
 
     async def read(self, around: Surroundings) -> Reading:
@@ -85,7 +85,7 @@ class File(Source):
             raise ParseError(f"{path}: {error}") from None
 
 
-class Log(Source):
+class Log(Source[object]):
     parses = True
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:

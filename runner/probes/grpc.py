@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _CALL_KEYS = ("proto", "protoset", "message", "ok")
 
 
-class Grpc(Source):
+class Grpc(Source[object]):
     _channel: Any = None
     _api: "Api | None" = None
     _reflection: "Reflection | None" = None

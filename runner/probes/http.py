@@ -25,7 +25,7 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode("utf-8-sig", errors="replace")
 
 
-class Http(Source):
+class Http(Source[object]):
     gives_text = True
     _client: Any = None
 

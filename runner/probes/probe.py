@@ -10,7 +10,8 @@ from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, second
 from runner.expr.errors import suggest
 from runner.expr.library.parsers import ParseError, parse, regex
 from runner.expr.shapes import ANY, TEXT, Shape, either
-from runner.probes.source import SOURCES, Reading, Subject, Surroundings, Unreadable, source_for
+from runner.probes.source import Reading, Source, Subject, Surroundings, Unreadable
+from runner.probes.sources import SOURCES
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of
 from runner.spec.schema.checking import conform
@@ -43,6 +44,11 @@ def duration(keys: Mapping[str, Any], key: str, default: str, scope: Scope) -> f
     return seconds(value)
 
 
+def source_for(probe: Mapping[str, Any], folder: Path) -> Source[Any] | None:
+    key = next((key for key in probe if key in SOURCES), None)
+    return SOURCES[key](str(key), probe, folder) if key else None
+
+
 class Probe:
     def __init__(self, node: Mapping[str, Any], folder: Path) -> None:
         self.node, self.folder = node, folder
@@ -70,7 +76,7 @@ class Probe:
         shape = ANY
         if source is None:
             if not optional or "until" not in node or node.keys() & {"parse", "select"}:
-                names.problem(node, f"a probe needs one of {', '.join(SOURCES)}")
+                names.problem(node, f"a probe needs one of {', '.join(SOURCES.own)}")
         else:
             shape = source.check(names)
             if source.gives_text or source.parses:

@@ -6,7 +6,7 @@ from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.spec.names import UNKNOWN, Names
 
 
-class S3(Source):
+class S3(Source[object]):
     _bucket: Bucket | None = None
 
     def check(self, names: Names) -> Shape:

@@ -1,6 +1,5 @@
-"""What a probe reads from. To add a source: a class, a row in SOURCES, and a key of `probe` in a schema part."""
+"""What a probe reads from."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +10,11 @@ from runner.expr.shapes import ANY, Shape
 from runner.process.group import Group
 from runner.process.tree import Tree
 from runner.results.failures import Failure
+from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
 from runner.spec.schema.checking import conform
 
 MAX_REPLY_BYTES = 16 * 2**20
-
-SOURCES = {
-    "http": "http:Http",
-    "tcp": "tcp:Tcp",
-    "grpc": "grpc:Grpc",
-    "s3": "s3:S3",
-    "log": "files:Log",
-    "file": "files:File",
-    "command": "command:Output",
-    "process": "usage:Usage",
-}
 
 
 class Unreadable(Failure):
@@ -89,12 +78,13 @@ class Surroundings:
     starting: Subject | None = None
 
 
-class Source:
+class Source(Extension[R]):
     """One is made for `check`, and one for each instance that a step reads, so it may keep a connection.
 
     `read` is called any number of times, one at a time, and may be cancelled. The probe bounds its duration.
     """
 
+    kind = ExtensionKind.PROBE
     gives_text: ClassVar[bool] = False  # whether the probe applies `parse` to the value
     parses: ClassVar[bool] = False  # whether the source applies `parse` itself
 
@@ -124,13 +114,3 @@ class Source:
             except ExprError as error:
                 raise error.at(self.node) from None
         return value
-
-
-def source_for(probe: Mapping[str, Any], folder: Path) -> Source | None:
-    """A module is imported when a scenario uses it, so that `validate` starts fast."""
-    for key in probe:
-        if key in SOURCES:
-            module, name = SOURCES[key].split(":")
-            source: Source = getattr(importlib.import_module(f"runner.probes.{module}"), name)(str(key), probe, folder)
-            return source
-    return None

@@ -18,7 +18,7 @@ def host_and_port(address: object) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
-class Tcp(Source):
+class Tcp(Source[object]):
     def check(self, names: Names) -> Shape:
         super().check(names)
         if names.certain and isinstance(address := names.known(self.node), str):

@@ -8,7 +8,7 @@ from runner.process.tree import Tree
 from runner.spec.names import Names
 
 
-class Usage(Source):
+class Usage(Source[object]):
     def check(self, names: Names) -> Shape:
         names.service(self.node)
         return record(cpu_s=NUMBER, rss_bytes=NUMBER, processes=NUMBER)

@@ -16,7 +16,7 @@ from runner.steps.base import Context, Progress, Step
 COUNTS = tuple(count.name for count in fields(Findings))
 
 
-class Audit(Step):
+class Audit(Step[object]):
     """It counts and does not judge. What cannot be read is an error, and never a loss."""
 
     shape = record(

@@ -11,6 +11,7 @@ from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.shapes import Shape, record
 from runner.results.records import Fault
 from runner.results.rows import Rows
+from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
 from runner.spec.schema.checking import conform
 from runner.spec.step import StepSpec
@@ -127,13 +128,14 @@ class Context(Protocol):
     def progress(self, progress: Progress) -> None: ...
 
 
-class Step:
+class Step(Extension[R]):
     """A verb. It never prints, and it reports trouble by raising a `Failure` or an ExprError.
 
     The interpreter adds `if`, `timeout`, `background`, `meter`, the result's status and times, and the journal.
     At a timeout or a signal `run` is cancelled, and must then end its own processes promptly.
     """
 
+    kind = ExtensionKind.VERB
     shape: ClassVar[Shape] = record()  # the result's own keys
     reported: ClassVar[bool] = False  # whether the result is kept even without an id
 

@@ -22,7 +22,7 @@ from runner.spec.names import Names
 from runner.steps.base import Context, Step
 
 
-class Run(Step):
+class Run(Step[object]):
     shape = record(exit_code=NUMBER, stdout=TEXT, stderr=TEXT, cpu_s=NUMBER, max_rss_bytes=NUMBER, pid=NUMBER, log=TEXT)
     key = "command"
 

@@ -11,7 +11,7 @@ from runner.spec.problems import Position
 from runner.steps.base import Context, Step
 
 
-class File(Step):
+class File(Step[object]):
     shape = record(path=TEXT)
 
     def check(self, names: Names) -> Shape:

@@ -9,7 +9,7 @@ from runner.load.control import shapes
 from runner.load.control.options import contradictions
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
-from runner.load.drivers.table import DRIVERS, planner_class
+from runner.load.drivers.table import DRIVERS
 from runner.load.template import drawn_once, reads_op
 from runner.process.words import cpus
 from runner.spec.names import UNKNOWN, Names
@@ -18,13 +18,13 @@ from runner.spec.step import StepSpec
 from runner.steps.base import Context, Step
 
 
-class Load(Step):
+class Load(Step[object]):
     reported = True
 
     def __init__(self, spec: StepSpec) -> None:
         super().__init__(spec)
         self.driver = next(str(key) for key in self.value if key in DRIVERS)
-        self.planner: Planner = planner_class(self.driver)(self.value[self.driver], self.value, self.folder)
+        self.planner: Planner[Any] = DRIVERS[self.driver](self.value[self.driver], self.value, self.folder)
         self.keys = {key: value for key, value in self.value.items() if key != self.driver}
         if "search" in self.keys:  # its `while` is evaluated for each trial
             self.keys["search"] = {key: value for key, value in self.keys["search"].items() if key != "while"}

@@ -29,7 +29,7 @@ SETTLE = "1s"
 
 
 class LoadRun:
-    def __init__(self, driver: str, planner: Planner, keys: Mapping[str, Any], ctx: Context) -> None:
+    def __init__(self, driver: str, planner: Planner[Any], keys: Mapping[str, Any], ctx: Context) -> None:
         self._driver, self._planner, self._ctx = driver, planner, ctx
         self._keys: Mapping[str, Any] = render(keys, ctx.scope)
         self._earlier_faults = len(ctx.faults)

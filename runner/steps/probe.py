@@ -23,7 +23,7 @@ from runner.steps.targets import surroundings
 WAIT_S = 60.0
 
 
-class _Probing(Step):
+class _Probing(Step[object]):
     def __init__(self, spec: StepSpec) -> None:
         super().__init__(spec)
         self.probe = Probe(self.value, self.folder)

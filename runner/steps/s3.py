@@ -11,7 +11,7 @@ from runner.spec.nodes import listed
 from runner.steps.base import Context, Step
 
 
-class S3(Step):
+class S3(Step[object]):
     shape = record(keys=NUMBER)
 
     def check(self, names: Names) -> Shape:

@@ -7,7 +7,7 @@ from runner.expr import seconds
 from runner.steps.base import Context, Progress, Step
 
 
-class Sleep(Step):
+class Sleep(Step[object]):
     async def run(self, ctx: Context) -> None:
         total = seconds(self.evaluated(ctx))
         ctx.proceed()

@@ -34,7 +34,7 @@ def item_shape(source: Any, names: Names) -> Shape:
     return shape.item or ANY
 
 
-class Table(Step):
+class Table(Step[object]):
     def check(self, names: Names) -> Shape:
         names.text(self.value["name"])
         inner = names.plus(item=item_shape(self.value["in"], names), index=NUMBER) if "in" in self.value else names

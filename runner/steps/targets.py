@@ -17,7 +17,7 @@ def surroundings(ctx: Context) -> Surroundings:
     return Surroundings(ctx.scope, ctx.env, ctx.processes, ctx.services)
 
 
-class Targeted(Step):
+class Targeted(Step[object]):
     """A verb whose value is a target, or a mapping with `target`."""
 
     @property

@@ -13,6 +13,7 @@ from runner.expr import Scope
 from runner.expr.shapes import Shape
 from runner.load.plan import LoadPlan, Work
 from runner.results.failures import Failure
+from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
 
 if TYPE_CHECKING:
@@ -43,11 +44,13 @@ class Cell(Protocol):
     def note(self, text: str) -> None: ...
 
 
-class Planner:
+class Planner(Extension[R]):
     """The coordinator's half. `node` is the YAML under the driver's key and `load` the whole load, not evaluated.
 
     One is made for each check and each run of the step, so it may keep state from `prepare` to `finish`.
     """
+
+    kind = ExtensionKind.DRIVER
 
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         self.node, self.load, self.folder = node, load, folder

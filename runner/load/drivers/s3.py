@@ -38,7 +38,7 @@ def _check_verb(verb: Any, keys: Mapping[str, Any]) -> None:
         raise ExprError(f"an s3 `{verb}` needs `key`, such as `load/${{{{ op.seq }}}}`")
 
 
-class S3Planner(Planner):
+class S3Planner(Planner[object]):
     def check(self, names: Names) -> Mapping[str, Shape]:
         if isinstance(self.node, Mapping) and (verb := names.known(self.node["verb"])) is not UNKNOWN:
             with names.reporting(self.node["verb"]):

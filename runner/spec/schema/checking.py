@@ -2,7 +2,6 @@
 
 import difflib
 import functools
-import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -11,9 +10,11 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError, val
 from runner.expr import ExprError, seconds, size
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list, kind
-from runner.spec.bundled import bundled
+from runner.spec import plugins
+from runner.spec.extension import ExtensionKind
 from runner.spec.nodes import key_of, position
 from runner.spec.problems import Position, Problem
+from runner.spec.schema.definitions import homes, is_taken, scenario_schema
 from runner.spec.schema.misplaced import right_place
 
 _TYPES = {
@@ -26,11 +27,6 @@ _TYPES = {
     "null": "empty",
 }
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
-
-
-@functools.cache
-def scenario_schema() -> dict[str, Any]:
-    return dict(json.loads((bundled("schemas") / "scenario.schema.json").read_bytes()))
 
 
 def _reference(validator: Any, target: str, instance: Any, schema: Any, *, strict: bool) -> Iterator[ValidationError]:
@@ -70,6 +66,9 @@ def _positive_duration(value: object) -> bool:
 def check(document: Any, start: Position) -> Iterator[tuple[tuple[Any, ...], Problem]]:
     """Each way in which `document` departs from the schema, with the path of keys to the fault."""
     errors = list(_validator(strict=False).iter_errors(document))
+    faulty_plugins: dict[str, str] = {}
+    while _load_plugins(errors, faulty_plugins):
+        errors = list(_validator(strict=False).iter_errors(document))
     misspelled = {tuple(error.absolute_path) for error in errors if error.validator == "additionalProperties"}
     for error in errors:
         path = tuple(error.absolute_path)
@@ -81,7 +80,31 @@ def check(document: Any, start: Position) -> Iterator[tuple[tuple[Any, ...], Pro
         for place, message in _explain(
             error, _subject(path), functools.partial(right_place, scenario_schema(), document, path)
         ):
+            if error.validator == "additionalProperties" and _kind_at(error):
+                message = faulty_plugins.get(str(place), message)
             yield path, Problem(position(place) or where, message)
+
+
+def _load_plugins(errors: list[ValidationError], faulty: dict[str, str]) -> bool:
+    """Load those that the unknown keys name, and say whether there were any. `faulty` gets why one cannot be."""
+    wanted = []
+    for error in errors:
+        if error.validator == "additionalProperties" and (found := _kind_at(error)):
+            keys: Any = error.instance
+            wanted += [(found, key) for key in keys if not is_taken(found, key) and plugins.is_plugin(found, key)]
+    loaded = False
+    for found, key in wanted:
+        try:
+            plugins.load(found, key)
+            loaded = True
+        except plugins.BadPlugin as fault:
+            faulty[key] = str(fault)
+    return loaded
+
+
+def _kind_at(error: ValidationError) -> ExtensionKind | None:
+    """What a plugin could add to the mapping that has the error."""
+    return next((each for each in ExtensionKind if any(error.schema is home for home in homes(each))), None)
 
 
 def conform(value: Any, definition: str, key: str | None = None, *, expressions: bool = False) -> None:
@@ -123,7 +146,8 @@ def _explain(
     elif error.validator == "required":
         for key in rule:
             if key not in value:
-                yield None, f"{subject} needs `{key}`: {schema.get('properties', {}).get(key, {}).get('description')}"
+                description = schema.get("properties", {}).get(key, {}).get("description")
+                yield None, f"{subject} needs `{key}`: {description}" if description else f"{subject} needs `{key}`"
     elif error.validator == "oneOf":
         keys = [option["required"][0] for option in rule]
         found = [key for key in value if key in keys]

@@ -31,7 +31,7 @@ class Settings:
     accepted: frozenset[str]
 
 
-class GrpcPlanner(Planner):
+class GrpcPlanner(Planner[object]):
     def check(self, names: Names) -> Mapping[str, Shape]:
         if isinstance(self.node, Mapping):
             method = check_call(self.node, names)

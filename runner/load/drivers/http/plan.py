@@ -55,7 +55,7 @@ def _parts(written: Any, bound: Any, scope: Scope) -> list[UrlPart]:
     return parts
 
 
-class HttpPlanner(Planner):
+class HttpPlanner(Planner[object]):
     def check(self, names: Names) -> Mapping[str, Shape]:
         keys = _long_form(self.node)
         if "body" in keys and "json" in keys:

@@ -28,7 +28,7 @@ def _call_of(value: Any) -> Any:
     return value["call"] if isinstance(value, Mapping) else value
 
 
-class PythonPlanner(Planner):
+class PythonPlanner(Planner[object]):
     def check(self, names: Names) -> Mapping[str, Shape]:
         written = _call_of(self.node)
         if names.certain and (call := names.known(written)) is not UNKNOWN:

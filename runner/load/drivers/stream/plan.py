@@ -42,7 +42,7 @@ NAMED_STREAMS = 64  # in a progress line
 LAG = record(**dict.fromkeys(("min", "mean", "p50", "p90", "p99", "p999", "max"), NUMBER))
 
 
-class StreamPlanner(Planner):
+class StreamPlanner(Planner[object]):
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         super().__init__(node, load, folder)
         self._settings: Settings | None = None
