@@ -35,6 +35,8 @@ from runner.load.tally import Tally, newest_sent, union
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.reaper import Reaper
+from runner.results.rows import Rows
+from runner.results.secrets import Secrets
 
 T = TypeVar("T")
 
@@ -144,12 +146,14 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
             stopping=asyncio.Event(),
             opened=lambda: opened.append(time.monotonic()),
             progress=passed,
-            timeline=lambda _: None,
+            timeline=Rows(folder / "timeline.jsonl", "timeline.jsonl", Secrets()),
             hlog=folder / "load.hlog",
+            hlog_link="load.hlog",
         )
         coordinator = Coordinator(plan, ClusterTransport(url, shards, cell), around)
         await coordinator.run()
     first, last, result = readings[0], readings[-1], coordinator.result
+    assert result
     return {
         "machines": len(result["machines"]),
         "ops": result["ops"],

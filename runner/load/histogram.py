@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.results.load import Latency, Percentile
+
 Floats = NDArray[np.float64]
 
 DIGITS = 3
 HIGHEST_NS = 2**56 - 1  # two years: the age of a backlog is a latency too
-SUMMARY = {"p50": 50, "p90": 90, "p99": 99, "p999": 99.9}
 _HALF_BITS = 10  # each doubling of the value has 2**10 buckets
 
 
@@ -66,17 +67,20 @@ class Histogram:
         nanoseconds = next((value for value in roundings if low <= value < high), low)
         return _ms(min(max(nanoseconds / 1e9, self.min_s), self.max_s))
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self) -> Latency:
         """In milliseconds, and all null when there is no sample."""
         mean_s = min(max(self.sum_s / self.count, self.min_s), self.max_s) if self.count else 0.0
         return {
             "min": self.percentile_ms(0),
             "mean": _ms(mean_s) if self.count else None,
-            **{name: self.percentile_ms(percent) for name, percent in SUMMARY.items()},
+            "p50": self.percentile_ms(50),
+            "p90": self.percentile_ms(90),
+            "p99": self.percentile_ms(99),
+            "p999": self.percentile_ms(99.9),
             "max": self.percentile_ms(100),
         }
 
-    def curve(self) -> list[dict[str, float | None]]:
+    def curve(self) -> list[Percentile]:
         """Percentiles that get denser towards the tail, as far as the samples reach."""
         tails = (share / 10**nines for nines in range(9) for share in (10, 7.5, 5, 3, 2, 1.5))
         percents = [0, 10, 25, 50, 60, 70, 80, 85, *(round(100 - t, 9) for t in tails if t * self.count >= 100), 100]

@@ -15,6 +15,7 @@ from jinja2 import nodes
 
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
 from runner.expr.marks import unmarked
+from runner.expr.shapes import NUMBER, record
 from runner.expr.values import brief, is_list, present
 from runner.load.data import json_as_typed
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Maker = Callable[["Op"], Any]
 OP_KEYS = ("seq", "worker", "random", "row")
+OP_SHAPE = record(seq=NUMBER, worker=NUMBER, random=NUMBER)  # a load with `data` adds `row`
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from runner.expr import has_expression, to_text
+from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, NUMBER, Shape
-from runner.load.control import shapes
 from runner.load.control.options import contradictions
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
 from runner.load.drivers.table import DRIVERS
-from runner.load.template import drawn_once, reads_op
+from runner.load.template import OP_SHAPE, drawn_once, reads_op
 from runner.process.words import cpus
+from runner.results.load import ClusterKeys, Measurement, SearchKeys
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of
 from runner.spec.step import StepSpec
@@ -36,12 +37,12 @@ class Load(Step[object]):
         self._check_request(with_op)
         if len(names.problems) > before:
             with_op.certain = False
-        shape = shapes.RESULT.plus(**self.planner.check(with_op))
+        shape = shape_of_type(Measurement).plus(**self.planner.check(with_op))
         if "machines" in self.keys:
-            shape = shape.plus(machines=shapes.MACHINES)
+            shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
             names.plus(**(shape.keys or {}), rate=NUMBER).condition(self.value["search"]["while"])
-            shape = shape.plus(**shapes.SEARCH)
+            shape = shape.plus(**shape_of_type(SearchKeys).keys or {})
         return shape
 
     def describe(self) -> str:
@@ -76,12 +77,12 @@ class Load(Step[object]):
 
     def _op(self, names: Names) -> Shape:
         if "data" not in self.keys:
-            return Shape(shapes.OP.kind, shapes.OP.keys, hint=": it has seq, worker and random, and with `data` row")
+            return Shape(OP_SHAPE.kind, OP_SHAPE.keys, hint=": it has seq, worker and random, and with `data` row")
         written, row = self.keys["data"], ANY
         if names.certain and isinstance(path := names.known(written), str):
             with names.reporting(written):
                 row = row_shape(read_rows(folder_of(written, self.folder) / path))
-        return shapes.OP.plus(row=row)
+        return OP_SHAPE.plus(row=row)
 
     def _check_request(self, names: Names) -> None:
         node, varying = self.planner.node, self.planner.per_operation()

@@ -93,15 +93,16 @@ class LoadRun:
             stopping=ctx.stopping,
             opened=lambda: ctx.proceed(endless=plan.duration_s is None and plan.count is None),
             progress=lambda second: ctx.progress(_progress(label, plan, second)),
-            timeline=timeline.append,
+            timeline=timeline,
             hlog=hlog,
+            hlog_link=ctx.link(hlog),
         )
         coordinator = Coordinator(plan, transport, around)
         try:
             await coordinator.run()
         finally:
             if coordinator.result:
-                result.update(coordinator.result, timeline=timeline, hlog=ctx.link(hlog))
+                result.update(coordinator.result)
         self._summaries += coordinator.summaries
 
     async def _search(self, plan: LoadPlan, transport: Transport) -> None:

@@ -17,7 +17,9 @@ from runner.load.plan import LoadPlan
 from runner.load.protocol import Failed, Finished, Interval, Ready, Report, Start, Stop
 from runner.load.tally import Tally
 from runner.results.failures import Invalid, SetupFailure
+from runner.results.load import LoadResult
 from runner.results.records import Fault
+from runner.results.rows import Rows
 
 READY_S = 120.0  # beyond the request timeout, for a generator to start and connect
 SILENCE_S = 60.0
@@ -43,15 +45,16 @@ class Surroundings:
     stopping: asyncio.Event
     opened: Callable[[], None]
     progress: Callable[[Second], None]
-    timeline: Callable[[dict[str, Any]], None]
+    timeline: Rows
     hlog: Path
+    hlog_link: str  # how the result names that file
 
 
 class Coordinator:
-    """However `run` ends, `result` then has what was measured. It is empty if the load never started."""
+    """However `run` ends, `result` then has what was measured. It is None if the load never started."""
 
     def __init__(self, plan: LoadPlan, transport: Transport, around: Surroundings) -> None:
-        self.result: dict[str, Any] = {}
+        self.result: LoadResult | None = None
         self._plan, self._transport, self._around = plan, transport, around
         self._ledger = Ledger(plan, self._passed, self._row)
         self._start = math.inf
@@ -160,13 +163,15 @@ class Coordinator:
     def _row(self, start_s: float, span_s: float, tally: Tally) -> None:
         assert self._log
         self._log.write(start_s, span_s, tally.latency())
-        self._around.timeline(timeline_row(self._start - self._around.epoch + start_s, span_s, tally))
+        self._around.timeline.append(timeline_row(self._start - self._around.epoch + start_s, span_s, tally))
 
     def _conclude(self) -> None:
         if self._log:
             self._note_faults()
             window_s = self._ledger.close(self._stop_s)
-            self.result = describe(self._ledger, self._start - self._around.epoch, window_s, self._transport.machines)
+            around, machines = self._around, self._transport.machines
+            start_s = self._start - around.epoch
+            self.result = describe(self._ledger, start_s, window_s, machines, around.timeline, around.hlog_link)
 
 
 def _silent(generator: int) -> Failed:

@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from runner.load.histogram import Floats
 from runner.load.tally import union
+from runner.results.load import FaultRow
 from runner.results.records import Fault
 
 
@@ -89,18 +89,23 @@ class Gaps:
     def longest_s(self, end_s: float) -> float:
         return max(self._longest_s, self.trailing_s(end_s))
 
-    def faults(self, end_s: float, usual_s: float, gap_open: bool) -> list[dict[str, Any]]:
+    def faults(self, end_s: float, usual_s: float, gap_open: bool) -> list[FaultRow]:
         """The result's `faults`. A healthy system may take `usual_s` to give its next success."""
-        rows = []
+        rows: list[FaultRow] = []
         for each in self._aftermaths:
             fault, inside = each.fault, 0 <= each.at_s < end_s
-            event = {"kind": fault.kind, "target": fault.target, "targets": list(fault.targets), "at_s": fault.at_s}
-            measured = {
-                "errors": each.errors,
-                "outage_s": round(self._outage_s(each, end_s, usual_s), 6),
-                "recovered": self._recovered(each, end_s, usual_s, gap_open),
-            }
-            rows.append(event | {"in_window": inside} | (measured if inside else dict.fromkeys(measured)))
+            rows.append(
+                {
+                    "kind": fault.kind,
+                    "target": fault.target,
+                    "targets": list(fault.targets),
+                    "at_s": fault.at_s,
+                    "in_window": inside,
+                    "errors": each.errors if inside else None,
+                    "outage_s": round(self._outage_s(each, end_s, usual_s), 6) if inside else None,
+                    "recovered": self._recovered(each, end_s, usual_s, gap_open) if inside else None,
+                }
+            )
         return rows
 
     def _outage_s(self, aftermath: _Aftermath, end_s: float, usual_s: float) -> float:

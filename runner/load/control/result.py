@@ -1,7 +1,6 @@
 """A load's result as users read it, and the warnings that go with its numbers."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from runner.load.control.ledger import GeneratorState, Ledger
 from runner.load.control.transport import Machine
@@ -10,6 +9,7 @@ from runner.load.histogram import Histogram
 from runner.load.op import UNSENT
 from runner.load.plan import LoadPlan
 from runner.load.tally import Tally
+from runner.results.load import Counts, Effort, LoadResult, MachineRow, TimelineRow
 
 SATURATED_SHARE = 0.9
 LIMITED_SHARE = 0.01  # of operations that waited for a worker; fewer is a hiccup, and not a limit
@@ -17,15 +17,27 @@ OPEN_GAP_S = 0.25
 LATE_MS = 5.0
 
 
-def timeline_row(t_s: float, span_s: float, tally: Tally) -> dict[str, Any]:
+def timeline_row(t_s: float, span_s: float, tally: Tally) -> TimelineRow:
     latency = tally.latency()
-    percentiles = {"p50_ms": 50, "p99_ms": 99, "max_ms": 100}
-    return {"t_s": round(t_s, 6), "span_s": round(span_s, 6), "ok": tally.ok, "errors": tally.errors} | {
-        name: latency.percentile_ms(percent) for name, percent in percentiles.items()
+    return {
+        "t_s": round(t_s, 6),
+        "span_s": round(span_s, 6),
+        "ok": tally.ok,
+        "errors": tally.errors,
+        "p50_ms": latency.percentile_ms(50),
+        "p99_ms": latency.percentile_ms(99),
+        "max_ms": latency.percentile_ms(100),
     }
 
 
-def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence[Machine]) -> dict[str, Any]:
+def describe(
+    ledger: Ledger,
+    start_s: float,
+    window_s: float,
+    machines: Sequence[Machine],
+    timeline: Sequence[TimelineRow],
+    hlog: str,
+) -> LoadResult:
     """`start_s` is when the window opened, on the cell's clock."""
     plan, total, gaps = ledger.plan, ledger.total, ledger.gaps
     window_s = round(window_s, 6)
@@ -35,7 +47,7 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
     usual_s = _usual_gap_s(total, window_s - trailing_s)
     gap_open = trailing_s > max(OPEN_GAP_S, usual_s) if total.succeeded else window_s > 0
     offered = total.ok + total.errors - total.from_warmup
-    result = {
+    result: LoadResult = {
         "ops": total.ok + total.errors,
         "ok": total.ok,
         "errors": total.errors,
@@ -62,24 +74,29 @@ def describe(ledger: Ledger, start_s: float, window_s: float, machines: Sequence
             "lateness_ms": total.lateness.summary(),
             "concurrency_limited": total.waited + total.kinds[UNSENT] > LIMITED_SHARE * (total.ok + total.errors),
         },
+        "warnings": [],
+        "timeline": timeline,
+        "hlog": hlog,
     }
     if plan.work.lanes and plan.work.lanes.pushed:
         result["lag_ms"] = total.lag.summary()
     if machines:
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]
-    return result | {"warnings": list(dict.fromkeys(_warnings(result, ledger)))}
+    result["warnings"] = list(dict.fromkeys(_warnings(result, ledger)))
+    return result
 
 
 def _per_second(amount: float, window_s: float) -> float | None:
     return round(amount / window_s, 6) if window_s else None
 
 
-def _by_target(plan: LoadPlan, total: Tally) -> dict[str, dict[str, int]]:
-    rows = {name: {"ops": 0, "ok": 0, "errors": 0} for name in plan.work.targets}
+def _by_target(plan: LoadPlan, total: Tally) -> dict[str, Counts]:
+    rows: dict[str, Counts] = {name: {"ops": 0, "ok": 0, "errors": 0} for name in plan.work.targets}
     for index, name in enumerate(plan.work.targets):
         ok, errors = total.ok_by_target[index], total.errors_by_target[index]
-        for key, count in {"ops": ok + errors, "ok": ok, "errors": errors}.items():
-            rows[name][key] += count
+        rows[name]["ops"] += ok + errors
+        rows[name]["ok"] += ok
+        rows[name]["errors"] += errors
     return rows
 
 
@@ -90,8 +107,7 @@ def _usual_gap_s(total: Tally, last_success_s: float) -> float:
     return 2 * max(service_s, spacing_s)
 
 
-def _effort(states: Sequence[GeneratorState], window_s: float) -> dict[str, Any]:
-    """`cpu_share` is of the busiest generator, over the window or its busiest five seconds."""
+def _effort(states: Sequence[GeneratorState], window_s: float) -> Effort:
     share = max(max(state.cpu_s / window_s if window_s else 0.0, state.peak_share) for state in states)
     return {
         "cpu_s": round(sum(state.cpu_s for state in states), 6),
@@ -101,12 +117,11 @@ def _effort(states: Sequence[GeneratorState], window_s: float) -> dict[str, Any]
     }
 
 
-def _machine(machine: Machine, ledger: Ledger, window_s: float) -> dict[str, Any]:
+def _machine(machine: Machine, ledger: Ledger, window_s: float) -> MachineRow:
     states = [ledger.generators[generator] for generator in machine.generators]
     total = ledger.machines[machine.generators[0] // ledger.plan.processes]
     ok = total.latency.count - total.errors
     return {
-        "name": machine.name,
         **machine.facts,
         "ops": total.latency.count,
         "ok": ok,
@@ -118,7 +133,7 @@ def _machine(machine: Machine, ledger: Ledger, window_s: float) -> dict[str, Any
     }
 
 
-def _warnings(result: dict[str, Any], ledger: Ledger) -> Iterator[str]:
+def _warnings(result: LoadResult, ledger: Ledger) -> Iterator[str]:
     plan, generator = ledger.plan, result["generator"]
     for state in ledger.generators:
         yield from state.finished.warnings if state.finished else ()

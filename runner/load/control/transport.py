@@ -1,20 +1,20 @@
 """Where generators run. The coordinator knows them only through this."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Order, Report
+from runner.results.load import MachineFacts
 
 
 @dataclass(frozen=True)
 class Machine:
-    """A row of the result's `machines`. `facts`, such as a clock offset, are put beside its numbers."""
+    """What a transport knows of a row of the result's `machines`."""
 
-    name: str
     generators: range
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: MachineFacts
 
 
 class Transport(Protocol):

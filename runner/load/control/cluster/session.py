@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from runner.load import codec
@@ -16,9 +16,11 @@ from runner.load.control.cluster.roster import ANSWER_S, Roster, Worker
 from runner.load.control.cluster.wire import LEASE_S, SILENCE_S, Event, Kind, Launch
 from runner.load.control.cluster.worker import agent
 from runner.load.control.sequence import BadReport, ReportSequence
+from runner.load.control.transport import Machine
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Failed, Finished, Order, Report
 from runner.results.failures import Invalid, SetupFailure
+from runner.results.load import MachineFacts
 
 LAUNCH_S = 120.0  # a plan holds the load's data
 FATE_S = 2.0
@@ -34,7 +36,6 @@ class Member:
     worker: Worker
     generators: range
     open: set[int]
-    facts: dict[str, Any] = field(default_factory=dict)
     clock: Clock | None = None
     heard_at: float | None = None  # None until it is launched
     serial: int = 0
@@ -43,11 +44,16 @@ class Member:
 
     def set_clock(self, measured: Clock) -> None:
         self.clock = self.clock.until(measured) if self.clock else measured
-        self.facts |= {
+
+    def machine(self) -> Machine:
+        assert self.clock
+        facts: MachineFacts = {
+            "name": self.worker.name,
             "host": self.worker.host,
             "clock_offset_ms": round(self.clock.wall_offset_s * 1000, 3),
             "clock_uncertainty_ms": round(self.clock.uncertainty_s * 1000, 3),
         }
+        return Machine(self.generators, facts)
 
 
 @dataclass(frozen=True)

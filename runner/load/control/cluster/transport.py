@@ -52,7 +52,7 @@ class ClusterTransport:
     @property
     def machines(self) -> Sequence[Machine]:
         members = self._session.members if self._workers else []
-        return [Machine(member.worker.name, member.generators, member.facts) for member in members]
+        return [member.machine() for member in members if member.clock]
 
     async def launch(self, plan: LoadPlan) -> None:
         cell = self._cell

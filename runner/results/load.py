@@ -1,0 +1,154 @@
+"""A load's result, defined once. What expressions may read, the schema of results.json and the reference follow."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+Limit = Literal["server", "generator", "concurrency", "to", "stopped"]
+
+
+class Latency(TypedDict):
+    """Milliseconds. With no sample, each is no data."""
+
+    min: Annotated[float | None, "The lowest, exactly."]
+    mean: Annotated[float | None, "The mean, exactly."]
+    p50: Annotated[float | None, "The median, by nearest rank and to three digits."]
+    p90: Annotated[float | None, "The 90th percentile."]
+    p99: Annotated[float | None, "The 99th percentile."]
+    p999: Annotated[float | None, "The 99.9th percentile."]
+    max: Annotated[float | None, "The highest, exactly."]
+
+
+class Percentile(TypedDict):
+    """A point of the latency curve."""
+
+    percentile: Annotated[float, "From 0 to 100."]
+    ms: Annotated[float | None, "The latency at it."]
+
+
+class Window(TypedDict):
+    """The time in which a load measured, on the cell's clock."""
+
+    start_s: Annotated[float, "When the warmup ended."]
+    end_s: Annotated[float, "When the last operation could be due."]
+
+
+class Counts(TypedDict):
+    """Operations that were due in the window, and those of the warmup that failed after it."""
+
+    ops: Annotated[int, "The operations that were measured: always `ok + errors`."]
+    ok: Annotated[int, "Those that succeeded."]
+    errors: Annotated[int, "Those that failed, were abandoned or were never sent."]
+
+
+class Effort(TypedDict):
+    """What some generators used."""
+
+    cpu_s: Annotated[float, "The CPU time of the generators in the window, together."]
+    cpu_share: Annotated[float, "The busiest one's share of a core, over the window or its busiest five seconds."]
+    saturated: Annotated[bool, "Whether that was over 90%."]
+    max_rss_bytes: Annotated[int | None, "The most memory that one of them held."]
+
+
+class GeneratorHealth(Effort):
+    """Whether the generators kept up."""
+
+    processes: Annotated[int, "How many there were, on all machines."]
+    lateness_ms: Annotated[Latency, "How long after its time an operation was sent, though a worker was free."]
+    concurrency_limited: Annotated[bool, "Whether over 1% of the operations had to wait for a worker."]
+
+
+class FaultRow(TypedDict):
+    """A fault, and what followed it until the next one. Outside the window, what followed is no data."""
+
+    kind: Annotated[str, "What was done, such as `kill`."]
+    target: Annotated[str, "All of `targets` in one text."]
+    targets: Annotated[list[str], "What it was done to."]
+    at_s: Annotated[float, "When, on the cell's clock."]
+    in_window: Annotated[bool, "Whether the load was measuring then."]
+    errors: Annotated[int | None, "The operations that failed."]
+    outage_s: Annotated[float | None, "The longest time without a success."]
+    recovered: Annotated[bool | None, "Whether operations that were sent after it succeeded, and went on doing so."]
+
+
+class TimelineRow(TypedDict):
+    """The operations that ended in one second."""
+
+    t_s: Annotated[float, "Its start, on the cell's clock."]
+    span_s: Annotated[float, "Its length, which is 1 except in the last row."]
+    ok: Annotated[int, "Those that succeeded."]
+    errors: Annotated[int, "Those that failed."]
+    p50_ms: Annotated[float | None, "Their median latency."]
+    p99_ms: Annotated[float | None, "Their 99th percentile."]
+    max_ms: Annotated[float | None, "Their highest latency."]
+
+
+class MachineFacts(TypedDict):
+    name: Annotated[str, "The worker's name."]
+    host: Annotated[str, "Its host."]
+    clock_offset_ms: Annotated[float, "Its time of day, minus the runner's."]
+    clock_uncertainty_ms: Annotated[float, "How far off that may be, drift included."]
+
+
+class MachineRow(MachineFacts, Counts, Effort):
+    """One machine's part of a load."""
+
+    ops_per_s: Annotated[float | None, "Its successes that ended in the window, per second."]
+    latency_ms: Annotated[Latency, "The latency of its operations."]
+    lost: Annotated[bool, "Whether a generator of it went away before the end."]
+
+
+class Figures(Counts):
+    """What a load and a trial of a search both have."""
+
+    ops_per_s: Annotated[float | None, "The successes that ended in the window, per second."]
+    latency_ms: Annotated[Latency, "From when an operation was due, failures included. With no success it is no data."]
+    ok_latency_ms: Annotated[Latency, "The same, of the successes alone."]
+    service_time_ms: Annotated[Latency, "From the actual send, without the wait for a worker."]
+    generator: Annotated[GeneratorHealth, "Whether the generators kept up."]
+    window: Annotated[Window, "When it measured, on the cell's clock."]
+    hlog: Annotated[str, "The path of an HdrHistogram interval log, in nanoseconds."]
+
+
+class Trial(Figures):
+    """One load of a search."""
+
+    rate: Annotated[float, "The rate that was tried."]
+    held: Annotated[bool, "Whether it passed."]
+    confirming: Annotated[bool, "Whether this rate had held once before."]
+    reason: Annotated[str | None, "Why it did not hold."]
+    observed: Annotated[dict[str, object], "The values that `while` read."]
+
+
+class Measurement(Figures):
+    """The keys that every load has."""
+
+    error_kinds: Annotated[dict[str, int], "The errors by cause, the most frequent first."]
+    error_examples: Annotated[dict[str, str], "The first message of each cause."]
+    by_target: Annotated[dict[str, Counts], "The operations by target."]
+    records: Annotated[int, "The records that the successes carried."]
+    bytes: Annotated[int, "The payload that the successes moved, both ways together."]
+    duration_s: Annotated[float, "The window's length."]
+    offered_per_s: Annotated[float | None, "The operations that were due, per second. A closed loop has none."]
+    throughput_mibps: Annotated[float | None, "The MiB per second of the successes that ended in the window."]
+    percentiles: Annotated[list[Percentile], "The curve of `latency_ms`, denser towards the tail."]
+    longest_gap_s: Annotated[float | None, "The longest time without a success, up to the window's edges."]
+    gap_open: Annotated[bool, "Whether the window ended in such a gap."]
+    faults: Annotated[list[FaultRow], "A row for each step that caused a fault while the load ran."]
+    timeline: Annotated[Sequence[TimelineRow], "A row for each second."]
+    warnings: Annotated[list[str], "Reasons to doubt the numbers."]
+
+
+class ClusterKeys(TypedDict, total=False):
+    machines: Annotated[list[MachineRow], "On a cluster: a row for each machine."]
+
+
+class SearchKeys(TypedDict, total=False):
+    max_rate: Annotated[float | None, "After a search: the highest rate that held twice. The other keys are of it."]
+    limited_by: Annotated[Limit, "What ended the search. Unless it was the server, `max_rate` is a lower bound."]
+    trials: Annotated[list[Trial], "A row for each rate that the search tried."]
+
+
+class LoadResult(Measurement, ClusterKeys, SearchKeys):
+    """What a load measured. One that never started has none of it, and a search with no answer only its own keys."""
+
+    lag_ms: NotRequired[Annotated[Latency, "Of a subscriber: from a record's append to its arrival."]]
