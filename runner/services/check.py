@@ -1,64 +1,65 @@
-"""What `validate` knows of services."""
+"""What `validate` knows of services: how expressions read them, and the mistakes in a definition."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.probes.probe import Probe
 from runner.probes.tcp import host_and_port
 from runner.process import launch, signals
+from runner.services.definition import ServiceDefinition
 from runner.spec.names import Names
-from runner.spec.nodes import folder_of, key_of, listed
+from runner.spec.nodes import folder_of
 
 
-def port_names(definition: Mapping[str, Any]) -> list[str]:
-    return ["proxy"] if "proxy" in definition else [str(name) for name in listed(definition.get("ports"))]
-
-
-def _instance(definition: Mapping[str, Any]) -> Shape:
-    ports = port_names(definition)
+def _instance(service: ServiceDefinition) -> Shape:
+    ports = service.port_names
     hint = "" if ports else ": name it under the service's `ports`"
     numbers, addresses = (Shape("a mapping", dict.fromkeys(ports, shape), hint=hint) for shape in (NUMBER, TEXT))
     return record(name=TEXT, index=NUMBER, ports=numbers, addr=addresses, dir=TEXT, log=TEXT, pid=ANY, running=BOOLEAN)
 
 
-def shapes(definitions: Mapping[str, Any]) -> Shape:
+def shapes(services: Mapping[str, ServiceDefinition]) -> Shape:
     """The shape of `services`."""
-    instances = {str(name): _instance(definition) for name, definition in definitions.items()}
-    return record(**{name: list_of(one) if "replicas" in definitions[name] else one for name, one in instances.items()})
+    found = {}
+    for name, service in services.items():
+        found[name] = list_of(_instance(service)) if service.is_replicated else _instance(service)
+    return record(**found)
 
 
-def check(name: str, definition: Any, names: Names) -> None:
-    stem, _, index = name.rpartition("-")
+def check(service: ServiceDefinition, names: Names) -> None:
+    stem, _, index = service.name.rpartition("-")
     if index.isdigit() and (names.shapes["services"].keys or {}).get(stem, ANY).kind == "a list":
-        names.problem(name, f"'{name}' is also the name of a replica of '{stem}': choose another")
-    names.plus(services=Shape("a mapping", {}, hint=": `replicas` cannot read services")).text(
-        definition.get("replicas")
-    )
-    names = names.plus(self=_instance(definition))
-    names.text(definition.get("may_exit"))
-    names.text(definition.get("stop"))
-    if isinstance(definition.get("stop"), Mapping) and "signal" in definition["stop"]:
-        signals.check(definition["stop"]["signal"], names)
-    if "proxy" in definition:
-        _check_proxy(definition, names)
+        names.problem(service.name, f"'{service.name}' is also the name of a replica of '{stem}': choose another")
+    no_services = Shape("a mapping", {}, hint=": `replicas` cannot read services")
+    names.plus(services=no_services).text(service.replicas)
+    names = names.plus(self=_instance(service))
+    names.text(service.may_exit)
+    names.text(service.stop)
+    if isinstance(service.stop, Mapping) and "signal" in service.stop:
+        signals.check(service.stop["signal"], names)
+    if service.is_proxy:
+        _check_proxy(service, names)
     else:
-        launch.check(definition, names)
-    if ready := definition.get("ready"):
-        Probe(ready, folder_of(ready, names.folder)).check(names)
-        if "of" in ready:
-            names.problem(key_of(ready, "of"), "`ready` is read for each instance already, so it takes no `of`")
-        if "log" in ready and "until" not in ready:
-            names.problem(ready, "a log can always be read, so `ready` needs `until`, such as \"'listening' in value\"")
-    elif "ready" in definition:
-        names.problem(key_of(definition, "ready"), "`ready` needs a probe, such as `http` or `tcp`")
+        launch.check(service.launch, names)
+    if service.ready:
+        _check_ready(service.ready, names)
+    elif service.ready is not None:
+        names.problem(service.keys["ready"], "`ready` needs a probe, such as `http` or `tcp`")
 
 
-def _check_proxy(definition: Any, names: Names) -> None:
-    names.text([definition["proxy"], definition.get("cpus")])
-    if isinstance(address := names.known(definition["proxy"]), str):
-        with names.reporting(definition["proxy"]):
+def _check_ready(ready: Mapping[str, object], names: Names) -> None:
+    Probe(ready, folder_of(ready, names.folder)).check(names)
+    for key in ready:
+        if key == "of":
+            names.problem(key, "`ready` is read for each instance already, so it takes no `of`")
+    if "log" in ready and "until" not in ready:
+        names.problem(ready, "a log can always be read, so `ready` needs `until`, such as \"'listening' in value\"")
+
+
+def _check_proxy(service: ServiceDefinition, names: Names) -> None:
+    names.text([service.proxy, service.launch.get("cpus")])
+    if isinstance(address := names.known(service.proxy), str):
+        with names.reporting(service.proxy):
             host_and_port(address)
-    for key in ("env", "cwd", "ports"):
-        if key in definition:
-            names.problem(key_of(definition, key), f"a proxy takes no `{key}`; its address is `addr.proxy`")
+    for key in service.misplaced_keys:
+        names.problem(key, f"a proxy takes no `{key}`; its address is `addr.proxy`")

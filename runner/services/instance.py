@@ -16,16 +16,16 @@ from runner.process.process import Process
 from runner.process.tree import ProcessTable, Tree, has_exited
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure, tail
-from runner.services.link import Link, Shaping
-from runner.services.usage import Usage
-from runner.spec.nodes import folder_of
+from runner.services.definition import ServiceDefinition
+from runner.services.link import ProxyLink, Shaping
+from runner.services.usage import InstanceUsage
 from runner.spec.schema.checking import conform
 
 GRACE = "5s"
 _SUSPENDING = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
 
 
-class View(Mapping[str, Any]):
+class InstanceView(Mapping[str, object]):
     """An instance as expressions read it. `pid` and `running` are those of the moment."""
 
     def __init__(self, instance: "Instance") -> None:
@@ -39,7 +39,7 @@ class View(Mapping[str, Any]):
             "log": str(instance.log),
         }
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> object:
         process, running = self._instance.process, self._instance.running
         if key == "pid":
             return process.pid if process and running else None
@@ -59,7 +59,7 @@ class Instance:
         self,
         name: str,
         index: int,
-        definition: Mapping[str, Any],
+        definition: ServiceDefinition,
         ports: dict[str, int],
         places: tuple[Path, Path],
         processes: Group,
@@ -68,10 +68,10 @@ class Instance:
         self.name, self.index, self.definition, self.ports = name, index, definition, ports
         self.dir, self.log = places
         self._processes, self._on_exit = processes, on_exit
-        self.view = View(self)
-        self.usage = Usage()
+        self.view = InstanceView(self)
+        self.usage = InstanceUsage()
         self.process: Process | None = None
-        self.link: Link | None = None
+        self.link: ProxyLink | None = None
         self.log_start = 0
         self.was_ready = self.paused = self.may_exit = False
         self.ending = False  # a step has asked it to end
@@ -95,16 +95,18 @@ class Instance:
     async def launch(self, scope: Scope, env: Mapping[str, str], folder: Path) -> None:
         await self.stop()  # what an earlier start left behind
         scope = {**scope, "self": self.view}
-        stop, self.may_exit = self._setting("stop", {}, scope), self._setting("may_exit", False, scope)
+        definition = self.definition
+        stop = _evaluated(definition.stop, "stop", scope)
+        self.may_exit = _evaluated(definition.may_exit, "may_exit", scope)
         self.stop_signal, self._grace_s = signals.named(stop.get("signal", "TERM")), seconds(stop.get("grace", GRACE))
         self.log_start = self.log_size()
         self.ending = self.paused = self._watched = False
         self._sent.clear()
-        if "proxy" in self.definition:
-            self.link = Link()
-            self.process = await self.link.open(self.definition, scope, env, self.log, self._processes)
+        if definition.is_proxy:
+            self.link = ProxyLink()
+            self.process = await self.link.open(definition, scope, env, self.log, self._processes)
         else:
-            command = launch.command_of(self.definition, scope, env, folder_of(self.definition, folder), self.log)
+            command = launch.command_of(definition.launch, scope, env, definition.folder(folder), self.log)
             self.process = await self._processes.spawn(command)
         self.usage.follow(self.process)
 
@@ -204,9 +206,11 @@ class Instance:
             self._on_exit(self.failure(problem))
         self._watched = False
 
-    def _setting(self, key: str, default: Any, scope: Scope) -> Any:
-        try:
-            conform(value := render(self.definition.get(key, default), scope), "service", key)
-        except ExprError as error:
-            raise error.at(self.definition[key]) from None
-        return value
+
+def _evaluated(written: object, key: str, scope: Scope) -> Any:
+    """The value of a service's `key`, which the schema has then accepted."""
+    try:
+        conform(value := render(written, scope), "service", key)
+    except ExprError as error:
+        raise error.at(written) from None
+    return value

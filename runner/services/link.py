@@ -7,7 +7,6 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from runner.expr import ExprError, Scope, render
 from runner.probes.tcp import host_and_port
@@ -15,6 +14,7 @@ from runner.process import launch
 from runner.process.group import Group
 from runner.process.process import Process
 from runner.results.failures import Failure
+from runner.services.definition import ServiceDefinition
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,22 @@ class Shaping:
     cut: str | None = None
 
 
-class Link:
+class ProxyLink:
     def __init__(self) -> None:
         self.shaping = Shaping()
         self._turn = asyncio.Lock()
         self._writer: asyncio.StreamWriter | None = None
 
     async def open(
-        self, definition: Mapping[str, Any], scope: Scope, env: Mapping[str, str], log: Path, processes: Group
+        self, definition: ServiceDefinition, scope: Scope, env: Mapping[str, str], log: Path, processes: Group
     ) -> Process:
         try:
-            host, port = host_and_port(render(definition["proxy"], scope))
+            host, port = host_and_port(render(definition.proxy, scope))
         except ExprError as error:
-            raise error.at(definition["proxy"]) from None
+            raise error.at(definition.proxy) from None
         relay = Path(__file__).with_name("relay.py")
         argv = [sys.executable, "-P", str(relay), str(scope["self"]["ports"]["proxy"]), host, str(port)]
-        command = launch.command_of({**definition, "command": "relay"}, scope, env, Path("/"), log)
+        command = launch.command_of({**definition.launch, "command": "relay"}, scope, env, Path("/"), log)
         ours, theirs = socket.socketpair()
         self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
         with theirs:

@@ -41,7 +41,7 @@ def _failure(instance: Instance, problem: str) -> Failure:
 async def _ready(instance: Instance, around: Surroundings, folder: Path) -> None:
     if instance.link and not await instance.link.listening():
         raise _failure(instance, "could not open its port")
-    if node := instance.definition.get("ready"):
+    if node := instance.definition.ready:
         probe = Probe(node, folder_of(node, folder))
         async with Reader(probe, replace(around, starting=instance), instance) as reader:
             await _poll(instance, reader)
@@ -78,7 +78,7 @@ async def _poll(instance: Instance, reader: Reader) -> None:
 
 def _apart(instance: Instance, reader: Reader) -> str:
     """The hint for a probe that may have been written as if it ran where its service does."""
-    source, service = reader.source, instance.definition
+    source, service = reader.source, instance.definition.launch
     if isinstance(source, Output) and any(key in service and key not in source.keys for key in ("cwd", "env")):
         return (
             f". The probe ran in {source.cwd}. It takes neither `cwd` nor `env` from its service, "

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from runner.expr import ExprError, Scope, render
 from runner.expr.errors import suggest
@@ -13,8 +13,8 @@ from runner.process.group import Group
 from runner.process.keeper import process_table
 from runner.process.ports import Ports
 from runner.results.failures import Failure, tail
-from runner.services.check import port_names
-from runner.services.instance import Instance
+from runner.services.definition import ServiceDefinition
+from runner.services.instance import Instance, InstanceView
 from runner.spec.schema.checking import conform
 
 SAMPLE_EVERY_S = 1.0
@@ -26,14 +26,14 @@ Action = Literal["stop", "kill", "signal"]
 Hook = Callable[[Sequence[Instance], Action], Awaitable[None]]
 
 
-class _View(Mapping[str, Any]):
+class _ServicesView(Mapping[str, InstanceView | list[InstanceView]]):
     """`services` in expressions. A service gets its ports and folders when it is first read."""
 
     def __init__(self, services: "Services") -> None:
         self._services, self._definitions = services, services.definitions
 
-    def __getitem__(self, name: str) -> Any:
-        replicated = "replicas" in self._definitions[name]
+    def __getitem__(self, name: str) -> InstanceView | list[InstanceView]:
+        replicated = self._definitions[name].is_replicated
         views = [instance.view for instance in self._services.instances(name)]
         return views if replicated else views[0]
 
@@ -41,7 +41,7 @@ class _View(Mapping[str, Any]):
         return name in self._definitions
 
     def __iter__(self) -> Iterator[str]:
-        return map(str, self._definitions)
+        return iter(self._definitions)
 
     def __len__(self) -> int:
         return len(self._definitions)
@@ -50,7 +50,7 @@ class _View(Mapping[str, Any]):
 class Services:
     def __init__(
         self,
-        definitions: Mapping[str, Any],
+        definitions: Mapping[str, ServiceDefinition],
         *,
         scope: Callable[[], Scope],
         processes: Group,
@@ -60,7 +60,7 @@ class Services:
         outer: "Services | None",
     ) -> None:
         self.definitions = definitions
-        self.view = _View(self)
+        self.view = _ServicesView(self)
         self.hooks: list[Hook] = []
         self._scope, self._processes, self._scratch, self._logs = scope, processes, scratch, logs
         self._on_exit, self._outer = on_exit, outer
@@ -79,13 +79,13 @@ class Services:
             known = {each.name: each for each in self._outer._own.get(service, [])} if self._outer else {}
             self._own[service] = [
                 self._instance(name, index, definition, known.get(name))
-                for index, name in enumerate(names if "replicas" in definition else [str(service)], 1)
+                for index, name in enumerate(names if definition.is_replicated else [str(service)], 1)
             ]
         return self._own[service]
 
-    def find(self, target: Any) -> list[Instance]:
+    def find(self, target: object) -> list[Instance]:
         """The instances of a service's name, an instance or its name, or a list of these."""
-        if is_list(target):
+        if isinstance(target, Sequence) and is_list(target):
             return list(dict.fromkeys(instance for item in target for instance in self.find(item)))
         name = target.get("name") if isinstance(target, Mapping) else target
         if not isinstance(name, str):
@@ -163,17 +163,19 @@ class Services:
     def _inherited(self) -> list[Instance]:
         return [instance for instance in self._outer.known() if instance.process] if self._outer else []
 
-    def _replicas(self, definition: Mapping[str, Any]) -> int:
+    def _replicas(self, definition: ServiceDefinition) -> int:
+        if not definition.is_replicated:
+            return 1
         try:
-            conform(count := render(definition.get("replicas", 1), self._scope()), "service", "replicas")
+            conform(count := render(definition.replicas, self._scope()), "service", "replicas")
         except ExprError as error:
-            raise error.at(definition["replicas"]) from None
+            raise error.at(definition.replicas) from None
         return int(count)
 
-    def _instance(self, name: str, index: int, definition: Mapping[str, Any], earlier: Instance | None) -> Instance:
+    def _instance(self, name: str, index: int, definition: ServiceDefinition, earlier: Instance | None) -> Instance:
         if earlier and earlier.process:
             return earlier
-        ports = earlier.ports if earlier else {port: self._ports.take() for port in port_names(definition)}
+        ports = earlier.ports if earlier else {port: self._ports.take() for port in definition.port_names}
         places = self._scratch / name, self._logs / f"{name}.log"
         places[0].mkdir(parents=True, exist_ok=True)
         return Instance(name, index, definition, ports, places, self._processes, self._on_exit)

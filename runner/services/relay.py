@@ -12,7 +12,7 @@ import struct
 import sys
 import time
 from collections import deque
-from typing import Any, cast
+from typing import cast
 
 import uvloop
 
@@ -48,7 +48,7 @@ class Relay:
         else:
             await loop.create_connection(lambda: end, *self.upstream)
 
-    def shape(self, shaping: dict[str, Any]) -> None:
+    def shape(self, shaping: dict[str, object]) -> None:
         vars(self).update(shaping)
         self.plain = not any(shaping.values())
         self.busy_until = [0.0, 0.0]

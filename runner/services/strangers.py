@@ -21,7 +21,7 @@ LATER_LOOK_S = 0.25  # the look lengthens the outage of a restart
 
 async def look_for(instances: Sequence[Instance], around: Surroundings, folder: Path) -> list[str]:
     """A warning for each instance that seems to be up already. A proxy needs none: it fails without its port."""
-    commands = [instance for instance in instances if "proxy" not in instance.definition]
+    commands = [instance for instance in instances if not instance.definition.is_proxy]
     held = await asyncio.gather(*(_seems_ready(instance, around, folder) for instance in commands))
     warnings = []
     for instance, ready in zip(commands, held, strict=True):
@@ -39,7 +39,7 @@ async def look_for(instances: Sequence[Instance], around: Surroundings, folder: 
 
 
 async def _seems_ready(instance: Instance, around: Surroundings, folder: Path) -> bool:
-    node = instance.definition.get("ready")
+    node = instance.definition.ready
     if not node or instance.probe_blocks:
         return False
     instance.log_start = instance.log_size()  # the lines of an earlier start do not count

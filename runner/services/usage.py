@@ -6,7 +6,7 @@ from runner.process.process import Process
 from runner.process.tree import Member, ProcessTable, Tree
 
 
-class Usage:
+class InstanceUsage:
     """Peak memory is the most seen in all its processes together, or the kernel's record for one if that is more."""
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from runner.process.tree import Member, Tree
-from runner.services.usage import Usage
+from runner.services.usage import InstanceUsage
 
 MIB = 2**20
 
@@ -49,7 +49,7 @@ def test_a_childs_time_is_counted_once_whether_or_not_its_parent_ignores_sigchld
     def member(pid, parent, cpu_s, ignored=0):
         return Member(pid, parent, 0, False, cpu_s, 0, ignored, 0)
 
-    usage = Usage()
+    usage = InstanceUsage()
     usage._count_cpu(Tree([member(2, 1, 1.0, ignored), member(3, 2, 2.0)]))
     usage._count_cpu(Tree([member(2, 1, parents_cpu_s, ignored), member(4, 2, 0.5)]))
     assert usage.figures()["cpu_s"] == 3.5

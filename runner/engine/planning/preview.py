@@ -12,6 +12,7 @@ from runner.engine.planning.requires import unmet
 from runner.engine.planning.step_checks import routine_of
 from runner.expr import Scope, to_text
 from runner.results.secrets import Secrets, plain
+from runner.services.definition import parse_services
 from runner.spec.step import MODIFIERS, StepSpec
 
 
@@ -41,8 +42,8 @@ def _preview(plan: Plan) -> Preview:
     secrets, lacking = plan.scenario.secrets, unmet(plan)
     outline = Outline(plan.root.get("routines", {}), plan.scope, plan.scenario.folder, secrets)
     services = {
-        name: " ".join(to_text(next(node[key] for key in ("command", "shell", "proxy") if key in node)).split())
-        for name, node in plan.root.get("services", {}).items()
+        name: " ".join(to_text(service.summary).split())
+        for name, service in parse_services(plan.root.get("services", {})).items()
     }
     fields = {
         "scenario": plan.name,

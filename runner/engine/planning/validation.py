@@ -9,6 +9,7 @@ from runner.engine.planning.step_checks import StepChecker, nested
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
 from runner.report import settings as report_settings
 from runner.services import check as service_checks
+from runner.services.definition import parse_services
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
@@ -45,7 +46,7 @@ def examine(scenario: Scenario) -> Findings:
 
     every_step = [step for steps in _step_lists(document) for step in nested(steps)]
     recorded = [str(name) for step in every_step if isinstance(step.get("record"), Mapping) for name in step["record"]]
-    services = _sound(document, "services")
+    services = parse_services(_sound(document, "services"))
     base = names.plus()
     names.shapes |= {"cell": _CELL, "values": record(**dict.fromkeys(recorded, ANY))}
     refused = dict.fromkeys(document.section("services").keys() - services.keys(), ANY)
@@ -61,9 +62,9 @@ def examine(scenario: Scenario) -> Findings:
 
     # A service or an uncalled routine may be used from anywhere, so any name in the file may be in scope.
     anywhere = replace(in_cell.plus(**(_defined(every_step) | in_cell.shapes | checker.running)), certain=False)
-    for name, definition in services.items():
+    for definition in services.values():
         with anywhere.reporting(definition):
-            service_checks.check(name, definition, anywhere.at(definition))
+            service_checks.check(definition, anywhere.at(definition))
     for name, steps in _sound(document, "routines").items():
         if name not in checker.called and position(name).file == document.path:  # type: ignore[union-attr]
             checker.stack = [name]

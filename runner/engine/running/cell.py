@@ -17,6 +17,7 @@ from runner.load.control.window import outside_window
 from runner.process.group import Group
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.results.records import Fault
+from runner.services.definition import parse_services
 from runner.services.registry import Services
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class CellRun:
         self.frame: Frame = Frame(outer.frame if outer else None, names)
         self.processes = Group(session.reaper)
         self.services: Services = Services(
-            session.root.get("services", {}),
+            parse_services(session.root.get("services", {})),
             scope=lambda: self.frame.scope,
             processes=self.processes,
             scratch=self._scratch[1],
