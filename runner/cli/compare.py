@@ -60,7 +60,7 @@ def command(
     from runner.report.formats.summary import review_text
     from runner.report.formats.templates import render
     from runner.report.regression import review
-    from runner.report.stored import read_stored
+    from runner.results.stored import read_stored
 
     if tolerance is not None and math.isnan(tolerance):  # no range keeps it out
         raise click.BadParameter("nan is not a share", param_hint="--tolerance")

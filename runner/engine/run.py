@@ -5,7 +5,6 @@ import itertools
 import json
 import time
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from runner.engine.machine import machine_conditions
@@ -21,18 +20,19 @@ from runner.engine.running.interpreter import run_steps
 from runner.engine.running.session import Observer, Session
 from runner.engine.running.signals import Interrupts
 from runner.expr import ExprError
-from runner.expr.marks import MarkedDict
+from runner.judging.across import judge_across
+from runner.judging.assertions import Given
 from runner.judging.cell import Trouble
 from runner.judging.checks import as_event
 from runner.judging.verdict import Ending, ran_every_cell, verdict
 from runner.process.reaper import Reaper
 from runner.report import settings as report_settings
-from runner.report.judge import judge
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
 from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results, RunStatus
 from runner.results.secrets import Own
+from runner.results.stored import read_baseline
 from runner.spec.problems import BadInput
 
 
@@ -273,14 +273,12 @@ class Run:
             self.publisher.results_only()
 
     def _judge(self, results: Results) -> None:
-        """`report.assert` needs its own text, the params and the thresholds as they were before masking."""
-        values = {json.dumps(row.labels): row.values for row in self.plan.rows}
-        report = results.report | {"assert": report_settings.stored_checks(self.plan.root.get("report", {}))}
-        limits: MarkedDict = self.plan.scope["thresholds"]
-        thresholds = {name: {"value": limits[name], "marks": limits.marks_at(name)} for name in limits}
-        unmasked = replace(results, report=report, params=self.plan.scenario.params, thresholds=thresholds)
-        only = self.plan.options.only
-        checks, comparisons = judge(unmasked, self.journal.folder, lambda labels: values[json.dumps(labels)], only)
+        plan = self.plan
+        values = {json.dumps(row.labels): row.values for row in plan.rows}
+        assertions = report_settings.stored_checks(plan.root.get("report", {}))
+        given = Given(assertions, plan.scenario.params, plan.scope["thresholds"], lambda row: values[json.dumps(row)])
+        baseline = read_baseline(results, self.journal.folder)
+        checks, comparisons = judge_across(results, given, baseline, plan.options.only)
         self.journal.write("judged", checks=[as_event(check) for check in checks], comparisons=comparisons)
 
     def abandon(self) -> None:

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from runner.expr import bare
-from runner.expr.marks import Mark, MarkedDict
+from runner.expr import Scope, bare
 from runner.judging import checks
 from runner.judging.pairs import Pair, obstacle
-from runner.judging.rows import Row, rows_of, value_names
+from runner.judging.rows import Row, value_names
+from runner.results.comparisons import Labels
 from runner.results.records import Check, Results
-
-Matrix = Mapping[str, Any]
+from runner.results.settings import RowAssertion
 
 _COMPLAINTS = {"fail": "failed", "no_data": "had no data", "gap_closed": "holds, so its known gap is closed"}
 
@@ -21,34 +20,52 @@ def complaint(check: Check) -> str:
     return f"the {'gate' if check.gate else 'check'} `{check.name}` {_COMPLAINTS[check.verdict]}"
 
 
-def check_rows(results: Results, whole: Callable[[Matrix], Matrix]) -> list[Check]:
-    """Where nothing is compared. `whole` gives a row's matrix values from their labels."""
-    assertions = results.report.get("assert", [])
-    return [_check(each, results, row, whole(row.matrix), None) for row in rows_of(results) for each in assertions]
+@dataclass(frozen=True)
+class Given:
+    """What `report.assert` is and reads, beside the rows. A live run has it as it was before secrets were masked.
+
+    `matrix` gives a row's whole values from their labels.
+    """
+
+    assertions: Sequence[RowAssertion]
+    params: Scope
+    thresholds: Scope
+    matrix: Callable[[Labels], Scope] = dict
+
+    @classmethod
+    def stored_in(cls, results: Results) -> "Given":
+        thresholds = {name: threshold["value"] for name, threshold in results.thresholds.items()}
+        return cls(results.report.get("assert", []), results.params, thresholds)
+
+    def scope(self, row: Row) -> dict[str, object]:
+        """A row that only the baseline has is not in this run's matrix, so its labels are all that is known of it."""
+        matrix = self.matrix(row.matrix) if row.repetitions else row.matrix
+        return {"params": self.params, "thresholds": self.thresholds, "matrix": matrix, "row": row.medians}
 
 
-def check_pairs(results: Results, pairs: Sequence[Pair], whole: Callable[[Matrix], Matrix]) -> list[Check]:
+def check_rows(rows: Sequence[Row], given: Given) -> list[Check]:
+    """Where nothing is compared."""
+    return [_check(each, given, row, None) for row in rows for each in given.assertions]
+
+
+def check_pairs(pairs: Sequence[Pair], given: Given) -> list[Check]:
     """Each row that is compared, with its baseline. A row that only the baseline has fails the checks that read it."""
-    assertions = results.report.get("assert", [])
     if not pairs:
-        return [_without_data(each, {}, "no row was run beside the baseline") for each in assertions]
+        return [_without_data(each, {}, "no row was run beside the baseline") for each in given.assertions]
     found = []
     for pair in pairs:
         if pair.row.repetitions:
-            found += [_check(each, results, pair.row, whole(pair.row.matrix), pair.baseline) for each in assertions]
+            found += [_check(each, given, pair.row, pair.baseline) for each in given.assertions]
         elif not obstacle(pair.baseline):
-            relative = [each for each in assertions if _reads_baseline(each)]
-            found += [_check(each, results, pair.row, pair.row.matrix, pair.baseline) for each in relative]
+            relative = filter(_reads_baseline, given.assertions)
+            found += [_check(each, given, pair.row, pair.baseline) for each in relative]
     return found
 
 
-def _check(assertion: Mapping[str, Any], results: Results, row: Row, matrix: Matrix, baseline: Row | None) -> Check:
-    thresholds = MarkedDict()
-    for name, threshold in results.thresholds.items():
-        thresholds.put(name, threshold["value"], threshold.get("marks", Mark.NONE))
-    sides = {"row": row, "baseline": baseline} if baseline else {"row": row}
-    scope = {"params": results.params, "thresholds": thresholds, "matrix": matrix}
-    scope |= {name: side.medians for name, side in sides.items()}
+def _check(assertion: RowAssertion, given: Given, row: Row, baseline: Row | None) -> Check:
+    sides, scope = {"row": row}, given.scope(row)
+    if baseline:
+        sides["baseline"], scope["baseline"] = baseline, baseline.medians
     # Decided here and not by the expression, which `or` and `default` could carry past a missing number.
     if not baseline and _reads_baseline(assertion):
         check = checks.unjudged(assertion, scope)
@@ -64,11 +81,11 @@ def _check(assertion: Mapping[str, Any], results: Results, row: Row, matrix: Mat
     return check
 
 
-def _reads_baseline(assertion: Mapping[str, Any]) -> bool:
+def _reads_baseline(assertion: RowAssertion) -> bool:
     return "baseline" in bare(assertion["that"]).names
 
 
-def _lack(assertion: Mapping[str, Any], sides: Mapping[str, Row]) -> str | None:
+def _lack(assertion: RowAssertion, sides: Mapping[str, Row]) -> str | None:
     """Why one of the sides has nothing for the assertion to judge."""
     paths = bare(assertion["that"]).paths
     for side, row in sides.items():
@@ -80,12 +97,12 @@ def _lack(assertion: Mapping[str, Any], sides: Mapping[str, Row]) -> str | None:
     return None
 
 
-def _writable(value: Any) -> Any:
+def _writable(value: object) -> object:
     """JSON would write an infinite median as null, which reads as if there were none."""
     return {math.inf: "infinity", -math.inf: "-infinity"}.get(value, value) if isinstance(value, float) else value
 
 
-def _without_data(assertion: Mapping[str, Any], scope: Mapping[str, Any], reason: str) -> Check:
+def _without_data(assertion: RowAssertion, scope: Scope, reason: str) -> Check:
     check = checks.unjudged(assertion, scope)
     check.verdict, check.reason, check.where = "no_data", reason, assertion.get("where")
     return check

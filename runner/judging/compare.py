@@ -4,23 +4,22 @@ import math
 import statistics
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import cast
 
 from runner.expr.bounds import Side, side_of
 from runner.expr.values import is_number
 from runner.judging import intervals
-from runner.judging.directions import Direction, direction
+from runner.judging.directions import direction
 from runner.judging.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
 from runner.judging.pairs import Pair, obstacle
 from runner.judging.rows import value_names
+from runner.results.comparisons import Cause, ComparisonRecord, ComparisonVerdict, Direction, Labels, Sign
+from runner.results.settings import CompareSettings
 
 ALPHA = 0.05
 TOLERANCE = 0.02
 LANDSLIDE = 10  # a change by this factor needs no interval
 _LARGEST = 1e150  # a number beyond this has no square, and so no variance: it counts as infinite
-
-Outcome = Literal["better", "worse", "no_difference", "inconclusive"]
-Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded", "infinite"]
 
 
 @dataclass(frozen=True)
@@ -32,22 +31,22 @@ class Rules:
     tolerance: float = TOLERANCE
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Rules":
+    def of(cls, settings: CompareSettings) -> "Rules":
         return cls(settings.get("values", ()), settings.get("better", {}), settings.get("tolerance", TOLERANCE))
 
 
 @dataclass
 class Comparison:
-    """An item of `comparisons` in results.json, where the schema describes each field."""
+    """A comparison while it is made and shown. ComparisonRecord describes each field."""
 
-    matrix: dict[str, Any]
-    baseline_matrix: dict[str, Any]
+    matrix: Labels
+    baseline_matrix: Labels
     value: str
     better: Direction | None
     paired: bool
     samples: list[float]
     baseline_samples: list[float]
-    verdict: Outcome = "inconclusive"
+    verdict: ComparisonVerdict = "inconclusive"
     cause: Cause | None = None
     reason: str | None = None
     ratio: float | None = None
@@ -55,10 +54,13 @@ class Comparison:
     difference: float | None = None
     difference_interval: list[float] | None = None
     repetitions_needed: int | None = None
-    infinite: list[int] = field(default_factory=list)
-    baseline_infinite: list[int] = field(default_factory=list)
+    infinite: list[Sign] = field(default_factory=list)
+    baseline_infinite: list[Sign] = field(default_factory=list)
     bound: Side | None = None
     baseline_bound: Side | None = None
+
+    def record(self) -> ComparisonRecord:
+        return cast(ComparisonRecord, dict(vars(self)))
 
     @property
     def made(self) -> bool:
@@ -124,10 +126,10 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     return found
 
 
-def _sorted_out(numbers: Collection[float]) -> tuple[list[float], list[int], Side | None]:
+def _sorted_out(numbers: Collection[float]) -> tuple[list[float], list[Sign], Side | None]:
     """The finite numbers, the signs of the others, and the side on which the true mean lies if any is a bound."""
     finite = [each for each in numbers if abs(each) <= _LARGEST]
-    signs = [1 if each > _LARGEST else -1 for each in numbers if abs(each) > _LARGEST]
+    signs: list[Sign] = [1 if each > 0 else -1 for each in numbers if abs(each) > _LARGEST]
     sides = {side for each in numbers if (side := side_of(each))}
     return finite, signs, Side.UNKNOWN if len(sides) > 1 else next(iter(sides), None)
 

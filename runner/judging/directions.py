@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
 
-Direction = Literal["higher", "lower"]
+from runner.results.comparisons import Direction
 
 _FAILURES = re.compile(
     r"err(or)?s?|errored|fail(s|ed|ing|ures?)?|lost|loss(es)?|drop(s|ped)?|timeouts?|timedout|retr(y|ies|ied)"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from runner.judging.rows import Row, absence, key_of, label, rows_of
 from runner.results.records import Results
+from runner.spec.problems import BadInput
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ def pairs_across(rows: Sequence[Row], earlier: Results) -> list[Pair]:
     before = {key_of(row.matrix): row for row in rows_of(earlier)}
     pairs = [Pair(row, before.pop(key_of(row.matrix), Row(row.matrix))) for row in rows]
     return pairs + [Pair(Row(row.matrix), row) for row in before.values()]
+
+
+def require_one_layer(earlier: Results, layer: str | None) -> None:
+    """A layer says what a run's numbers stand for, so those of two layers say nothing about each other."""
+    if (earlier.layer or None) != (layer or None):
+        first, second = (f"the layer '{each}'" if each else "no layer" for each in (earlier.layer, layer))
+        raise BadInput(f"the baseline has {first} and the other run has {second}: two layers are never compared")
 
 
 def obstacle(row: Row, name: str | None = None) -> str | None:

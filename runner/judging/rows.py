@@ -36,10 +36,6 @@ def matrix_label(matrix: Mapping[str, Any]) -> str:
     return ", ".join(f"{axis}={label(value)}" for axis, value in matrix.items())
 
 
-def gives_numbers(cell: Cell) -> bool:
-    return cell.status in ("passed", "failed", "dnf")
-
-
 def absence(absent: Mapping[str, int]) -> str:
     return next(iter(absent)) if len(absent) == 1 else ", ".join(f"{n:,} {why}" for why, n in absent.items())
 
@@ -86,7 +82,7 @@ class Row:
         found: dict[int, Any] = {}
         absent: Counter[str] = Counter()
         for cell in self.cells:
-            if gives_numbers(cell) and (value := read(cell)) is not None:
+            if cell.gives_numbers and (value := read(cell)) is not None:
                 found[cell.repetition] = value
             else:
                 absent[NO_VALUE if cell.status in ("passed", "failed") else STATUS_WORDS[cell.status]] += 1

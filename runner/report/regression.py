@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from runner.expr.errors import suggest
 from runner.judging import gate
 from runner.judging.compare import Comparison, Rules, compare
-from runner.judging.pairs import pairs_across
+from runner.judging.pairs import pairs_across, require_one_layer
 from runner.judging.rows import matrix_label, rows_of, value_names
-from runner.report.stored import require_one_layer
 from runner.report.tables.differences import Differences, change, differences
 from runner.report.tables.table import counted
 from runner.report.tables.verdict import RUN_WORDS

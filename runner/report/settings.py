@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
@@ -11,10 +11,12 @@ from runner.expr.shapes import ANY, record
 from runner.expr.template import shown_document
 from runner.judging.checks import assertions
 from runner.judging.directions import undirected
+from runner.judging.pairs import require_one_layer
 from runner.judging.rows import label
 from runner.report.formats.templates import render_users
-from runner.report.stored import BASELINE, read_stored, require_one_layer
 from runner.results.folder import RunFolder, to_json
+from runner.results.settings import RowAssertion
+from runner.results.stored import BASELINE, read_stored
 from runner.spec.names import Names
 from runner.spec.nodes import key_of, listed, position
 from runner.spec.problems import BadInput, Problem
@@ -134,13 +136,13 @@ def _copy_baseline(path: Path, scope: Scope, run: RunFolder) -> None:
     run.write(BASELINE, to_json(earlier))
 
 
-def stored_checks(node: Node) -> list[dict[str, Any]]:
+def stored_checks(node: Node) -> list[RowAssertion]:
     return [_stored_check(each) for each in assertions(node.get("assert"))]
 
 
-def _stored_check(assertion: Node) -> dict[str, Any]:
+def _stored_check(assertion: Node) -> RowAssertion:
     where = position(assertion["that"])
-    return {**assertion, "where": f"{where.file.name}:{where.line}" if where else None}
+    return cast(RowAssertion, {**assertion, "where": f"{where.file.name}:{where.line}" if where else None})
 
 
 def conditions(node: Node | None, scope: Scope) -> dict[str, str]:

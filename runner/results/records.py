@@ -1,15 +1,21 @@
-"""The records of results.json. Their field names are a public contract: add, but never rename."""
+"""The records of results.json. Their field names are a public contract: add, but never rename.
+
+The sentence beside a field's type is its description in the published schema.
+"""
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from runner.expr.bounds import Bound, Side
+from runner.results.comparisons import ComparisonRecord, Labels, Sign
+from runner.results.settings import PlannedRow, ReportSettings, Threshold
 
 FORMAT = 1
 SETUP, TEARDOWN = "setup", "teardown"
 
 Verdict = Literal["pass", "fail", "no_data", "skipped", "known_gap", "gap_closed"]
+StepStatus = Literal["ok", "error", "dnf", "skipped"]
 CellStatus = Literal["interrupted", "invalid", "error", "dnf", "failed", "passed"]
 RunStatus = Literal["passed", "failed", "setup_failed", "interrupted", "running"]
 
@@ -17,16 +23,34 @@ RunStatus = Literal["passed", "failed", "setup_failed", "interrupted", "running"
 CELL_STATUSES: tuple[CellStatus, ...] = ("interrupted", "invalid", "error", "dnf", "failed", "passed")
 
 
+class StepRecord(TypedDict):
+    """A step's result, with the keys of its verb. A long list or a large value is `{file, …}`, in the run folder."""
+
+    status: Annotated[StepStatus, "How it ended."]
+    started_s: Annotated[NotRequired[float | None], "On the cell's clock."]
+    ended_s: Annotated[NotRequired[float | None], "On the cell's clock."]
+    elapsed_s: Annotated[NotRequired[float | None], "How long it took."]
+
+
+class UsageRecord(TypedDict):
+    """What one instance of a service used in a cell."""
+
+    cpu_s: Annotated[float, "Its CPU time."]
+    max_rss_bytes: Annotated[int, "Its peak memory."]
+
+
 @dataclass
 class Check:
-    name: str
-    that: str
-    verdict: Verdict
-    observed: dict[str, Any] = field(default_factory=dict)
-    reason: str | None = None  # why there was no data, or why it was skipped
-    known_gap: str | None = None
-    gate: bool = False
-    where: str | None = None
+    """One `assert` or `gate`."""
+
+    name: Annotated[str, "Its name, or else its expression."]
+    that: Annotated[str, "Its expression."]
+    verdict: Annotated[Verdict, "`fail`, `no_data` and `gap_closed` fail the run."]
+    observed: Annotated[dict[str, object], "The values that it read."] = field(default_factory=dict)
+    reason: Annotated[str | None, "Why it had no data, or was skipped."] = None
+    known_gap: Annotated[str | None, "Why it is expected to be false."] = None
+    gate: Annotated[bool, "Whether it is a gate."] = False
+    where: Annotated[str | None, "Its file and line."] = None
 
     @property
     def failed(self) -> bool:
@@ -35,16 +59,15 @@ class Check:
 
 @dataclass
 class Fault:
-    """What one step did to the system under test, at a time on the cell's clock. `repair` undoes an earlier one.
+    """A fault or its repair."""
 
-    `targets` has each instance that it hit, and `target` is their names in one text.
-    """
-
-    kind: str
-    target: str
-    at_s: float
-    repair: bool = False
-    targets: list[str] = field(default_factory=list)
+    kind: Annotated[str, "Such as kill, pause, restart, shape or cut."]
+    target: Annotated[str, "The instance."]
+    at_s: Annotated[float, "On the cell's clock."]
+    repair: Annotated[bool, "Whether it undoes an earlier one."] = False
+    targets: Annotated[list[str], "Each instance that the step hit. `target` is their names in one text."] = field(
+        default_factory=list
+    )
 
     def __post_init__(self) -> None:
         self.targets = self.targets or [self.target]
@@ -52,51 +75,62 @@ class Fault:
 
 @dataclass
 class Ran:
-    """One step in a cell's history. Its result is `Cell.steps[name]`, if it has an id or is a measurement."""
+    """One step in a cell's history."""
 
-    name: str
-    verb: str
-    description: str
-    status: str
-    started_s: float | None = None
-    ended_s: float | None = None
+    name: Annotated[str, "The key of its result in `steps`, if it has an id or is a measurement."]
+    verb: Annotated[str, "Its verb."]
+    description: Annotated[str, "What it did, in a line."]
+    status: Annotated[str, "How it ended."]
+    started_s: Annotated[float | None, "On the cell's clock."] = None
+    ended_s: Annotated[float | None, "On the cell's clock."] = None
 
 
 @dataclass
 class Cell:
-    """One matrix combination and repetition; `setup` and `teardown` are recorded in the same form.
+    """One matrix combination and repetition."""
 
-    `values` may go into a median only when the status is passed, failed or dnf. `dnf_values` names those that
-    were read from the DNF step, which never may. `matrix` has each value's label.
-    """
-
-    key: str
-    matrix: dict[str, Any] = field(default_factory=dict)
-    repetition: int = 1
-    status: CellStatus = "interrupted"
-    reason: str | None = "the runner stopped before the cell ended"
-    values: dict[str, Any] = field(default_factory=dict)
-    steps: dict[str, dict[str, Any]] = field(default_factory=dict)
-    checks: list[Check] = field(default_factory=list)
-    dnf_values: list[str] = field(default_factory=list)
-    bounds: dict[str, Side] = field(default_factory=dict)  # the values that are only a bound
-    infinite: dict[str, int] = field(default_factory=dict)  # the sign of each value that JSON can only write as null
-    dnf_allowed: bool = False
-    setup_failed: bool = False  # it stopped at a service's first start or a load's first connection
-    faults: list[Fault] = field(default_factory=list)
-    history: list[Ran] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    later_errors: list[str] = field(default_factory=list)  # beside `reason`, which is the first
-    first_failure: str | None = None  # a failed check, or a load's errors, from before any signal
-    log_tail: str = ""
-    usage: dict[str, dict[str, Any]] = field(default_factory=dict)  # by instance: cpu_s, max_rss_bytes
-    tables: dict[str, list[str]] = field(default_factory=dict)  # by name: files of rows
-    elapsed_s: float | None = None
+    key: Annotated[str, "Its folder under cells/."]
+    matrix: Annotated[Labels, "By axis: the value, or a mapping's `name`."] = field(default_factory=dict)
+    repetition: Annotated[int, "From 1."] = 1
+    status: Annotated[CellStatus, "The first of these that applies."] = "interrupted"
+    reason: Annotated[str | None, "The first thing that went wrong."] = "the runner stopped before the cell ended"
+    values: Annotated[
+        dict[str, object], "What `record` gave. Use them only if the status is passed, failed or dnf."
+    ] = field(default_factory=dict)
+    steps: Annotated[
+        dict[str, StepRecord], "Results by id. Within a routine or a loop the name has its prefix, as in `loop.2.put`."
+    ] = field(default_factory=dict)
+    checks: Annotated[list[Check], "Its checks."] = field(default_factory=list)
+    dnf_values: Annotated[list[str], "The values that were read from a DNF step, and enter no median."] = field(
+        default_factory=list
+    )
+    bounds: Annotated[
+        dict[str, Side], "The values that are only a bound, each with the side on which the true value lies."
+    ] = field(default_factory=dict)
+    infinite: Annotated[
+        dict[str, Sign], "The values that were infinite, each with its sign. `values` has null for them."
+    ] = field(default_factory=dict)
+    dnf_allowed: Annotated[bool, "Whether `allow_dnf` excuses it."] = False
+    setup_failed: Annotated[bool, "Whether it stopped at a first start or a first connection."] = False
+    faults: Annotated[list[Fault], "What was done to the system."] = field(default_factory=list)
+    history: Annotated[list[Ran], "Every step."] = field(default_factory=list)
+    warnings: Annotated[list[str], "Its warnings."] = field(default_factory=list)
+    later_errors: Annotated[list[str], "What else went wrong, beside `reason`."] = field(default_factory=list)
+    first_failure: Annotated[str | None, "The first failed check, or load with errors, from before any signal."] = None
+    log_tail: Annotated[str, "The end of the logs that bear on a failure."] = ""
+    usage: Annotated[dict[str, UsageRecord], "By instance."] = field(default_factory=dict)
+    tables: Annotated[dict[str, list[str]], "By name: the files of `table` steps' rows."] = field(default_factory=dict)
+    elapsed_s: Annotated[float | None, "How long it took."] = None
 
     @property
     def ok(self) -> bool:
         """Whether the cell lets the run pass."""
         return self.status == "passed" or self.dnf_allowed
+
+    @property
+    def gives_numbers(self) -> bool:
+        """Whether its values and its steps' results may be used."""
+        return self.status in ("passed", "failed", "dnf")
 
     @property
     def own_failure(self) -> str | None:
@@ -105,38 +139,51 @@ class Cell:
             return self.first_failure
         return None if self.ok else self.reason
 
-    def recorded(self, name: str) -> Any:
+    def recorded(self, name: str) -> object:
         """A value as it was when it was recorded: infinite, or only a bound, if it was. None if there is none."""
         if name in self.infinite:
             return self.infinite[name] * math.inf
-        if name in self.bounds:
-            return Bound(self.values[name], Side(self.bounds[name]))
-        return self.values.get(name)
+        value = self.values.get(name)
+        if name in self.bounds and isinstance(value, int | float):
+            return Bound(value, Side(self.bounds[name]))
+        return value
+
+
+def _no_settings() -> ReportSettings:
+    return {}
 
 
 @dataclass
 class Results:
-    """A whole run. `checks` are those outside any cell: of setup, teardown and `report.assert`."""
+    """A run. Later versions add keys, and rename or remove none."""
 
-    format: int = FORMAT
-    scenario: str = ""
-    layer: str | None = None
-    status: RunStatus = "running"
-    reason: str | None = None
-    description: str = ""
-    tags: list[str] = field(default_factory=list)
-    id: str = ""
-    started_at: str = ""
-    elapsed_s: float | None = None
-    params: dict[str, Any] = field(default_factory=dict)
-    thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name: value, basis, read
-    conditions: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-    comparisons: list[dict[str, Any]] = field(default_factory=list)
-    planned: list[dict[str, Any]] = field(default_factory=list)  # a row each: matrix, repetitions
-    report: dict[str, Any] = field(default_factory=dict)  # the scenario's `report`, evaluated
-    setup: Cell | None = None
-    cells: list[Cell] = field(default_factory=list)
-    teardown: Cell | None = None
-    earlier: list[Cell] = field(default_factory=list)  # the attempts that a resumed run did again
+    format: Annotated[int, "The run folder's format."] = FORMAT
+    scenario: Annotated[str, "The scenario's name."] = ""
+    layer: Annotated[str | None, "Its layer."] = None
+    status: Annotated[RunStatus, "The verdict."] = "running"
+    reason: Annotated[str | None, "Why it did not pass."] = None
+    description: Annotated[str, "The scenario's description."] = ""
+    tags: Annotated[list[str], "Its tags."] = field(default_factory=list)
+    id: Annotated[str, "The run's id."] = ""
+    started_at: Annotated[str, "When it began, in ISO 8601."] = ""
+    elapsed_s: Annotated[float | None, "How long it took."] = None
+    params: Annotated[dict[str, object], "The params' values, with secrets masked."] = field(default_factory=dict)
+    thresholds: Annotated[dict[str, Threshold], "By name."] = field(default_factory=dict)
+    conditions: Annotated[dict[str, object], "The machine, versions, builds and `report.conditions`."] = field(
+        default_factory=dict
+    )
+    warnings: Annotated[list[str], "Warnings that belong to no cell."] = field(default_factory=list)
+    checks: Annotated[list[Check], "The checks of setup, teardown and `report.assert`."] = field(default_factory=list)
+    comparisons: Annotated[list[ComparisonRecord], "The results of `report.compare`."] = field(default_factory=list)
+    planned: Annotated[list[PlannedRow], "Each row that was to run."] = field(default_factory=list)
+    report: Annotated[ReportSettings, "The scenario's `report`, evaluated."] = field(default_factory=_no_settings)
+    setup: Annotated[Cell | None, "The steps of `setup`."] = None
+    cells: Annotated[list[Cell], "The cells, in the order in which they ran."] = field(default_factory=list)
+    teardown: Annotated[Cell | None, "The steps of `teardown`."] = None
+    earlier: Annotated[
+        list[Cell], "The attempts that a resumed run did again: setup, a cell that was broken off, and teardown."
+    ] = field(default_factory=list)
+
+    def phases(self) -> list[Cell]:
+        """Setup, the cells and teardown, in the order in which they ran."""
+        return [cell for cell in (self.setup, *self.cells, self.teardown) if cell]

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from runner.expr.bounds import Bound, side_of
-from runner.judging.assertions import check_pairs, check_rows, complaint
+from runner.judging.assertions import Given, check_pairs, check_rows, complaint
 from runner.judging.pairs import pairs_across
 from runner.judging.rows import rows_of
 from runner.results.records import Check, Results
@@ -14,9 +16,13 @@ def run_with(cells, *assertions, **fields):
     )
 
 
+def alone(results):
+    return check_rows(rows_of(results), Given.stored_in(results))
+
+
 def against(earlier, cells, *assertions):
     results = run_with(cells, *assertions)
-    return check_pairs(results, pairs_across(rows_of(results), Results(cells=earlier)), dict)
+    return check_pairs(pairs_across(rows_of(results), Results(cells=earlier)), Given.stored_in(results))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +35,7 @@ def against(earlier, cells, *assertions):
     ],
 )
 def test_infinity_counts_as_large(samples, verdict, read):
-    (check,) = check_rows(run_with(cells_of(samples), "row.t_s < 2"), dict)
+    (check,) = alone(run_with(cells_of(samples), "row.t_s < 2"))
     assert (check.name, check.verdict, check.observed, check.where) == (
         "row.t_s < 2",
         verdict,
@@ -58,7 +64,7 @@ def test_no_default_carries_a_check_past_bad_repetitions(samples, why):
 def test_a_sparse_value_spoils_only_the_checks_that_read_it():
     cells = cells_of([1, 1, 1])
     cells[0].values["rare_s"] = 1
-    checks = check_rows(run_with(cells, "row.t_s < 2", "row.rare_s < 2"), dict)
+    checks = alone(run_with(cells, "row.t_s < 2", "row.rare_s < 2"))
     assert [check.verdict for check in checks] == ["pass", "no_data"]
 
 
@@ -70,12 +76,13 @@ def test_a_check_reads_params_thresholds_and_whole_matrix_values():
     def whole(labels):
         return {"size": {"big": {"n": 1000}}[labels["size"]]}
 
-    for (check,) in (check_rows(results, whole), check_pairs(results, pairs, whole)):
+    given = replace(Given.stored_in(results), matrix=whole)
+    for (check,) in (check_rows(rows_of(results), given), check_pairs(pairs, given)):
         assert (check.name, check.verdict) == (f"{that} [size=big]", "pass")
 
 
 def test_a_check_reads_a_bound_as_a_bound():
-    (check,) = check_rows(run_with(cells_of([Bound(20)] * 3), "row.t_s > 10"), dict)
+    (check,) = alone(run_with(cells_of([Bound(20)] * 3), "row.t_s > 10"))
     assert (check.verdict, side_of(check.observed["row.t_s"])) == ("pass", "at_least")
 
 
@@ -90,17 +97,17 @@ def test_a_row_that_only_the_baseline_has_fails_the_checks_that_read_the_baselin
 
 
 def test_without_a_baseline_its_checks_are_skipped():
-    (check,) = check_rows(run_with(cells_of([1]), "row.t_s < baseline.t_s"), dict)
+    (check,) = alone(run_with(cells_of([1]), "row.t_s < baseline.t_s"))
     assert (check.verdict, check.reason) == ("skipped", "there is no baseline: `report.compare.run` is empty")
 
 
 def test_a_baseline_alone_proves_nothing():
-    (check,) = check_pairs(run_with(cells_of([1]), "true"), [], dict)
+    (check,) = check_pairs([], Given.stored_in(run_with(cells_of([1]), "true")))
     assert (check.verdict, check.reason, check.where) == ("no_data", "no row was run beside the baseline", "a.yaml:7")
 
 
 def test_a_run_without_assertions_has_no_checks():
-    assert check_rows(Results(cells=cells_of([1])), dict) == check_pairs(Results(), [], dict) == []
+    assert alone(Results(cells=cells_of([1]))) == check_pairs([], Given.stored_in(Results())) == []
 
 
 def test_a_complaint_names_the_check():
@@ -116,7 +123,7 @@ def test_every_compared_row_is_checked():
 def test_a_sparse_document_is_no_data_in_its_parts_too():
     cells = cells_of([{"a": 1}, {"a": 1}, {"a": 1}], "doc")
     cells[0].values["rare"] = {"a": 9}
-    checks = check_rows(run_with(cells, "row.doc == {'a': 1}", "row.rare.a | default(0) < 2"), dict)
+    checks = alone(run_with(cells, "row.doc == {'a': 1}", "row.rare.a | default(0) < 2"))
     assert [check.verdict for check in checks] == ["pass", "no_data"]
 
 
@@ -124,5 +131,5 @@ def test_a_check_that_is_not_judged_still_has_its_name():
     named = {"that": "row.t_s < baseline.t_s", "name": "size ${{ matrix.n }}"}
     results = Results(cells=cells_of(["dnf"], n=1), report={"assert": [named]})
     pairs = pairs_across(rows_of(results), Results(cells=cells_of([1], n=2)))
-    checks = check_rows(results, dict) + check_pairs(results, pairs, dict)
+    checks = alone(results) + check_pairs(pairs, Given.stored_in(results))
     assert [check.name for check in checks] == ["size 1 [n=1]", "size 1 [n=1]", "size 2 [n=2]"]

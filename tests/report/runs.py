@@ -2,11 +2,13 @@
 
 import re
 
+from runner.judging.across import judge_across
+from runner.judging.assertions import Given
 from runner.report.formats.summary import summary
-from runner.report.judge import judge
 from runner.report.write import write
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Ran, Results
+from runner.results.stored import read_baseline
 
 
 def cell(values=None, repetition=1, status="passed", matrix=None, **fields):
@@ -42,6 +44,10 @@ def with_load(target, name="writes", ops=1000, errors=0, p99=9.5, **more):
     latency = {"min": 0.1, "mean": 1, "p50": 0.3, "p90": 2, "p99": p99, "p999": p99, "max": p99}
     counts = {"ops": ops, "ok": ops - errors, "errors": errors, "ops_per_s": (ops - errors) / 10}
     return with_step(target, name, "load", **counts | {"latency_ms": latency} | more)
+
+
+def judge(results, run, only=None):
+    return judge_across(results, Given.stored_in(results), read_baseline(results, run), only)
 
 
 def reports(results, folder, template=None):

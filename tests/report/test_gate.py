@@ -9,11 +9,10 @@ from click.testing import CliRunner
 
 from runner.cli.compare import command
 from runner.expr.bounds import Bound
-from runner.report.judge import judge
 from runner.results.folder import RunFolder, to_json
 from runner.spec.problems import BadInput
 from tests.judging.results import INF, cells_of
-from tests.report.runs import run_of, with_step
+from tests.report.runs import judge, run_of, with_step
 
 GATE = "--fail-on-regression"
 STEADY = cells_of([1, 1, 1], n=1)

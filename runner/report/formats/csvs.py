@@ -6,9 +6,8 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from runner.judging.rows import gives_numbers, value_names
+from runner.judging.rows import value_names
 from runner.report.escaping import spreadsheet
-from runner.report.tables.cells import phases
 from runner.report.tables.steps import finished_loads, stored_rows
 from runner.report.tables.table import CELLS_CSV, MACHINES_CSV, table_names, written_rows
 from runner.results.folder import RunFolder
@@ -44,14 +43,14 @@ def _cells(results: Results) -> Lines:
     own = (*_WHERE, "repetition", "status", *last)
     yield [*_WHERE, *_apart(axes, own, "matrix"), *own[3:5], *_apart(names, (*own, *axes), "values"), *last]
     for cell in results.cells:
-        values = [cell.recorded(n) if gives_numbers(cell) and n not in cell.dnf_values else None for n in names]
+        values = [cell.recorded(n) if cell.gives_numbers and n not in cell.dnf_values else None for n in names]
         where = [results.layer, results.scenario, cell.key, *map(cell.matrix.get, axes), cell.repetition]
         remarks = {"reason": cell.reason, "bounds": cell.bounds or None}
         yield [*where, cell.status, *values, *map(remarks.get, last)]
 
 
 def _table(results: Results, name: str, run: RunFolder) -> Lines:
-    cells = phases(results)
+    cells = results.phases()
     headings = list(dict.fromkeys(key for cell in cells for row in written_rows(cell, name, run) for key in row))
     yield [*_WHERE, *_apart(headings, _WHERE, "columns")]
     for cell in cells:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from runner.judging.rows import STATUS_WORDS
-from runner.report.tables.cells import cell_namer, phases
+from runner.report.tables.cells import cell_namer
 from runner.report.tables.verdict import RUN_WORDS, read_by, so_far, troubles, why
 from runner.results.records import Cell, Check, Results
 
@@ -41,7 +41,7 @@ def test_cases(results: Results) -> list[TestCase]:
 
 def _cases(results: Results) -> Iterator[TestCase]:
     name = cell_namer(results)
-    for cell in phases(results):
+    for cell in results.phases():
         where = f" [{name(cell)}]" if name(cell) else ""
         measures = cell is not results.setup and cell is not results.teardown
         if troubles(cell) or cell.dnf_allowed or (measures and not cell.checks):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from runner.expr.values import is_number
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
-from runner.report.stored import BASELINE, read_stored
 from runner.report.tables import measurements, verdict
 from runner.report.tables.cells import cell_namer, withheld
 from runner.report.tables.differences import Differences, differences
@@ -14,6 +13,7 @@ from runner.report.tables.verdict import Failure
 from runner.report.units import duration, exact, shown
 from runner.results.folder import RunFolder
 from runner.results.records import Results
+from runner.results.stored import BASELINE, read_stored
 
 
 @dataclass(frozen=True)

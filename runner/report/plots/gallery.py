@@ -11,7 +11,7 @@ from runner.report.plots.curves import capacity_plot, curve_groups, percentile_p
 from runner.report.plots.dots import comparison_plot, spread_plot
 from runner.report.plots.svg import Plot
 from runner.report.plots.timeline import has_timeline, timeline
-from runner.report.tables.cells import cell_namer, phases
+from runner.report.tables.cells import cell_namer
 from runner.report.tables.steps import finished_loads
 from runner.results.folder import RunFolder
 
@@ -56,7 +56,7 @@ def _titled(seen: View, *parts: str) -> str:
 
 
 def _timelines(seen: View, run: RunFolder) -> Iterator[Painter]:
-    name, cells = cell_namer(seen.results), phases(seen.results)
+    name, cells = cell_namer(seen.results), seen.results.phases()
     instances = {instance for cell in cells for instance in cell.usage}
     for cell in sorted(filter(has_timeline, cells), key=lambda cell: (cell.status == "passed", cell.repetition)):
         title = _titled(seen, name(cell) or "over time", STATUS_WORDS[cell.status] * (cell.status != "passed"))

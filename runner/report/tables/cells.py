@@ -29,8 +29,3 @@ def cell_namer(results: Results) -> Callable[[Cell], str]:
         return ", ".join(filter(None, [matrix_label(cell.matrix), f"repetition {cell.repetition}" * repeated]))
 
     return name
-
-
-def phases(results: Results) -> list[Cell]:
-    """Setup, the cells and teardown, in the order in which they ran."""
-    return [cell for cell in (results.setup, *results.cells, results.teardown) if cell]

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from runner.expr.bounds import Bound
 from runner.expr.values import is_number
-from runner.judging.rows import Measure, Row, absence, gives_numbers
-from runner.report.tables.cells import phases
+from runner.judging.rows import Measure, Row, absence
 from runner.report.tables.steps import Result, dig, finished_loads, is_effect_of, results_of, steps_by_row, stored_rows
 from runner.report.tables.table import (
     MACHINES_CSV,
@@ -178,8 +177,8 @@ def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
     """A row for each fault, however many targets it had; one for each load, if it met several."""
 
     def lines() -> Iterator[Line]:
-        for cell in phases(results):
-            loads = [each for each in results_of(cell, "load") if gives_numbers(cell) and each[1].get("status") == "ok"]
+        for cell in results.phases():
+            loads = [each for each in results_of(cell, "load") if cell.gives_numbers and each[1].get("status") == "ok"]
             effects = {load: list(stored_rows(result.get("faults"), run)) for load, result in loads}
             for fault in cell.faults:
                 at = Entry(duration(fault.at_s), number=True)
@@ -213,7 +212,7 @@ def _effect(load: str, effect: Result) -> Line:
 def usage_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
         for row in rows:
-            for name in dict.fromkeys(name for cell in row.cells if gives_numbers(cell) for name in cell.usage):
+            for name in dict.fromkeys(name for cell in row.cells if cell.gives_numbers for name in cell.usage):
                 whole = row.measure(_usage(name))
                 used = {"CPU time": _part(whole, "cpu_s"), "Peak memory": _part(whole, "max_rss_bytes")}
                 yield axis_columns(row.matrix) | {"Service": _named(name, whole)} | used
@@ -228,7 +227,7 @@ def _usage(name: str) -> Callable[[Cell], Result | None]:
 def warnings_of(results: Results, name: Namer) -> list[str]:
     """The run's warnings, and then each of the cells' once, with where it arose."""
     places: dict[str, list[str]] = {}
-    for cell in phases(results):
+    for cell in results.phases():
         for text in dict.fromkeys(cell.warnings):
             places.setdefault(text, []).append(name(cell))
     found = list(results.warnings)

@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from runner.judging.rows import Measure, Row, gives_numbers
-from runner.report.tables.cells import phases
+from runner.judging.rows import Measure, Row
 from runner.results.folder import RunFolder
 from runner.results.records import Cell, Fault, Results
 from runner.results.rows import read_rows
@@ -28,7 +27,7 @@ def results_of(cell: Cell, verb: str) -> Iterator[tuple[str, Result]]:
 
 def finished_loads(results: Results) -> Iterator[tuple[Cell, str, Result]]:
     """Each load whose numbers count, with its cell and name."""
-    for cell in filter(gives_numbers, phases(results)):
+    for cell in (cell for cell in results.phases() if cell.gives_numbers):
         yield from ((cell, name, result) for name, result in results_of(cell, "load") if result["status"] == "ok")
 
 

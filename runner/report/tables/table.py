@@ -7,8 +7,7 @@ from itertools import islice
 from typing import Any
 
 from runner.expr.values import is_number
-from runner.judging.rows import NO_VALUE, STATUS_WORDS, Measure, Row, absence, gives_numbers, label, value_names
-from runner.report.tables.cells import phases
+from runner.judging.rows import NO_VALUE, STATUS_WORDS, Measure, Row, absence, label, value_names
 from runner.report.tables.steps import stored_rows
 from runner.report.units import shown
 from runner.results.folder import RunFolder
@@ -147,7 +146,7 @@ def _recorded(wanted: Mapping[str, Any], results: Results, rows: Sequence[Row]) 
 
 
 def table_names(results: Results) -> list[str]:
-    return list(dict.fromkeys(name for cell in phases(results) for name in cell.tables))
+    return list(dict.fromkeys(name for cell in results.phases() for name in cell.tables))
 
 
 def written_rows(cell: Cell, name: str, run: RunFolder) -> Iterator[dict[str, Any]]:
@@ -160,8 +159,8 @@ def _written(wanted: Mapping[str, Any], results: Results, run: RunFolder) -> Tab
     name, repeated = wanted["from"], any(cell.repetition > 1 for cell in results.cells)
 
     def found() -> Iterator[tuple[Cell, dict[str, Any] | None]]:
-        for cell in phases(results):
-            if gives_numbers(cell):
+        for cell in results.phases():
+            if cell.gives_numbers:
                 yield from ((cell, row) for row in written_rows(cell, name, run))
             if cell.status not in ("passed", "failed") and cell is not results.setup and cell is not results.teardown:
                 yield cell, None

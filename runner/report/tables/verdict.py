@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from runner.judging.assertions import complaint
-from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row, gives_numbers
-from runner.report.tables.cells import phases
+from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row
 from runner.report.tables.table import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
 from runner.report.units import exact, nearly_exact, shown
 from runner.results.records import Cell, Check, Results
@@ -106,7 +105,7 @@ def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> st
         for verdict in VERDICT_WORDS
         if verdicts[verdict]
     ]
-    if any(map(gives_numbers, results.cells)) and set(verdicts) <= {"skipped"}:
+    if any(cell.gives_numbers for cell in results.cells) and set(verdicts) <= {"skipped"}:
         sentences = ["This run was measured, not checked" + (f": {parts[0]}." if parts else ".")]
     else:
         sentences = [f"Checks: {', '.join(parts)}."] if parts else []
@@ -150,7 +149,7 @@ def failures(results: Results, name: Namer) -> list[Failure]:
             logged.add(cell.key)
         failure.add(case)
 
-    for cell in phases(results):
+    for cell in results.phases():
         if results.status == "running" and cell.status == "interrupted":
             continue  # still at work
         if reason := own_reason(cell):

@@ -8,14 +8,13 @@ from typing import Any, get_args
 
 from runner.expr.bounds import Side
 from runner.expr.values import is_number
-from runner.judging.rows import gives_numbers
-from runner.report.tables.table import brief
 from runner.results.folder import RunFolder, to_json
 from runner.results.migration import guessed_bound
 from runner.results.records import CELL_STATUSES, FORMAT, Cell, Results, RunStatus
 from runner.spec.problems import BadInput
 
 BASELINE = "baseline.json"
+_QUOTED_CHARACTERS = 400
 
 Schema = dict[str, Any]
 
@@ -68,6 +67,16 @@ _RUN: dict[str, Schema] = {
 }
 
 
+def read_baseline(results: Results, run: RunFolder) -> Results | BadInput | None:
+    """The run folder's copy of the run that `report.compare.run` names, or why it cannot be read."""
+    if not results.report.get("compare", {}).get("run"):
+        return None
+    try:
+        return read_stored(run.path / BASELINE)
+    except BadInput as error:
+        return error
+
+
 def read_stored(path: Path) -> Results:
     """What a comparison needs of a run folder, or of its results.json, which is all that a team has to keep."""
     file = path / "results.json" if path.is_dir() else path
@@ -93,7 +102,10 @@ def _fault_in(data: dict[str, Any]) -> str | None:
     from jsonschema import Draft202012Validator
 
     error = next(Draft202012Validator(_record(_RUN)).iter_errors(data), None)
-    return f"{error.json_path}: {brief(error.message)}" if error else None
+    if not error:
+        return None
+    cut = "…" if len(error.message) > _QUOTED_CHARACTERS else ""
+    return f"{error.json_path}: {error.message[:_QUOTED_CHARACTERS]}{cut}"
 
 
 def _slim(data: dict[str, Any]) -> Results:
@@ -105,16 +117,10 @@ def _slim(data: dict[str, Any]) -> Results:
 
 def _slim_cell(data: dict[str, Any]) -> Cell:
     cell = Cell(**{key: data[key] for key in _CELL if key in data})
-    if not gives_numbers(cell):
+    if not cell.gives_numbers:
         return replace(cell, values={}, dnf_values=[], bounds={}, infinite={})
     if "bounds" not in data:
         guesses = {name: guessed_bound(value, data.get("steps", {})) for name, value in cell.values.items()}
         cell.bounds = {name: side for name, side in guesses.items() if side}
     # A secret's mask may stand in the place of a bound.
     return replace(cell, bounds={name: side for name, side in cell.bounds.items() if is_number(cell.values[name])})
-
-
-def require_one_layer(earlier: Results, layer: str | None) -> None:
-    if (earlier.layer or None) != (layer or None):
-        first, second = (f"the layer '{each}'" if each else "no layer" for each in (earlier.layer, layer))
-        raise BadInput(f"the baseline has {first} and the other run has {second}: two layers are never compared")
