@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runner.builds import cache
 from runner.builds.git import outside_any_repository
 from runner.builds.selection import Ref
-from runner.builds.source import Commit, Source
+from runner.builds.settings import BuildSettings
+from runner.builds.source import Commit, GitSource
 from runner.expr import Scope, render, seconds
 from runner.process import words
 from runner.process.command import Command
@@ -33,10 +33,16 @@ class Build:
         return self.entry / "out"
 
     @property
-    def value(self) -> dict[str, Any]:
+    def value(self) -> dict[str, object]:
         """What expressions read."""
-        named = {"name": self.ref.name, "ref": self.ref.ref, "sha": self.commit.sha, "dirty": self.commit.dirty}
-        return named | {"src": str(self.src), "dir": str(self.dir)}
+        return {
+            "name": self.ref.name,
+            "ref": self.ref.ref,
+            "sha": self.commit.sha,
+            "dirty": self.commit.dirty,
+            "src": str(self.src),
+            "dir": str(self.dir),
+        }
 
     def __str__(self) -> str:
         changes = f", dirty: with uncommitted changes {self.commit.built[:12]}" if self.commit.dirty else ""
@@ -45,9 +51,9 @@ class Build:
 
 @dataclass(frozen=True)
 class Builder:
-    node: Mapping[str, Any]
+    settings: BuildSettings
     scope: Scope
-    source: Source
+    source: GitSource
     folder: Path
     env: Mapping[str, str]
     processes: Group
@@ -74,17 +80,19 @@ class Builder:
 
     def _recipe(self, build: Build) -> tuple[list[str], dict[str, str]]:
         scope = {**self.scope, "build": build.value}
-        env = words.environment(self.node.get("env"), scope)
-        if "shell" in self.node:
-            argv, values = words.shell(self.node["shell"], scope)
+        env = words.environment(self.settings.env, scope)
+        if self.settings.shell is not None:
+            argv, values = words.shell(self.settings.shell, scope)
             return argv, env | values
-        return words.argv(self.node["command"], scope) if "command" in self.node else [], env
+        if self.settings.command is not None:
+            return words.argv(self.settings.command, scope), env
+        return [], env
 
     async def _run(self, build: Build) -> None:
         argv, env = self._recipe(build)
         if not argv:
             return
-        limit = seconds(render(self.node["timeout"], self.scope)) if "timeout" in self.node else None
+        limit = None if self.settings.timeout is None else seconds(render(self.settings.timeout, self.scope))
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / f"build-{re.sub(r'[^A-Za-z0-9_.-]', '-', build.ref.name)[:80]}.log"
         log.write_bytes(b"")

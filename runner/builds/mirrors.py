@@ -22,7 +22,8 @@ class Mirror:
 
     def __str__(self) -> str:
         size = f"{self.bytes / 2**20:,.2f} MiB" if self.bytes >= 2**20 else f"{self.bytes / 2**10:,.2f} KiB"
-        return f"{self.commits:,} commits, {self.objects:,} objects, {size}{' (a shallow clone)' * self.shallow}"
+        shallow = " (a shallow clone)" if self.shallow else ""
+        return f"{self.commits:,} commits, {self.objects:,} objects, {size}{shallow}"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """`builds` and `corpus` for the engine: checked by `validate`, previewed for the plan, and prepared after setup."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,14 @@ from runner.builds import cache, selection
 from runner.builds.build import Builder
 from runner.builds.git import Git
 from runner.builds.mirrors import Mirrors
-from runner.builds.source import Source
+from runner.builds.settings import BuildSettings, CorpusSettings, parse_builds, parse_corpus
+from runner.builds.source import GitSource
 from runner.expr import ExprError, Scope, expressions_in, render, render_text
 from runner.expr.shapes import BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.process import words
 from runner.process.group import Group
 from runner.results.failures import SetupFailure
 from runner.spec.names import Names
-from runner.spec.nodes import key_of
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema.checking import conform
 
@@ -31,46 +31,63 @@ _BEFORE_SETUP = frozenset({"params", "thresholds", "env"})
 class Prepared:
     """`values` go into scope, `conditions` into the report, and `identity` must be the same when a run is resumed."""
 
-    values: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    values: dict[str, list[dict[str, object]]] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)
     identity: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def check(root: Mapping[str, Any], names: Names) -> dict[str, Shape]:
+    """Report the mistakes in both sections, and give the shapes of those that are there."""
     shapes = {}
     if "builds" in root:
-        node = root["builds"]
-        _check_section(node, "builds", names.at(node), ("source", "refs", "select", "timeout", "cache"))
-        if not isinstance(node.get("refs", {}), Mapping):
-            _check_planned(node["refs"], "a list of `refs`", names)
-        inner = names.at(node).plus(build=BUILD)
-        inner.text(node.get("env"))
-        if "command" in node and "shell" in node:
-            names.problem(key_of(node, "shell"), "`builds` has both `command` and `shell`: it takes one of them")
-        if "command" in node:
-            words.check_command(node["command"], inner)
-        if "shell" in node:
-            words.check_shell(node["shell"], inner)
+        _check_builds(parse_builds(root["builds"]), names)
         shapes["builds"] = list_of(BUILD)
     if "corpus" in root:
-        node = root["corpus"]
-        _check_section(node, "corpus", names.at(node), ("repos", "select", "refresh", "cache"))
-        for entry in node.get("repos", {}).values():
-            if isinstance(entry, Mapping):
-                _check_planned(entry.get("repetitions"), "`repetitions`", names)
+        _check_corpus(parse_corpus(root["corpus"]), names)
         shapes["corpus"] = list_of(REPO)
     return shapes
 
 
-def _check_section(node: Mapping[str, Any], section: str, names: Names, keys: tuple[str, ...]) -> None:
-    for key in keys:
-        if key in node:
-            names.text(node[key])
-            names.conform(node[key], section, key)
-    _check_planned(node.get("select"), "`select`", names)
+def _check_builds(builds: BuildSettings, names: Names) -> None:
+    names = names.at(builds)
+    _check_values(
+        "builds",
+        names,
+        source=builds.source,
+        refs=builds.refs,
+        select=builds.select,
+        timeout=builds.timeout,
+        cache=builds.cache,
+    )
+    _check_planned(builds.select, "`select`", names)
+    if not isinstance(builds.refs, Mapping):
+        _check_planned(builds.refs, "a list of `refs`", names)
+    inner = names.plus(build=BUILD)
+    inner.text(builds.env)
+    if builds.command is not None and builds.shell is not None:
+        names.problem(builds.shell_key, "`builds` has both `command` and `shell`: it takes one of them")
+    if builds.command is not None:
+        words.check_command(builds.command, inner)
+    if builds.shell is not None:
+        words.check_shell(builds.shell, inner)
 
 
-def _check_planned(value: Any, subject: str, names: Names) -> None:
+def _check_corpus(corpus: CorpusSettings, names: Names) -> None:
+    names = names.at(corpus)
+    for name, repo in corpus.repos.items():
+        _check_values("corpus", names.at(repo), repos={name: repo.entry})
+        _check_planned(repo.repetitions, "`repetitions`", names)
+    _check_values("corpus", names, select=corpus.select, refresh=corpus.refresh, cache=corpus.cache)
+    _check_planned(corpus.select, "`select`", names)
+
+
+def _check_values(section: str, names: Names, **values: object) -> None:
+    for key, value in values.items():
+        names.text(value)
+        names.conform(value, section, key)
+
+
+def _check_planned(value: object, subject: str, names: Names) -> None:
     try:
         read = {name for expression in expressions_in(value) for name in expression.names}
     except ExprError:
@@ -79,36 +96,42 @@ def _check_planned(value: Any, subject: str, names: Names) -> None:
         names.problem(value, f"{subject} decides the cells before setup runs, so it can read params but not '{name}'")
 
 
-def preview(root: Mapping[str, Any], scope: Scope, folder: Path) -> dict[str, list[dict[str, Any]]]:
+def preview(root: Mapping[str, Any], scope: Scope, folder: Path) -> dict[str, list[dict[str, object]]]:
     """The selected names, touching nothing. A ref or URL that only setup can give stands as it was written."""
-    found: dict[str, list[dict[str, Any]]] = {}
+    found: dict[str, list[dict[str, object]]] = {}
     try:
         if "builds" in root:
-            node = dict(root["builds"])
-            if isinstance(node.get("refs"), Mapping):
-                node["refs"] = {name: _held_back(ref) for name, ref in node["refs"].items()}
-            found["builds"] = [{"name": ref.name, "ref": ref.ref} for ref in selection.refs(node, scope)]
+            found["builds"] = _preview_builds(parse_builds(root["builds"]), scope)
         if "corpus" in root:
-            node = dict(root["corpus"])
-            node["repos"] = {
-                name: {**entry, "url": _held_back(entry["url"])} if isinstance(entry, Mapping) else _held_back(entry)
-                for name, entry in node.get("repos", {}).items()
-            }
-            found["corpus"] = [_repo_value(repo) for repo in selection.repos(node, scope, folder)]
+            found["corpus"] = _preview_corpus(parse_corpus(root["corpus"]), scope, folder)
     except ExprError as error:
         raise BadInput([Problem(error.where if isinstance(error.where, Position) else None, str(error))]) from None
     return found
 
 
-def _held_back(text: Any) -> Any:
-    if all(expression.names <= _BEFORE_SETUP for expression in expressions_in(text)):
+def _preview_builds(builds: BuildSettings, scope: Scope) -> list[dict[str, object]]:
+    if isinstance(builds.refs, Mapping):
+        builds = replace(builds, refs={name: _held_back(ref) for name, ref in builds.refs.items()})
+    return [{"name": ref.name, "ref": ref.ref} for ref in selection.refs(builds, scope)]
+
+
+def _preview_corpus(corpus: CorpusSettings, scope: Scope, folder: Path) -> list[dict[str, object]]:
+    repos = {name: replace(repo, url=_held_back(repo.url)) for name, repo in corpus.repos.items()}
+    return [_repo_value(repo) for repo in selection.repos(replace(corpus, repos=repos), scope, folder)]
+
+
+def _held_back(text: object) -> object:
+    """`text` with its expressions escaped, if one of them reads what only setup gives."""
+    if not isinstance(text, str) or all(expression.names <= _BEFORE_SETUP for expression in expressions_in(text)):
         return text
     return text.replace("${{", "${{ '${{' }}")
 
 
-def _repo_value(repo: selection.Repo) -> dict[str, Any]:
-    own = {"repetitions": repo.repetitions} if repo.repetitions else {}
-    return {"name": repo.name, "url": selection.shown(repo.url)} | own
+def _repo_value(repo: selection.Repo) -> dict[str, object]:
+    value: dict[str, object] = {"name": repo.name, "url": selection.shown(repo.url)}
+    if repo.repetitions:
+        value["repetitions"] = repo.repetitions
+    return value
 
 
 async def prepare(
@@ -129,15 +152,15 @@ async def prepare(
     try:
         prepared.conditions["git"] = (await git(folder, "version", to="run git")).removeprefix("git version ")
         if "builds" in root:
-            node = root["builds"]
-            builds = cache.section(_cache(node, scope, folder), "builds")
-            url = selection.location(render_text(node.get("source", "."), scope) or str(Path.cwd()), folder)
-            source = await Source.open(git, url, cache.section(builds, "sources"), say)
-            await _builds(Builder(node, scope, source, builds, env, processes, logs, say), prepared, warn)
+            settings = parse_builds(root["builds"])
+            builds = cache.section(_cache(settings.cache, scope, folder), "builds")
+            url = selection.location(render_text(settings.source, scope) or str(Path.cwd()), folder)
+            source = await GitSource.open(git, url, cache.section(builds, "sources"), say)
+            await _builds(Builder(settings, scope, source, builds, env, processes, logs, say), prepared, warn)
         if "corpus" in root:
-            node = root["corpus"]
-            mirrors = Mirrors(git, cache.section(_cache(node, scope, folder), "corpus"), say)
-            await _corpus(node, scope, folder, mirrors, prepared)
+            corpus = parse_corpus(root["corpus"])
+            mirrors = Mirrors(git, cache.section(_cache(corpus.cache, scope, folder), "corpus"), say)
+            await _corpus(corpus, scope, folder, mirrors, prepared)
     except ExprError as error:
         raise SetupFailure(f"{error.where}: {error}" if error.where else str(error)) from None
     except OSError as error:
@@ -146,14 +169,14 @@ async def prepare(
     return prepared
 
 
-def _cache(node: Mapping[str, Any], scope: Scope, folder: Path) -> Path:
-    named = render_text(node.get("cache", ""), scope)
+def _cache(written: object, scope: Scope, folder: Path) -> Path:
+    named = render_text(written, scope)
     return (folder / Path(named).expanduser() if named else Path(".runner")).resolve()
 
 
 async def _builds(builder: Builder, prepared: Prepared, warn: Callable[[str], None]) -> None:
     # Every ref is resolved before the first build, so that a misspelled one costs no waiting.
-    commits = {ref: await builder.source.resolve(ref, warn) for ref in selection.refs(builder.node, builder.scope)}
+    commits = {ref: await builder.source.resolve(ref, warn) for ref in selection.refs(builder.settings, builder.scope)}
     builds = [await builder.build(ref, commit) for ref, commit in commits.items()]
     prepared.values["builds"] = [build.value for build in builds]
     prepared.identity["builds"] = {build.ref.name: build.commit.built for build in builds}
@@ -163,11 +186,11 @@ async def _builds(builder: Builder, prepared: Prepared, warn: Callable[[str], No
         prepared.conditions[f"Build {build.ref.name}"] = f"{build}{same}"
 
 
-async def _corpus(node: Mapping[str, Any], scope: Scope, folder: Path, mirrors: Mirrors, prepared: Prepared) -> None:
-    refresh = render(node.get("refresh", False), scope)
+async def _corpus(corpus: CorpusSettings, scope: Scope, folder: Path, mirrors: Mirrors, prepared: Prepared) -> None:
+    refresh = render(corpus.refresh, scope)
     conform(refresh, "corpus", "refresh")
     prepared.values["corpus"], prepared.identity["corpus"] = [], {}
-    for repo in selection.repos(node, scope, folder):
+    for repo in selection.repos(corpus, scope, folder):
         mirror = await mirrors.get(repo, refresh=refresh, made_now=Path(repo.url).is_relative_to(scope["run"]["dir"]))
         prepared.values["corpus"].append(_repo_value(repo) | vars(mirror) | {"path": str(mirror.path)})
         prepared.identity["corpus"][repo.name] = mirror.path.stem

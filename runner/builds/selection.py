@@ -5,12 +5,15 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from runner.builds.settings import BuildSettings, CorpusSettings, RepoSettings
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.spec.nodes import listed
 from runner.spec.schema.checking import conform
+
+T = TypeVar("T")
 
 _URL = re.compile(r"[^/]+:")  # git's own rule: a colon before the first slash
 
@@ -41,8 +44,8 @@ def shown(url: str) -> str:
     return re.sub(r"(?<=://)(?:[^/\s:@\[]*:(?!\d*/)\S*|[^/\s]*)@", "", url)
 
 
-def refs(node: Mapping[str, Any], scope: Scope) -> list[Ref]:
-    written = render(node.get("refs", {}), scope)
+def refs(settings: BuildSettings, scope: Scope) -> list[Ref]:
+    written = render(settings.refs, scope)
     try:
         conform(written, "builds", "refs")
         if isinstance(written, Mapping):
@@ -50,49 +53,54 @@ def refs(node: Mapping[str, Any], scope: Scope) -> list[Ref]:
         else:
             known = _distinct((name, name if ref is None else ref) for name, ref in _entries(written))
     except ExprError as error:
-        raise error.at(node["refs"]) from None
-    chosen = _select(node, scope, known, "refs", "name=ref")
+        raise error.at(settings.refs) from None
+    chosen = _select(settings, scope, known, "refs", "name=ref")
     return [Ref(name, known[name] if ref is None else ref) for name, ref in chosen.items()]
 
 
-def repos(node: Mapping[str, Any], scope: Scope, folder: Path) -> list[Repo]:
+def repos(settings: CorpusSettings, scope: Scope, folder: Path) -> list[Repo]:
     """Only the selected entries are evaluated, so the others may read steps that setup skipped."""
-    known = node.get("repos", {})
-    optional = {name for name, entry in known.items() if isinstance(entry, Mapping) and entry.get("optional")}
+    known = settings.repos
+    optional = {name for name, repo in known.items() if repo.optional}
     found = []
-    for name, url in _select(node, scope, known, "repos", "name=url-or-path", optional).items():
+    for name, url in _select(settings, scope, known, "repos", "name=url-or-path", optional).items():
         if url is None:
             found.append(_repo(name, known[name], scope, folder))
         elif url:
-            found.append(Repo(name, location(url, Path.cwd() if has_expression(node["select"]) else folder)))
+            found.append(Repo(name, location(url, Path.cwd() if has_expression(settings.select) else folder)))
         else:
-            raise ExprError(f"'{name}=' needs a URL or a path after the =").at(node["select"])
+            raise ExprError(f"'{name}=' needs a URL or a path after the =").at(settings.select)
     return found
 
 
-def _repo(name: str, node: Any, scope: Scope, folder: Path) -> Repo:
-    entry = render(node, scope)
+def _repo(name: str, settings: RepoSettings, scope: Scope, folder: Path) -> Repo:
+    entry = render(settings.entry, scope)
     entry = entry if isinstance(entry, Mapping) else {"url": entry}
     try:
         conform(entry, "corpus_repo")
         if not (url := to_text(entry["url"])):
             raise ExprError(f"the repository '{name}' has an empty `url`")
     except ExprError as error:
-        raise error.at(node) from None
+        raise error.at(settings) from None
     return Repo(str(name), location(url, folder), int(entry["repetitions"]) if "repetitions" in entry else None)
 
 
 def _select(
-    node: Mapping[str, Any], scope: Scope, known: Iterable[str], key: str, form: str, optional: Container[str] = ()
+    settings: BuildSettings | CorpusSettings,
+    scope: Scope,
+    known: Iterable[str],
+    key: str,
+    form: str,
+    optional: Container[str] = (),
 ) -> dict[str, str | None]:
     """Each chosen name, with what followed its `=`, or None for a name from `known`."""
     names = [str(name) for name in known]
     every = [(name, None) for name in names if name not in optional]
     chosen: list[tuple[str, str | None]] = []
     try:
-        if "select" not in node and not names:
+        if settings.select is None and not names:
             raise ExprError(f"`{key}` is empty: name at least one, there or in `select`")
-        select = render(node.get("select"), scope)
+        select = render(settings.select, scope)
         for name, value in every if select is None else _entries(select):
             if value is not None or name in names:
                 chosen.append((name, value))
@@ -104,10 +112,10 @@ def _select(
             raise ExprError(f"no {key} are selected{suggest('', names)} (to add one, write {form})")
         return _distinct(chosen)
     except ExprError as error:
-        raise error.at(node.get("select", node)) from None
+        raise error.at(settings if settings.select is None else settings.select) from None
 
 
-def _entries(value: Any) -> Iterator[tuple[str, str | None]]:
+def _entries(value: object) -> Iterator[tuple[str, str | None]]:
     for item in value.split(",") if isinstance(value, str) else listed(value):
         name, equals, rest = (part.strip() for part in to_text(item).partition("="))
         if equals:
@@ -121,7 +129,7 @@ def _entries(value: Any) -> Iterator[tuple[str, str | None]]:
             yield name, rest if equals else None
 
 
-def _distinct(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def _distinct(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     found = {}
     for name, value in pairs:
         if name in found:

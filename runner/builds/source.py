@@ -35,7 +35,7 @@ class Commit:
         return self.built != self.sha
 
 
-class Source:
+class GitSource:
     """A repository, and the cache's own clone of it, to which the worktrees and snapshots belong."""
 
     def __init__(
@@ -55,7 +55,7 @@ class Source:
         self._fetched = False
 
     @classmethod
-    async def open(cls, git: Git, url: str, folder: Path, say: Callable[[str], None]) -> "Source":
+    async def open(cls, git: Git, url: str, folder: Path, say: Callable[[str], None]) -> "GitSource":
         if not os.path.isabs(url):
             return cls(git, url, folder, say)
         path = Path(url)
@@ -97,7 +97,7 @@ class Source:
         elsewhere = []
         for submodule in await submodules_of(self._git, worktree):
             if self._checkout and (own := await submodule.kept_by(self._git, Path(self._url))):
-                source = await Source.open(self._git, str(own), self._clone.parent, self._say)
+                source = await GitSource.open(self._git, str(own), self._clone.parent, self._say)
                 await source.add_worktree(Commit(submodule.sha, submodule.sha), worktree / submodule.path)
             else:
                 elsewhere.append(f":(literal){submodule.path}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from runner.builds import selection
+from runner.builds.settings import parse_builds, parse_corpus
 from runner.expr import ExprError
 
 REFS = {"before": "v1.0.2", "after": ""}
@@ -12,11 +13,11 @@ REPOS = {"small": {"url": "s.git", "repetitions": 3}, "many": "git@host:m", "hug
 
 
 def refs(**node):
-    return [(ref.name, ref.ref) for ref in selection.refs({"refs": REFS} | node, {})]
+    return [(ref.name, ref.ref) for ref in selection.refs(parse_builds({"refs": REFS} | node), {})]
 
 
 def repos(select):
-    node = {"repos": REPOS, "select": "${{ select }}"}
+    node = parse_corpus({"repos": REPOS, "select": "${{ select }}"})
     return [(repo.name, repo.url, repo.repetitions) for repo in selection.repos(node, {"select": select}, Path("/f"))]
 
 
