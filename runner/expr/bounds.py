@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any, Self
+from typing import Self, TypeVar
+
+T = TypeVar("T")
 
 
 class Side(StrEnum):
@@ -49,7 +51,7 @@ def side_of(value: object) -> Side | None:
     return value.side if isinstance(value, BOUNDS) else None
 
 
-def bounded(number: Any, sides: Iterable[Side | None]) -> Any:
+def bounded(number: T, sides: Iterable[Side | None]) -> T | float:
     """`number`, which rises with each of some inputs, as the bound that the `sides` of those make it."""
     found = {side for side in sides if side}
     if not found or isinstance(number, bool) or not isinstance(number, int | float):
@@ -62,7 +64,12 @@ def _flipped(side: Side | None) -> Side | None:
     return {Side.AT_LEAST: Side.AT_MOST, Side.AT_MOST: Side.AT_LEAST}.get(side, side) if side else None
 
 
-def after_arithmetic(sign: str, left: float, right: float, result: float) -> Any:
+def _scaled(side: Side | None, factor: float) -> Side | None:
+    """A negative factor or power turns a bound round."""
+    return side if factor >= 0 else _flipped(side)
+
+
+def after_arithmetic(sign: str, left: float, right: float, result: float) -> float:
     """`result` as the bound that it is when an operand is one."""
     first, second = side_of(left), side_of(right)
     if sign == "+":
@@ -75,9 +82,9 @@ def after_arithmetic(sign: str, left: float, right: float, result: float) -> Any
         if crosses_zero and (first or sign != "*"):
             return bounded(result, [Side.UNKNOWN])
         second = second if sign == "*" else _flipped(second)
-        return bounded(result, [first if right >= 0 else _flipped(first), second if left >= 0 else _flipped(second)])
+        return bounded(result, [_scaled(first, right), _scaled(second, left)])
     if sign == "**" and first is Side.AT_LEAST and not second and left > 0:
-        return bounded(result, [first if right >= 0 else _flipped(first)])
+        return bounded(result, [_scaled(first, right)])
     return bounded(result, [Side.UNKNOWN])
 
 

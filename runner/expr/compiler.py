@@ -19,7 +19,8 @@ from runner.expr.values import Missing, kind, present, to_text
 from runner.masking.secrets import MASK
 
 Scope = Mapping[str, Any]
-Code = Callable[[Scope], Any]
+Code = Callable[[Scope], object]
+Arguments = tuple[list[object], dict[str, object]]
 
 _CONTEXT = JINJA.from_string("").new_context()
 _LAZY = (Iterator, ItemsView, KeysView, ValuesView)
@@ -33,7 +34,7 @@ class Compiler:
     Such code is for a check, where a `helpful` answer must hold for the true value of a number that is only a bound.
     """
 
-    def __init__(self, observed: dict[str, Any] | None = None) -> None:
+    def __init__(self, observed: dict[str, object] | None = None) -> None:
         self.observed = observed
 
     def code(self, node: nodes.Node, helpful: Helpful = EITHER) -> Code:
@@ -46,7 +47,7 @@ class Compiler:
             return code
         label = unparse(node)
 
-        def noted(scope: Scope) -> Any:
+        def noted(scope: Scope) -> object:
             try:
                 with Watcher() as read:
                     value = code(scope)
@@ -72,7 +73,7 @@ class Compiler:
         if self.observed is None:
             return code
 
-        def condition(scope: Scope) -> Any:
+        def condition(scope: Scope) -> object:
             value = code(scope)
             proofs.truth(value, helpful)
             return value
@@ -84,7 +85,7 @@ class Compiler:
         if self.observed is None:
             return code
 
-        def exact(scope: Scope) -> Any:
+        def exact(scope: Scope) -> object:
             value = code(scope)
             proofs.require_exact(proofs.leaves(value))
             return value
@@ -150,7 +151,8 @@ class Compiler:
         sides = [node.expr, *(operand.expr for operand in node.ops)]
         nulls = [side for side in sides if isinstance(side, nodes.Const) and side.value is None]
         if nulls and len(sides) == 2 and node.ops[0].op in ("eq", "ne"):  # asks about null, as `is none` does
-            other, equal = self._defined(sides[sides[0] is nulls[0]]), node.ops[0].op == "eq"
+            other = self._defined(sides[1] if sides[0] is nulls[0] else sides[0])
+            equal = node.ops[0].op == "eq"
             return lambda scope: (other(scope) is None) == equal
         first, *rest = [self._present(side, self._noted(side, self._plain(side))) for side in sides]
         links = [(self._comparison(operand.op, helpful), side) for operand, side in zip(node.ops, rest, strict=True)]
@@ -166,19 +168,19 @@ class Compiler:
 
         return compare
 
-    def _comparison(self, name: str, helpful: Helpful) -> Callable[[Any, Any], bool]:
+    def _comparison(self, name: str, helpful: Helpful) -> Callable[[object, object], bool]:
         holds = operators.COMPARISONS[name]
         if self.observed is None:
             return holds
 
-        def proven(left: Any, right: Any) -> bool:
+        def proven(left: object, right: object) -> bool:
             outcome = holds(left, right)
             proofs.require_proof(name, left, right, outcome, helpful)
             return outcome
 
         return proven
 
-    def _arguments(self, node: nodes.Filter | nodes.Test | nodes.Call) -> Callable[[Scope], tuple[Any, Any]]:
+    def _arguments(self, node: nodes.Filter | nodes.Test | nodes.Call) -> Callable[[Scope], Arguments]:
         if node.dyn_args or node.dyn_kwargs:
             raise ExprError("* and ** are not allowed among arguments")
         args = [self._defined(arg) for arg in node.args]
@@ -188,7 +190,7 @@ class Compiler:
     def _filter(self, node: nodes.Filter | nodes.Test, helpful: Helpful) -> Code:
         name, is_filter = node.name, isinstance(node, nodes.Filter)
         known = JINJA.filters if is_filter else JINJA.tests
-        call: Callable[..., Any] = JINJA.call_filter if is_filter else partial(JINJA.call_test, helpful=helpful)
+        call: Callable[..., object] = JINJA.call_filter if is_filter else partial(JINJA.call_test, helpful=helpful)
         if name not in known:
             raise ExprError(f"unknown {'filter' if is_filter else 'test'} '{name}'{suggest(name, sorted(known))}")
         assert node.node is not None
@@ -211,7 +213,7 @@ class Compiler:
         subject, name = self._present(node.node.node), node.node.attr
         owner = str if name in TEXT_METHODS else Mapping
 
-        def method(scope: Scope) -> Any:
+        def method(scope: Scope) -> object:
             value = subject(scope)
             if not isinstance(value, owner):
                 raise ExprError(f"{kind(value)} has no {name}()")
@@ -225,18 +227,18 @@ class Compiler:
         return method
 
 
-def defined(value: Any) -> Any:
+def defined(value: object) -> object:
     """`value`, which may be null, unless it is absent."""
     if isinstance(value, Missing):
         value.fail()
     return value
 
 
-def _apply(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+def _apply(function: Callable[..., object], args: list[object], kwargs: dict[str, object]) -> object:
     return function(*args, **kwargs)
 
 
-def _sliced(whole: Any, part: slice) -> Any:
+def _sliced(whole: Any, part: slice) -> object:
     if isinstance(whole, str | bytes):
         notice_respelling(whole)
     return whole[part]
@@ -247,7 +249,7 @@ def _is_path(node: nodes.Node) -> bool:
 
 
 def _name(name: str) -> Code:
-    def look_up(scope: Scope) -> Any:
+    def look_up(scope: Scope) -> object:
         try:
             value = scope[name]
         except KeyError:
@@ -258,7 +260,7 @@ def _name(name: str) -> Code:
 
 
 def _softened(code: Code) -> Code:
-    def softened(scope: Scope) -> Any:
+    def softened(scope: Scope) -> object:
         try:
             return code(scope)
         except Mismatch:
@@ -269,7 +271,7 @@ def _softened(code: Code) -> Code:
     return softened
 
 
-def _settled(value: Any) -> Any:
+def _settled(value: object) -> object:
     """Jinja's filters give lazy iterators, in which an absent key would go unnoticed by `length`."""
     if not isinstance(value, _LAZY):
         return value

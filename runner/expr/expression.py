@@ -33,7 +33,7 @@ class Expression:
             raise ExprError("the expression is too long: split it with `let`") from None
         self.names = frozenset(str(path[0]) for path in self.paths)
 
-    def __reduce__(self) -> tuple[Any, tuple[str]]:
+    def __reduce__(self) -> tuple[object, tuple[str]]:
         return expression, (self.source,)
 
     @property
@@ -52,7 +52,7 @@ class Expression:
         """The value, which may be null. An absent key is NoData."""
         return self._run(self._code, scope)
 
-    def kept(self, scope: Scope) -> Any:
+    def kept(self, scope: Scope) -> object:
         """The value for a `let` or `record`. A later check may rest on a true or false, so a bound must prove it."""
         value = self.evaluate(scope)
         if isinstance(value, bool) and not self.is_random:
@@ -64,13 +64,13 @@ class Expression:
     def _proving_code(self) -> Code:
         return Compiler({}).code(self.tree)
 
-    def shown(self, scope: Scope) -> Any:
+    def shown(self, scope: Scope) -> object:
         """The value for a report or the terminal: masked, if it was computed from a secret."""
         with Watcher() as read:
             value = self.evaluate(scope)
         return MASK if read.secret else value
 
-    def holds(self, scope: Scope, observed: dict[str, Any] | None = None) -> bool:
+    def holds(self, scope: Scope, observed: dict[str, object] | None = None) -> bool:
         """The value of a condition. What it read is noted in `observed`, also when it then fails."""
         if observed is None:
             return self._holds(self._code, scope)
@@ -78,8 +78,7 @@ class Expression:
             return self._holds(Compiler(observed).code(self.tree, proofs.IF_TRUE), scope)
 
     def _holds(self, code: Code, scope: Scope) -> bool:
-        condition: bool = self._run(lambda scope: self._boolean(defined(code(scope))), scope)
-        return condition
+        return bool(self._run(lambda scope: self._boolean(defined(code(scope))), scope))
 
     def _boolean(self, value: object) -> bool:
         if not isinstance(present(value, self.source), bool):
@@ -88,7 +87,7 @@ class Expression:
             )
         return bool(value)
 
-    def _run(self, code: Code, scope: Scope) -> Any:
+    def _run(self, code: Code, scope: Scope) -> object:
         with Watcher() as read:
             try:
                 value = defined(code(scope))

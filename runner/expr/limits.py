@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from runner.expr.deadline import check_time
 from runner.expr.errors import BeyondLimit
@@ -116,7 +116,7 @@ def _laid_out(*values: object, **named: object) -> None:
 
 
 # The filters and methods whose result can be far larger than what they are given. Each guard takes their arguments.
-GUARDS: Mapping[str, Callable[..., Any]] = {
+GUARDS: Mapping[str, Callable[..., object]] = {
     "batch": _batch,
     "center": _padding,
     "format": require_narrow_fields,

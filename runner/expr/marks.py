@@ -56,7 +56,7 @@ def notice(marks: Mark) -> None:
 class Marked:
     """A name's value in a scope, with its marks. An expression sees the value alone."""
 
-    value: Any
+    value: object
     marks: Mark
 
 
@@ -65,7 +65,7 @@ def with_marks(value: object, marks: Mark) -> object:
     return Marked(value, marks) if marks else value
 
 
-def unmarked(value: Any) -> Any:
+def unmarked(value: object) -> object:
     """Read what was taken from a scope."""
     if type(value) is not Marked:
         return value
@@ -76,7 +76,7 @@ def unmarked(value: Any) -> Any:
 class MarkedDict(dict[str, Any]):
     """A mapping whose values have marks. `marks` are those of each key that has no entry in `marks_by_key`."""
 
-    def __init__(self, *args: Any, **items: Any) -> None:
+    def __init__(self, *args: Any, **items: object) -> None:
         super().__init__(*args, **items)
         self.marks = Mark.NONE
         self.marks_by_key: dict[str, Mark] = {}
@@ -105,7 +105,7 @@ class MarkedDict(dict[str, Any]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
-    def get(self, key: str, default: Any = None) -> Any:
+    def get(self, key: str, default: object = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
 
     def items(self) -> ItemsView[str, Any]:  # type: ignore[override]
@@ -115,25 +115,25 @@ class MarkedDict(dict[str, Any]):
         return ValuesView(self)
 
 
-def shown_items(mapping: Mapping[Any, Any]) -> Iterable[tuple[Any, Any]]:
+def shown_items(mapping: Mapping[str, object]) -> Iterable[tuple[str, object]]:
     """The items of any mapping, with a mask for each value that is marked as secret."""
     if not isinstance(mapping, MarkedDict):
         return mapping.items()
     return [(key, MASK if Mark.SECRET in mapping.marks_at(key) else item) for key, item in dict.items(mapping)]
 
 
-class MarkedList(list[Any]):
+class MarkedList(list[object]):
     """A list whose `marks` are those of its length and of going through it. One item by itself has none of them."""
 
-    def __init__(self, items: Iterable[Any], marks: Mark) -> None:
+    def __init__(self, items: Iterable[object], marks: Mark) -> None:
         super().__init__(items)
         self.marks = marks
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         notice(self.marks)
         return super().__iter__()
 
-    def __reversed__(self) -> Iterator[Any]:
+    def __reversed__(self) -> Iterator[object]:
         notice(self.marks)
         return super().__reversed__()
 

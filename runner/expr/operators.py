@@ -10,7 +10,7 @@ from runner.expr.errors import BeyondLimit, ExprError, NoData, suggest
 from runner.expr.values import Missing, Partial, brief, is_list, is_number, kind, present, to_text
 
 
-def read(value: Any, key: Any) -> Any:
+def read(value: object, key: object) -> object:
     """`value.key` and `value[key]` alike. Never an attribute, so `x.items` is the key `items`."""
     if isinstance(value, Missing):
         return value
@@ -36,14 +36,14 @@ def read(value: Any, key: Any) -> Any:
     raise ExprError(f"cannot read {brief(key)} from {kind(value)}{hint.get(kind(value), '')}")
 
 
-def _alike(left: Any, right: Any) -> None:
+def _alike(left: object, right: object) -> None:
     if kind(present(left)) != kind(present(right)):
         hint = ": convert the text with `| float`" if {kind(left), kind(right)} == {"text", "a number"} else ""
         raise ExprError(f"cannot compare {kind(left)} ({brief(left)}) with {kind(right)} ({brief(right)}){hint}")
 
 
-def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool]:
-    def strict(left: Any, right: Any) -> bool:
+def _comparison(compare: Callable[..., object]) -> Callable[[object, object], bool]:
+    def strict(left: object, right: Any) -> bool:
         _alike(left, right)
         if is_list(left):
             left, right = list(left), list(right)
@@ -52,7 +52,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool
     return strict
 
 
-def contains(item: Any, container: Any) -> bool:
+def contains(item: object, container: Any) -> bool:
     present(item)
     present(container)
     if isinstance(container, Partial) and container.lacking:
@@ -70,7 +70,7 @@ def contains(item: Any, container: Any) -> bool:
     return item in container
 
 
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[object, object], bool]] = {
     "eq": _comparison(operator.eq),
     "ne": _comparison(operator.ne),
     "lt": _comparison(operator.lt),
@@ -81,7 +81,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "notin": lambda item, container: not contains(item, container),
 }
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+_ARITHMETIC: dict[str, Callable[[object, object], object]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -93,7 +93,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 _GROWING = frozenset({"*", "**", "%"})
 
 
-def calculate(sign: str, left: Any, right: Any) -> Any:
+def calculate(sign: str, left: Any, right: Any) -> object:
     present(left)
     present(right)
     if sign in _GROWING:

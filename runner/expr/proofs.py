@@ -32,26 +32,26 @@ def in_check() -> bool:
     return _check.get() is not None
 
 
-def require_exact(values: Iterable[Any]) -> None:
+def require_exact(values: Iterable[object]) -> None:
     """For a use of `values` whose result cannot carry a bound, such as text or a place in a list."""
     if in_check() and any(map(side_of, paced(values))):
         raise _not_shown()
 
 
-def require_proof(name: str, left: Any, right: Any, outcome: bool, helpful: Helpful) -> None:
+def require_proof(name: str, left: object, right: object, outcome: bool, helpful: Helpful) -> None:
     """`name` is one of `operators.COMPARISONS`."""
     if outcome in helpful and in_check() and not _is_proven(name, left, right, outcome):
         raise _not_shown()
 
 
-def truth(value: Any, helpful: Helpful = EITHER) -> bool:
+def truth(value: object, helpful: Helpful = EITHER) -> bool:
     """A number is true unless it is 0."""
     if side_of(value):
         require_proof("ne", value, 0, bool(value), helpful)
     return bool(value)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: object) -> Iterator[object]:
     """All that `value` holds, at any depth."""
     if isinstance(value, Mapping) or is_list(value):
         for item in paced(value.values() if isinstance(value, Mapping) else value):
@@ -67,7 +67,7 @@ def _not_shown() -> Mismatch:
     )
 
 
-def _is_proven(name: str, left: Any, right: Any, outcome: bool) -> bool:
+def _is_proven(name: str, left: object, right: Any, outcome: bool) -> bool:
     if name in ("eq", "ne"):
         return _is_exact([left, right]) if outcome == (name == "eq") else _surely_differ(left, right)
     if name in ("in", "notin"):
@@ -81,11 +81,11 @@ def _is_proven(name: str, left: Any, right: Any, outcome: bool) -> bool:
     return proves_order(left, right) if outcome == (name in ("gt", "gteq")) else proves_order(right, left)
 
 
-def _is_exact(value: Any) -> bool:
+def _is_exact(value: object) -> bool:
     return not any(map(side_of, leaves(value)))
 
 
-def _surely_differ(left: Any, right: Any) -> bool:
+def _surely_differ(left: object, right: object) -> bool:
     if is_number(left) and is_number(right) and (side_of(left) or side_of(right)):
         return bool(left != right) and proves_order(max(left, right), min(left, right))
     if is_list(left) and is_list(right) and len(left) == len(right) and not _is_exact([left, right]):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from jinja2 import nodes
 
@@ -51,7 +50,7 @@ def mapping_of(item: Shape) -> Shape:
     return Shape("a mapping", item=item)
 
 
-def shape_of(value: Any) -> Shape:
+def shape_of(value: object) -> Shape:
     if isinstance(value, Mapping):
         return Shape("a mapping", {str(key): shape_of(item) for key, item in value.items()})
     if is_list(value):

@@ -70,8 +70,10 @@ def unparse(node: nodes.Node | None) -> str:
             return f"{unparse(node.node)}{_arguments(node) or '()'}"
         case nodes.BinExpr():
             return f"{_tight(node.left)} {node.operator} {_tight(node.right)}"
+        case nodes.Not():
+            return f"not {_tight(node.node)}"
         case nodes.UnaryExpr():
-            return f"{node.operator}{' ' * isinstance(node, nodes.Not)}{_tight(node.node)}"
+            return f"{node.operator}{_tight(node.node)}"
         case nodes.Concat():
             return " ~ ".join(map(_tight, node.nodes))
         case nodes.Compare():

@@ -4,13 +4,15 @@ import functools
 import operator
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from runner.expr.errors import ExprError
 from runner.expr.expression import Expression, Scope, expression
 from runner.expr.marks import Mark, MarkedDict, Watcher
 from runner.expr.syntax import STRING
 from runner.expr.values import brief, present, to_text
+
+T = TypeVar("T")
 
 _TOKEN = re.compile(rf"{STRING}|[{{}}]", re.DOTALL)
 
@@ -44,7 +46,7 @@ def _closing(text: str, start: int) -> int:
     raise ExprError(f"`{opened}` is not closed: end it with }}}}, or write ${{{{ '${{{{' }}}} for the characters")
 
 
-def expressions_in(value: Any) -> Iterator[Expression]:
+def expressions_in(value: object) -> Iterator[Expression]:
     """Every expression in the text of a document's keys and values."""
     if isinstance(value, str):
         yield from (part for part in split(value) if isinstance(part, Expression))
@@ -53,11 +55,11 @@ def expressions_in(value: Any) -> Iterator[Expression]:
             yield from expressions_in(item)
 
 
-def has_expression(value: Any) -> bool:
+def has_expression(value: object) -> bool:
     return next(expressions_in(value), None) is not None
 
 
-def render(value: Any, scope: Scope) -> Any:
+def render(value: object, scope: Scope) -> Any:
     """A document as plain data with its expressions replaced, once. A lone expression keeps its type."""
     if isinstance(value, Mapping):
         return {key: render(item, scope) for key, item in with_keys_filled(value, scope).items()}
@@ -77,7 +79,7 @@ def render(value: Any, scope: Scope) -> Any:
         raise error.at(value) from None
 
 
-def with_keys_filled(mapping: Mapping[Any, Any], scope: Scope) -> dict[str, Any]:
+def with_keys_filled(mapping: Mapping[Any, T], scope: Scope) -> dict[str, T]:
     """The mapping with the expressions in its keys replaced, and its values as they are."""
     filled = {}
     for written, item in mapping.items():
@@ -88,7 +90,7 @@ def with_keys_filled(mapping: Mapping[Any, Any], scope: Scope) -> dict[str, Any]
     return filled
 
 
-def render_marked(value: Any, scope: Scope) -> tuple[Any, Mark]:
+def render_marked(value: object, scope: Scope) -> tuple[Any, Mark]:
     """What `render` gives, and its marks. A mapping keeps those of each key itself, so one secret spoils no more."""
     if isinstance(value, Mapping):
         marked = MarkedDict()
@@ -105,7 +107,7 @@ def render_marked(value: Any, scope: Scope) -> tuple[Any, Mark]:
     return rendered, read.marks
 
 
-def render_shown(value: Any, scope: Scope) -> str:
+def render_shown(value: object, scope: Scope) -> str:
     """A text for a report or the terminal, with a mask in place of each part that was computed from a secret."""
     if not isinstance(value, str):
         return to_text(value)
@@ -116,7 +118,7 @@ def render_shown(value: Any, scope: Scope) -> str:
         raise error.at(value) from None
 
 
-def shown_document(value: Any, scope: Scope) -> Any:
+def shown_document(value: object, scope: Scope) -> Any:
     """What `render` gives, but with each text that was computed from a secret as `render_shown` gives it."""
     if isinstance(value, Mapping):
         return {render_shown(str(key), scope): shown_document(item, scope) for key, item in value.items()}
@@ -126,7 +128,7 @@ def shown_document(value: Any, scope: Scope) -> Any:
     return render_shown(value, scope) if Mark.SECRET in marks else rendered
 
 
-def render_text(value: Any, scope: Scope) -> str:
+def render_text(value: object, scope: Scope) -> str:
     try:
         return to_text(render(value, scope))
     except ExprError as error:

@@ -4,13 +4,15 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeGuard, TypeVar
 
 from jinja2 import StrictUndefined
 
 from runner.expr.errors import ExprError, NeverRan, NoData
 from runner.expr.marks import MarkedDict
 from runner.masking.secrets import CUT, current_secrets
+
+T = TypeVar("T")
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -66,7 +68,7 @@ class Partial(MarkedDict):
         return Missing(self.lacking, exc=NeverRan)
 
 
-def as_typed(value: Any) -> Any:
+def as_typed(value: object) -> object:
     """`value` for a JSON file: a number that JSON would respell, such as 1.10, becomes its text."""
     if isinstance(value, Mapping):
         return {key: as_typed(item) for key, item in value.items()}
@@ -75,7 +77,7 @@ def as_typed(value: Any) -> Any:
     return value.text if isinstance(value, Spelled) and value.text != repr(float(value)) else value
 
 
-def present(value: Any, what: str = "a value") -> Any:
+def present(value: T | None, what: str = "a value") -> T:
     """`value`, unless it is absent, null or NaN."""
     if value is None:
         raise NoData(f"{what} is null")
@@ -87,11 +89,11 @@ def present(value: Any, what: str = "a value") -> Any:
     return value
 
 
-def is_list(value: object) -> bool:
+def is_list(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[int | float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -132,7 +134,7 @@ def _start_of_json(value: object) -> str:
     return text
 
 
-def _jsonable(value: Any) -> Any:
+def _jsonable(value: object) -> object:
     present(value)
     if isinstance(value, Mapping):
         return dict(value)
@@ -141,14 +143,14 @@ def _jsonable(value: Any) -> Any:
     raise ExprError(f"{kind(value)} cannot be written as text" + (": add `| base64`" if type(value) is bytes else ""))
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     try:
         return json.dumps(value, default=_jsonable, ensure_ascii=False, indent=indent)
     except (TypeError, ValueError, RecursionError) as error:
         raise ExprError(f"{kind(value)} cannot be written as JSON: {error}") from None
 
 
-def to_text(value: Any) -> str:
+def to_text(value: object) -> str:
     """A value as it stands in text: `true`, `3` for 3.0, a number as it was typed, JSON for a list or mapping."""
     if isinstance(value, str):
         return str(value)

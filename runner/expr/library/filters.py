@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from jinja2.filters import do_round
 from jinja2.sandbox import SandboxedEnvironment
@@ -26,7 +26,7 @@ from runner.expr.marks import notice_respelling
 from runner.expr.values import Missing, brief, is_list, is_number, kind, present, to_json, to_text
 
 MAX_PAYLOAD_BYTES = 256 * 2**20
-_ABSENT: Any = object()
+_ABSENT = object()
 _INTO_LETTERS = frozenset({"batch", "join", "list", "map", "reject", "select", "slice", "sort", "unique"})
 _RESPELLING = frozenset(
     {"base64", "hex", "upper", "lower", "title", "capitalize", "reverse", "replace", "truncate", "wordwrap"}
@@ -56,14 +56,14 @@ _COMPARING = {
 _OF_EXACT_NUMBERS = frozenset({"odd", "even", "divisibleby", "sameas"})
 
 
-def _items(values: Any, name: str, attribute: Any = None) -> list[Any]:
+def _items(values: object, name: str, attribute: object = None) -> list[Any]:
     if not is_list(values):
         hint = ": take its `| values` first" if isinstance(values, Mapping) else ""
         raise ExprError(f"`{name}` needs a list, not {kind(values)}{hint}")
     return list(values) if attribute is None else [_path(item, str(attribute)) for item in paced(values)]
 
 
-def _numbers(values: Any, name: str, attribute: Any = None, *, some: bool = True) -> list[Any]:
+def _numbers(values: object, name: str, attribute: object = None, *, some: bool = True) -> list[float]:
     items, what = _items(values, name, attribute), f"an item given to `{name}`"
     for item in paced(items):
         if not isinstance(present(item, what), int | float):
@@ -73,21 +73,21 @@ def _numbers(values: Any, name: str, attribute: Any = None, *, some: bool = True
     return items
 
 
-def _of_all(compute: Callable[[list[Any]], Any], numbers: list[Any]) -> Any:
+def _of_all(compute: Callable[[list[float]], float], numbers: list[float]) -> float:
     """A sum, an average or a rank, which is only a bound if one of the numbers is."""
     return bounded(compute(numbers), map(side_of, paced(numbers)))
 
 
-def _path(item: Any, path: str) -> Any:
+def _path(item: object, path: str) -> object:
     for key in filter(None, path.split(".")):
         item = operators.read(item, int(key) if key.isdigit() else key)
     return item
 
 
-def _extreme(name: str, pick: Callable[..., Any], harmless: Side) -> Callable[..., Any]:
+def _extreme(name: str, pick: Callable[..., int], harmless: Side) -> Callable[..., object]:
     """An item that was passed over cannot change the answer if its true value lies on the `harmless` side."""
 
-    def extreme(values: Any, case_sensitive: bool = False, attribute: Any = None) -> Any:
+    def extreme(values: Sequence[object], case_sensitive: bool = False, attribute: object = None) -> object:
         what = f"an item given to `{name}`"
         keys = [present(key, what) for key in paced(_items(values, name, attribute))]
         if not keys:
@@ -100,13 +100,13 @@ def _extreme(name: str, pick: Callable[..., Any], harmless: Side) -> Callable[..
     return extreme
 
 
-def _sum(values: Any, attribute: Any = None, start: Any = 0) -> Any:
+def _sum(values: object, attribute: object = None, start: Any = 0) -> object:
     if is_list(start):
         return [*start, *(item for part in _items(values, "sum", attribute) for item in present(part))]
     return _of_all(sum, [start, *_numbers(values, "sum", attribute, some=False)])
 
 
-def _float(value: Any, default: Any = _ABSENT) -> Any:
+def _float(value: Any, default: object = _ABSENT) -> Any:
     try:
         return bounded(float(value), [side_of(value)])
     except (TypeError, ValueError):
@@ -115,7 +115,7 @@ def _float(value: Any, default: Any = _ABSENT) -> Any:
         return default
 
 
-def _int(value: Any, default: Any = _ABSENT, base: int = 10) -> Any:
+def _int(value: Any, default: object = _ABSENT, base: int = 10) -> object:
     try:
         whole = int(value, base) if isinstance(value, str) else int(value)
     except (TypeError, ValueError):
@@ -126,18 +126,18 @@ def _int(value: Any, default: Any = _ABSENT, base: int = 10) -> Any:
     return bounded(whole, [side_of(value)])
 
 
-def _round(value: Any, precision: Any = 0, method: Any = "common") -> Any:
+def _round(value: float, precision: int = 0, method: Literal["common", "ceil", "floor"] = "common") -> float:
     return bounded(do_round(value, precision, method), [side_of(value)])
 
 
-def _abs(value: Any) -> Any:
+def _abs(value: float) -> float:
     if not side_of(value):
         return abs(value)
     away_from_zero = side_of(value) is (Side.AT_LEAST if value >= 0 else Side.AT_MOST)
     return bounded(abs(value), [Side.AT_LEAST if away_from_zero else Side.UNKNOWN])
 
 
-def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
+def _default(value: object, default_value: object = "", boolean: bool = False) -> object:
     try:
         present(value)
         return default_value if boolean and not proofs.truth(value) else value
@@ -147,12 +147,12 @@ def _default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
         return default_value
 
 
-def _fill(items: Any, pattern: str) -> list[str]:
+def _fill(items: object, pattern: str) -> list[str]:
     """Format each item: `{addr.peer}` reads a key, `{}` is the item, `{{` is a brace."""
 
     size = 0
 
-    def field(item: Any, match: re.Match[str]) -> str:
+    def field(item: object, match: re.Match[str]) -> str:
         nonlocal size
         text = match[0][0] if match[1] is None else to_text(_path(item, match[1]))
         size += len(text)
@@ -164,13 +164,13 @@ def _fill(items: Any, pattern: str) -> list[str]:
     return [re.sub(r"\{\{|\}\}|\{([^{}]*)\}", partial(field, item), pattern) for item in paced(items)]
 
 
-def _parse(text: Any, form: Any = "text", regex: str | None = None) -> Any:
+def _parse(text: object, form: str | Mapping[str, object] = "text", regex: str | None = None) -> object:
     if not isinstance(text, str):
         raise ExprError(f"`parse` needs text, not {kind(text)}")
     return parsers.parse(text, form if regex is None else {"regex": regex})
 
 
-def _percentile(values: Any, percent: Any, attribute: Any = None) -> Any:
+def _percentile(values: object, percent: object, attribute: object = None) -> object:
     """The nearest rank, so the result is always one of the values."""
     if not is_number(percent) or not 0 <= percent <= 100:
         raise ExprError(f"a percentile is a number from 0 to 100, not {brief(percent)}")
@@ -179,12 +179,12 @@ def _percentile(values: Any, percent: Any, attribute: Any = None) -> Any:
     return _of_all(lambda each: sorted(each)[rank - 1], numbers)
 
 
-def _diff(values: Any) -> list[Any]:
+def _diff(values: object) -> list[object]:
     numbers = _numbers(values, "diff", some=False)
     return [operators.calculate("-", after, before) for before, after in paced(pairwise([0, *numbers]))]
 
 
-def _zip(*lists: Any, shortest: bool = False) -> list[list[Any]]:
+def _zip(*lists: object, shortest: bool = False) -> list[list[object]]:
     columns = [_items(each, "zip") for each in lists]
     if not shortest and len({len(column) for column in columns}) > 1:
         lengths = " and ".join(str(len(column)) for column in columns)
@@ -192,24 +192,24 @@ def _zip(*lists: Any, shortest: bool = False) -> list[list[Any]]:
     return [list(row) for row in paced(zip(*columns, strict=False))]
 
 
-def _join(values: Any, d: str = "", attribute: Any = None) -> str:
+def _join(values: object, d: str = "", attribute: object = None) -> str:
     items = list(values) if isinstance(values, Mapping | str) else values
     items = _items(items, "join", attribute)
     limits.require_size(len(items) * len(d), "the joined text")
     return d.join(to_text(item) for item in paced(items))
 
 
-def _binary(value: Any) -> bytes:
+def _binary(value: object) -> bytes:
     return value if isinstance(value, bytes) else to_text(value).encode()
 
 
-def _mapping(value: Any) -> Mapping[Any, Any]:
+def _mapping(value: object) -> Mapping[object, object]:
     if not isinstance(value, Mapping):
         raise ExprError(f"expected a mapping, not {kind(value)}")
     return value
 
 
-def _payload(size: Any) -> bytes:
+def _payload(size: object) -> bytes:
     count = units.size(size)
     if count > MAX_PAYLOAD_BYTES:
         raise BeyondLimit(f"a payload of {count:,} bytes is beyond the limit of {MAX_PAYLOAD_BYTES // 2**20} MiB")
@@ -224,7 +224,7 @@ def _range(*bounds: int) -> list[int]:
     return list(numbers)
 
 
-def _require_no_lost_bound(name: str, value: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+def _require_no_lost_bound(name: str, value: object, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
     """Refuse a filter whose result would depend on a bound and not show it."""
     if name in _SELECTING:
         if len(args) == _SELECTING[name] and is_list(value):  # without a test, it asks which items are true
@@ -244,7 +244,7 @@ def _require_no_lost_bound(name: str, value: Any, args: Sequence[Any], kwargs: M
     proofs.require_exact(proofs.leaves([value, args, kwargs]))
 
 
-def _found_at(item: Any, path: str) -> Any:
+def _found_at(item: object, path: str) -> object:
     """A path that leads nowhere is for the filter to complain of."""
     try:
         return present(_path(item, path))
@@ -256,8 +256,14 @@ class _Environment(SandboxedEnvironment):
     """Makes Jinja's own filters (`map`, `selectattr`, `sort`) read keys as a dot does, and keep to the limits."""
 
     def call_filter(
-        self, name: str, value: Any, args: Sequence[Any] | None = None, kwargs: Any = None, *rest: Any, **named: Any
-    ) -> Any:
+        self,
+        name: str,
+        value: object,
+        args: Sequence[object] | None = None,
+        kwargs: Mapping[str, object] | None = None,
+        *rest: Any,
+        **named: Any,
+    ) -> object:
         check_time()
         if guard := limits.GUARDS.get(name):
             guard(value, *(args or ()), **(kwargs or {}))
@@ -268,8 +274,14 @@ class _Environment(SandboxedEnvironment):
         return super().call_filter(name, value, args, kwargs, *rest, **named)
 
     def call_test(
-        self, name: str, value: Any, args: Sequence[Any] | None = None, kwargs: Any = None, *rest: Any, **named: Any
-    ) -> Any:
+        self,
+        name: str,
+        value: object,
+        args: Sequence[object] | None = None,
+        kwargs: Mapping[str, object] | None = None,
+        *rest: Any,
+        **named: Any,
+    ) -> object:
         """`select` and its like do not say which answer is `helpful`, so there both need proof."""
         check_time()
         helpful = named.pop("helpful", proofs.EITHER)
@@ -282,11 +294,11 @@ class _Environment(SandboxedEnvironment):
                 proofs.require_exact(operands)
         return outcome
 
-    def getitem(self, obj: Any, argument: Any) -> Any:
+    def getitem(self, obj: object, argument: object) -> object:
         check_time()
         return operators.read(obj, argument)
 
-    def getattr(self, obj: Any, attribute: str) -> Any:
+    def getattr(self, obj: object, attribute: str) -> object:
         return operators.read(obj, attribute)
 
 
@@ -328,7 +340,7 @@ def _environment() -> _Environment:
 
 
 JINJA = _environment()
-FUNCTIONS: dict[str, Callable[..., Any]] = {"payload": _payload, "range": _range, "dict": dict}
+FUNCTIONS: dict[str, Callable[..., object]] = {"payload": _payload, "range": _range, "dict": dict}
 TEXT_METHODS = frozenset(
     {"count", "endswith", "find", "lower", "lstrip", "removeprefix", "removesuffix", "replace"}
     | {"rsplit", "rstrip", "split", "splitlines", "startswith", "strip", "upper", "zfill"}

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TypeGuard
 
 from runner.expr.bounds import Side, bounded
 from runner.expr.errors import ExprError, Mismatch, NoData, suggest
 from runner.expr.library import parsers
+from runner.expr.library.parsers import Sample
 from runner.expr.values import brief, is_list, kind, number, present, to_text
 
-Sample = Mapping[str, Any]
 Labels = Mapping[str, Sequence[str]]  # the values that each label may have
 
-_NO_DEFAULT: Any = object()
+_NO_DEFAULT = object()
 _SUFFIX = re.compile(r"_(total|count|sum|bucket)$")
 _NAME = re.compile(r"[\w:./\-]+")  # Prometheus 3 and OpenTelemetry allow more than letters, digits and `_`
 _INFINITY = re.compile(r"[+-]?inf(inity)?")
@@ -22,7 +22,7 @@ _NUMBER_PATTERN = re.compile(r"\d+[xX*?]+|\d+(\s*(,|-|\.\.)\s*\d+)+")
 _FIXED_LABELS = ("le", "quantile")  # a histogram or summary shows all of its values from the start
 
 
-def metric(value: Any, name: str, /, default: Any = _NO_DEFAULT, **labels: Any) -> Any:
+def metric(value: object, name: str, /, default: object = _NO_DEFAULT, **labels: object) -> object:
     """`default` stands in for a series that is absent, and never for one that is there under another spelling."""
     pages = _pages(value)
     samples = [sample for page in pages for sample in page]
@@ -49,18 +49,19 @@ def metric(value: Any, name: str, /, default: Any = _NO_DEFAULT, **labels: Any) 
     raise NoData(f"there is no metric {name}{suggest(name, sorted({s['name'] for s in samples}))}")
 
 
-def _is_meter(value: object) -> bool:
+def _is_meter(value: object) -> TypeGuard[Mapping[str, object]]:
     return isinstance(value, Mapping) and "lower_bound" in value
 
 
-def _as_measured(source: Any, total: Any) -> Any:
+def _as_measured(source: object, total: object) -> object:
     """A meter whose source was killed has missed the last counts."""
     return bounded(total, [Side.AT_LEAST]) if _is_meter(source) and source["lower_bound"] else total
 
 
-def _pages(value: Any) -> list[list[Sample]]:
+def _pages(value: object) -> list[list[Sample]]:
     """The samples in a parsed reading, in raw text, in a meter, or in a mapping of readings by instance."""
-    if isinstance(present(value), str):
+    present(value)
+    if isinstance(value, str):
         return [list(parsers.parse(value, "prometheus"))]
     if _is_meter(value):
         return _pages(value["samples"])

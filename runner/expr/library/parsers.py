@@ -7,7 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from runner.expr.errors import ExprError, suggest
 from runner.expr.library.patterns import Pattern
@@ -31,11 +31,20 @@ _PARTS = {
 }
 
 
+class Sample(TypedDict):
+    """One line of a page of Prometheus metrics."""
+
+    name: str
+    labels: dict[str, str]
+    value: float
+    type: str
+
+
 class ParseError(ExprError):
     """The text is not in the form that `parse` named."""
 
 
-def _cell(text: str | None) -> Any:
+def _cell(text: str | None) -> object:
     """A value that is read to be judged: any spelling of a number, since programs print 1.5e-05 and +3."""
     if text is None:
         return None
@@ -59,7 +68,7 @@ def _cell_to_send(text: str) -> int | float | str:
     return found
 
 
-def _json(text: str, line: int = 1) -> Any:
+def _json(text: str, line: int = 1) -> object:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
@@ -89,13 +98,13 @@ def _levels(value: object) -> int:
     return count
 
 
-def _jsonl(text: str) -> list[Any]:
+def _jsonl(text: str) -> list[object]:
     if _OPENS_A_DOCUMENT.match(text):
         raise ParseError("this is JSON over several lines, but JSON Lines has a whole value on each: `jq -c` writes it")
     return [_json(line, n) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def _csv(text: str, value_of: Callable[[str], object] = _cell) -> list[dict[str, Any]]:
+def _csv(text: str, value_of: Callable[[str], object] = _cell) -> list[dict[str, object]]:
     first = next((line for line in text.splitlines() if line.strip()), "")
     separator = max(",;\t", key=re.sub(r'"[^"]*"', "", first).count)
     csv.field_size_limit(sys.maxsize)  # Whoever read the text has limited its size.
@@ -143,7 +152,7 @@ def _header(cells: list[str], line: int) -> list[str]:
     return names
 
 
-def _prometheus(text: str) -> list[dict[str, Any]]:
+def _prometheus(text: str) -> list[Sample]:
     from prometheus_client.parser import text_string_to_metric_families
 
     # Given the TYPE lines, the library renames a counter `foo` to `foo_total`. Names must stay as exposed.
@@ -182,10 +191,16 @@ def regex(source: str) -> Pattern:
     return pattern
 
 
-_FORMS = {"text": str, "json": _json, "jsonl": _jsonl, "csv": _csv, "prometheus": _prometheus}
+_FORMS: dict[str, Callable[[str], object]] = {
+    "text": str,
+    "json": _json,
+    "jsonl": _jsonl,
+    "csv": _csv,
+    "prometheus": _prometheus,
+}
 
 
-def parse(text: str, form: str | Mapping[str, Any] = "text", file: str | None = None) -> Any:
+def parse(text: str, form: str | Mapping[str, object] = "text", file: str | None = None) -> Any:
     """`text` as data. A regex gives a row per match: its groups, `file`, and `n`, the match's number from 1."""
     if isinstance(form, Mapping):
         matches = regex(to_text(form["regex"])).groups_in(text.replace("\r\n", "\n"))
@@ -195,7 +210,7 @@ def parse(text: str, form: str | Mapping[str, Any] = "text", file: str | None = 
         ]
     if form not in _FORMS:
         raise ExprError(f"unknown parse {brief(form)}{suggest(str(form), _FORMS)}")
-    return _FORMS[form](text)  # type: ignore[operator]
+    return _FORMS[form](text)
 
 
 def rows_to_send(text: str, form: str) -> list[Any]:
