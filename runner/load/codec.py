@@ -19,6 +19,8 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
+from runner.results.failures import Failure
+
 PROTOCOL = 5
 
 _PLAIN: tuple[type[Any], ...] = (int, float, str, bytes, tuple, list, dict, set, frozenset)
@@ -28,8 +30,14 @@ _STANDARD: tuple[Any, ...] = (*_BUILTIN, *_COLLECTIONS, date, datetime, timedelt
 _STANDARD_NAMES = {(kind.__module__, kind.__name__) for kind in _STANDARD}
 
 
-class Unportable(Exception):
+class Unportable(Failure):
     """A message holds something whose form depends on what is installed."""
+
+    def __init__(self, module: str | None, name: str) -> None:
+        super().__init__(
+            f"{module}.{name} cannot travel between the runner and its generators: "
+            "a driver's settings and summary take plain data, such as dicts, lists, text, bytes and numbers"
+        )
 
 
 def encode(message: object) -> bytes:
@@ -49,7 +57,7 @@ def _is_portable(module: str | None, name: str) -> bool:
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if not _is_portable(module, name):
-            raise Unportable(f"a message cannot hold {module}.{name}")
+            raise Unportable(module, name)
         return super().find_class(module, name)
 
 
@@ -64,7 +72,7 @@ class _Writer(pickle.Pickler):
         if not _is_portable(module, name):
             if spelled := _spell(value):
                 return spelled
-            raise Unportable(f"a message cannot hold {module}.{name}")
+            raise Unportable(module, name)
         if isinstance(value, Exception):
             return _exception, (named, value.args), vars(value)
         return NotImplemented

@@ -27,9 +27,9 @@ class Lanes:
 class Work:
     """What a driver's `prepare` makes of its YAML.
 
-    `settings` is the driver's own picklable record: file contents and not paths, and requests as `template.bind`
-    gives them. `targets` are the names in `by_target`, which `Op.target` indexes; a `host:port` or a URL each.
-    Without `lanes`, the load's `concurrency` and schedule are divided among the generators.
+    `settings` is the driver's own, in the terms of codec.py: file contents and not paths, and requests as
+    `template.bind` gives them. `targets` are the names in `by_target`, which `Op.target` indexes; a `host:port` or a
+    URL each. Without `lanes`, the load's `concurrency` and schedule are divided among the generators.
     """
 
     settings: Any
@@ -69,6 +69,7 @@ class LoadPlan:
     generators: int = 1  # on all machines together
     processes: int = 1  # on each machine
     cpus: tuple[int, ...] = ()
+    driver_reference: str = ""  # the generator's half of `driver`, as `module:Class`
     version: int = VERSION
 
     def lanes_of(self, generator: int) -> range:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.expr.shapes import TEXT, Shape
 from runner.probes.colours import without_colours
 from runner.probes.probe import form_of
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
@@ -22,8 +21,22 @@ def output(path: Path) -> str:
     return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
-class Output(Source[object]):
+class Output(Source[str]):
+    schema = """
+        doc: A command that must succeed. The value is its standard output.
+        forms:
+          string boolean array: {is: command}
+          object:
+            one_of: [command, shell]
+            properties:
+              command: {doc: The command., is: command}
+              shell: {doc: "In place of `command`: a script.", type: string, literal: true}
+              env: {doc: Variables to add., is: text_map}
+              cwd: {doc: The folder to run in., type: string}
+              ok: {doc: The exit codes that count as a reading., is: exit_codes, default: 0}
+    """
     gives_text = True
+    described_by = ("command", "shell")
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
         super().__init__(key, probe, folder)
@@ -33,11 +46,10 @@ class Output(Source[object]):
     def keys(self) -> Mapping[str, Any]:
         return self.node if isinstance(self.node, Mapping) else {"command": self.node}
 
-    def check(self, names: Names) -> Shape:
+    def check_expressions(self, names: Names) -> None:
         launch.check(self.keys, names)
-        return TEXT
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[str]:
         with tempfile.TemporaryDirectory(prefix="runner-") as folder:
             stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
             command = launch.command_of(self.keys, around.scope, around.env, self.folder, stdout)

@@ -8,7 +8,6 @@ from typing import Any
 
 from runner.expr import render, to_text
 from runner.expr.library.parsers import ParseError, parse
-from runner.expr.shapes import ANY, Shape
 from runner.probes.colours import without_colours
 from runner.probes.probe import form_of
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
@@ -60,9 +59,13 @@ def _together(values: list[Any], form: Any, *, several: bool) -> Any:
 
 
 class File(Source[object]):
+    schema = """
+        doc: A path or a glob. Several files give their rows in the order of their names.
+        type: string
+    """
     parses = True
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[object]:
         name, form = to_text(self.evaluated(around)), form_of(self.probe, around.scope)
         several = name != glob.escape(name) and not (self.folder / name).exists()
         names = sorted(glob.glob(name, root_dir=self.folder, recursive=True)) if several else [name]
@@ -86,18 +89,22 @@ class File(Source[object]):
 
 
 class Log(Source[object]):
+    schema = """
+        doc: The output of a service or instance in this cell. Under `ready`, that since its latest start.
+        is: target
+    """
     parses = True
+    takes_since = True
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
         super().__init__(key, probe, folder)
         self._matches: dict[Path, Matches] = {}
 
-    def check(self, names: Names) -> Shape:
+    def check_expressions(self, names: Names) -> None:
         if self.node != "self" or "self" not in names.shapes:
             names.service(self.node)
-        return ANY
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[object]:
         own, form = around.scope.get("self"), form_of(self.probe, around.scope)
         subjects = around.subjects.find(own if own and self.node == "self" else render(self.node, around.scope))
         # A service's name, in its `ready` or under its `of`, means the instance in question.

@@ -2,17 +2,16 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from runner.clients.calls import accepted_in, check_call, description_in, metadata_of, requests_of, targets_of
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, open_channel, status_name
 from runner.clients.tls import Tls
-from runner.expr.shapes import Shape
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.results.failures import Failure
 from runner.spec.names import Names
-from runner.spec.nodes import key_of
+from runner.spec.nodes import key_of, texts_under
 
 if TYPE_CHECKING:
     from runner.clients.descriptors import Api, Method
@@ -22,13 +21,28 @@ _CALL_KEYS = ("proto", "protoset", "message", "ok")
 
 
 class Grpc(Source[object]):
+    schema = """
+        doc: >
+          An address, for the standard health check, or one call. The value is the reply as data, or a list of them if
+          the method streams its replies.
+        forms: {string: {}, object: {is: probe_grpc}}
+    """
+    definitions = """
+        probe_grpc:
+          doc: One gRPC call, or without `call` the health check.
+          required: [target]
+          extends: grpc_call
+          properties:
+            service: {doc: The service whose health is asked for. The default is the whole server., type: string}
+    """
+    can_be_requested = True
+    described_by = ("target", "call")
     _channel: Any = None
     _api: "Api | None" = None
     _reflection: "Reflection | None" = None
     _opened_for: object = None
 
-    def check(self, names: Names) -> Shape:
-        shape = super().check(names)
+    def check(self, names: Names) -> None:
         call = _long_form(self.node)
         for key in ("service",) if "call" in call else _CALL_KEYS:
             if key in call:
@@ -36,9 +50,11 @@ class Grpc(Source[object]):
                 names.problem(key_of(call, key), f"`{key}` {why}")
         if isinstance(self.node, Mapping) or not isinstance(names.known(self.node), Mapping):
             check_call(call, names)
-        return shape
 
-    async def read(self, around: Surroundings) -> Reading:
+    def input_files(self) -> Iterable[str]:
+        return texts_under(self.node, "proto", "protoset")
+
+    async def read(self, around: Surroundings) -> Reading[object]:
         import grpc
 
         from runner.clients.exchange import NoReply
@@ -72,7 +88,7 @@ class Grpc(Source[object]):
             self._channel = await open_channel(target, tls, max_reply_bytes=MAX_REPLY_BYTES, move=True)
             self._opened_for = wanted
 
-    async def _health(self, call: Mapping[str, Any], what: str) -> Reading:
+    async def _health(self, call: Mapping[str, Any], what: str) -> Reading[object]:
         from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
         from runner.clients.exchange import HEALTH_CHECK, Exchange
@@ -86,7 +102,7 @@ class Grpc(Source[object]):
             raise Unreadable(f"{what}: {value['status']}")
         return Reading(value, 0, _headers(await done.initial_metadata(), await done.trailing_metadata()))
 
-    async def _call(self, call: Mapping[str, Any]) -> Reading:
+    async def _call(self, call: Mapping[str, Any]) -> Reading[object]:
         import grpc
 
         from runner.clients.exchange import Exchange

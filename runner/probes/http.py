@@ -6,7 +6,6 @@ from typing import Any
 from runner.clients.tls import Tls
 from runner.clients.urls import render_url, target_of, whole_url
 from runner.expr import ExprError, to_text
-from runner.expr.shapes import TEXT, Shape
 from runner.expr.values import brief, is_list, to_json
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.spec.names import Names
@@ -25,21 +24,40 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode("utf-8-sig", errors="replace")
 
 
-class Http(Source[object]):
+class Http(Source[str]):
+    schema = """
+        doc: A URL to GET, or the long form. The value is the body. Redirects are not followed.
+        forms: {string: {}, object: {is: probe_http}}
+    """
+    definitions = """
+        probe_http:
+          doc: One HTTP request.
+          required: [url]
+          properties:
+            url: {doc: The URL., type: string}
+            method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
+            headers: {doc: Request headers., is: text_map}
+            body: {doc: "The body, as text or bytes.", is: text}
+            json: {doc: "In place of `body`: any value, sent as JSON."}
+            ok:
+              doc: "The statuses that count as an answer, or `any`. The default is any below 400."
+              forms: {string: {enum: [any]}, number: {type: integer}, array: {minItems: 1, items: {type: integer}}}
+            tls: {doc: Settings for an `https` URL., is: tls}
+    """
     gives_text = True
+    can_be_requested = True
+    described_by = ("method", "url")
     _client: Any = None
 
-    def check(self, names: Names) -> Shape:
-        super().check(names)
+    def check(self, names: Names) -> None:
         keys = self.node if isinstance(self.node, dict) else {"url": self.node}
         if "body" in keys and "json" in keys:
             names.problem(key_of(keys, "json"), "a request has both `body` and `json`: it takes one of them")
         if names.certain and isinstance(url := names.known(keys["url"]), str):
             with names.reporting(keys["url"]):
                 _check_url(url)
-        return TEXT
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[str]:
         import httpx
 
         value = self.evaluated(around)

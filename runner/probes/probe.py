@@ -1,7 +1,7 @@
 """A probe: a source, `parse` and `select`, in the one form that `ready`, `scrape`, `wait` and `meter` share."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from runner.expr.library.parsers import ParseError, parse, regex
 from runner.expr.shapes import ANY, TEXT, Shape, either
 from runner.probes.source import Reading, Source, Subject, Surroundings, Unreadable
 from runner.probes.sources import SOURCES
+from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of
 from runner.spec.schema.checking import conform
@@ -55,12 +56,16 @@ class Probe:
         self.sources = [str(key) for key in node if key in SOURCES]
 
     def describe(self) -> str:
-        if not self.sources:
-            return ""
-        value = self.node[self.sources[0]]
-        if isinstance(value, Mapping):
-            value = " ".join(to_text(value[key]) for key in _TELLING if key in value)
-        return f"{self.sources[0]} {to_text(value)}"
+        source = source_for(self.node, self.folder)
+        return f"{source.key} {source.describe()}" if source else ""
+
+    def input_files(self) -> Iterable[str]:
+        source = source_for(self.node, self.folder)
+        return source.input_files() if source else ()
+
+    @property
+    def bare_keys(self) -> tuple[str, ...]:
+        return ("select", "until", *(key for name in self.sources for key in SOURCES[name].bare_keys))
 
     def check(self, names: Names, *, optional: bool = False) -> Shape:
         """Report what is wrong, also with an `until`, and give the shape of one reading's value."""
@@ -78,15 +83,17 @@ class Probe:
             if not optional or "until" not in node or node.keys() & {"parse", "select"}:
                 names.problem(node, f"a probe needs one of {', '.join(SOURCES.own)}")
         else:
-            shape = source.check(names)
+            source.check_expressions(names)
+            shape = source.check(names) or source.result_shape()
             if source.gives_text or source.parses:
                 shape = check_parse(node, names)
             elif "parse" in node:
                 names.problem(key_of(dict(node), "parse"), f"`{source.key}` gives data, so it takes no `parse`")
             if "select" in node:
                 shape = names.plus(value=shape).bare(node["select"])
-        if "since" in node and "log" not in node:
-            names.problem(node["since"], "`since` is for a `log`")
+        if "since" in node and not (source and source.takes_since):
+            takers = " or ".join(f"`{key}`" for key in SOURCES.own if SOURCES[key].takes_since)
+            names.problem(node["since"], f"`since` is for a {takers}")
         elif "since" in node and node["since"] not in names.steps and node["since"] not in names.shapes:
             names.problem(
                 node["since"], f"no earlier step has the id '{node['since']}'{suggest(node['since'], names.steps)}"
@@ -104,9 +111,6 @@ class Probe:
     def subjects(self, around: Surroundings) -> list[Subject | None]:
         """The instances under `of`, running or not, or else None alone."""
         return list(around.subjects.find(render(self.node["of"], around.scope))) if "of" in self.node else [None]
-
-
-_TELLING = ("method", "url", "target", "call", "bucket", "command", "shell")
 
 
 class Reader:
@@ -131,7 +135,7 @@ class Reader:
         if self.source:
             await self.source.close()
 
-    async def read(self, *, refusals: bool = False) -> Reading:
+    async def read(self, *, refusals: bool = False) -> Reading[Any]:
         """Raises Unreadable, or ParseError or NoData for what was read. With `refusals` an error status is none."""
         assert self.source
         try:
@@ -139,6 +143,10 @@ class Reader:
                 reading = await self.source.read(self.around)
         except TimeoutError:
             raise Unreadable(f"no answer in {self._limit:g} s; `request_timeout` sets that limit") from None
+        except ConnectionError as error:
+            raise Unreadable(f"{self.source.key}: {str(error) or type(error).__name__}") from None
+        if not isinstance(reading, Reading):
+            raise Failure(f"the probe `{self.source.key}` gave a {type(reading).__name__}: return Reading(value)")
         if reading.refusal and not refusals:
             raise Unreadable(reading.refusal)
         value = reading.value

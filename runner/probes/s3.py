@@ -1,24 +1,36 @@
 """The `s3` source: how many keys and bytes a bucket holds."""
 
+from typing import Annotated, TypedDict
+
 from runner.clients.s3 import Bucket, Location, S3Error, prefixes
-from runner.expr.shapes import NUMBER, Shape, record
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.spec.names import UNKNOWN, Names
 
 
-class S3(Source[object]):
+class BucketReading(TypedDict):
+    keys: Annotated[int, "The number of keys."]
+    bytes: Annotated[int, "The total size of their objects."]
+
+
+class S3Source(Source[BucketReading]):
+    schema = """
+        doc: List a bucket, page by page.
+        required: [bucket]
+        extends: s3_bucket
+        properties:
+          prefixes: {doc: "Count only the keys under these, each key once. None may be empty.", is: texts}
+    """
+    described_by = ("bucket",)
     _bucket: Bucket | None = None
 
-    def check(self, names: Names) -> Shape:
-        super().check(names)
+    def check(self, names: Names) -> None:
         if names.certain and isinstance(self.node, dict) and "prefixes" in self.node:
             known = names.known(self.node["prefixes"])
             with names.reporting(self.node["prefixes"]):
                 if known is not UNKNOWN:
                     prefixes(known)
-        return record(keys=NUMBER, bytes=NUMBER)
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[BucketReading]:
         value = self.evaluated(around)
         location = Location.of(value)
         if self._bucket is None or self._bucket.location != location:

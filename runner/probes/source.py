@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Generic, Protocol
 
 from runner.expr import ExprError, Scope, has_expression, render
-from runner.expr.shapes import ANY, Shape
+from runner.expr.shapes import Shape
 from runner.process.group import Group
 from runner.process.tree import Tree
 from runner.results.failures import Failure
 from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
+from runner.spec.nodes import one_line
 from runner.spec.schema.checking import conform
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -27,10 +28,10 @@ class TooLarge(Failure):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Generic[R]):
     """`value` is text for `parse`, unless the source `parses` or gives data. The rest is for `request`."""
 
-    value: Any
+    value: R
     status_code: int | None = None
     headers: Mapping[str, str] | None = None
     refusal: str | None = None  # the answer is an error, which only a `request` may go on to read
@@ -82,24 +83,35 @@ class Source(Extension[R]):
     """One is made for `check`, and one for each instance that a step reads, so it may keep a connection.
 
     `read` is called any number of times, one at a time, and may be cancelled. The probe bounds its duration.
+    `R` is the type of a reading's value, before `parse` and `select`.
     """
 
     kind = ExtensionKind.PROBE
     gives_text: ClassVar[bool] = False  # whether the probe applies `parse` to the value
     parses: ClassVar[bool] = False  # whether the source applies `parse` itself
+    can_be_requested: ClassVar[bool] = False  # whether `request` takes it: its readings have a status and headers
+    takes_since: ClassVar[bool] = False  # whether it can skip what came before the step that `since` names
+    described_by: ClassVar[tuple[str, ...]] = ()  # the arguments whose values `describe` shows
 
     def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
         self.key, self.probe, self.folder = key, probe, folder
         self.node = probe[key]
 
-    def check(self, names: Names) -> Shape:
-        """Report what `validate` can find beyond the schema, and give the shape of a reading's value."""
+    def describe(self) -> str:
+        """A few words for the plan and for messages, after the source's key. It may hold `${{ }}`."""
+        return one_line(self.node, self.described_by)
+
+    def check_expressions(self, names: Names) -> None:
+        """Check the expressions in `node`, and hold those whose values are known to the schema."""
         names.text(self.node)
         names.conform(self.node, "probe", self.key)
-        return ANY
 
-    async def read(self, around: Surroundings) -> Reading:
-        """Raises Unreadable when the other end is down, refuses, or answers with an error."""
+    def check(self, names: Names) -> Shape | None:
+        """Report what the schema cannot. Give the shape of `R` only if the arguments narrow it."""
+        return None
+
+    async def read(self, around: Surroundings) -> Reading[R]:
+        """Raises Unreadable or ConnectionError when the other end is down, refuses, or answers with an error."""
         raise NotImplementedError
 
     async def close(self) -> None:

@@ -15,8 +15,8 @@ SOURCES = Registry[Source[Any]](
         "log": "files:Log",
         "file": "files:File",
         "command": "command:Output",
-        "process": "usage:Usage",
+        "process": "usage:ProcessSource",
         "grpc": "grpc:Grpc",
-        "s3": "s3:S3",
+        "s3": "s3:S3Source",
     },
 )

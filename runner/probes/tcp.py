@@ -5,7 +5,6 @@ import re
 
 from runner.clients.dial import dial
 from runner.expr import ExprError, to_text
-from runner.expr.shapes import BOOLEAN, Shape
 from runner.expr.values import brief
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.spec.names import Names
@@ -18,15 +17,18 @@ def host_and_port(address: object) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
-class Tcp(Source[object]):
-    def check(self, names: Names) -> Shape:
-        super().check(names)
+class Tcp(Source[bool]):
+    schema = """
+        doc: A `host:port` that accepts a connection. The value is true.
+        type: string
+    """
+
+    def check(self, names: Names) -> None:
         if names.certain and isinstance(address := names.known(self.node), str):
             with names.reporting(self.node):
                 host_and_port(address)
-        return BOOLEAN
 
-    async def read(self, around: Surroundings) -> Reading:
+    async def read(self, around: Surroundings) -> Reading[bool]:
         address = self.evaluated(around)
         try:
             sock, _ = await dial(*host_and_port(address))

@@ -1,19 +1,29 @@
 """The `process` source."""
 
 import asyncio
+from typing import Annotated, TypedDict
 
-from runner.expr.shapes import NUMBER, Shape, record
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.process.tree import Tree
 from runner.spec.names import Names
 
 
-class Usage(Source[object]):
-    def check(self, names: Names) -> Shape:
-        names.service(self.node)
-        return record(cpu_s=NUMBER, rss_bytes=NUMBER, processes=NUMBER)
+class ProcessReading(TypedDict):
+    cpu_s: Annotated[float, "The CPU time since the latest start."]
+    rss_bytes: Annotated[int, "The resident memory. A page that the processes share counts once (PSS)."]
+    processes: Annotated[int, "How many processes there are."]
 
-    async def read(self, around: Surroundings) -> Reading:
+
+class ProcessSource(Source[ProcessReading]):
+    schema = """
+        doc: A service, an instance, a list, or a pid. What they use is summed over all descendants.
+        type: [string, array, object, integer]
+    """
+
+    def check_expressions(self, names: Names) -> None:
+        names.service(self.node)
+
+    async def read(self, around: Surroundings) -> Reading[ProcessReading]:
         target = self.evaluated(around)
         if isinstance(target, int):
             trees = [Tree.at(target)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from runner.expr import ExprError, Expression, split
+from runner.expr import ExprError, Expression, split, to_text
 from runner.expr.expression import Path
 from runner.masking.credentials import (
     SHORTEST,
@@ -17,6 +17,8 @@ from runner.masking.credentials import (
     passwords_in,
     secret_variables,
 )
+from runner.masking.secrets import SHORTEST_LEARNED
+from runner.spec.schema.secret_arguments import secret_arguments
 
 _HOLE = "\0{}\0"  # stands for the expression of that number, while the text around it is searched
 _ASSIGNMENT = re.compile(r"""(?<![^\s;])([A-Z][A-Z0-9_]*)=(["']?)([^\s"'$;&|`]+)\2(?![^\s;])""")  # in a command
@@ -40,11 +42,22 @@ class Credentials:
             for text in secret_variables(env).values():
                 with suppress(ExprError):
                     found._take_variable(text)
+        for value in secret_arguments(root):
+            with suppress(ExprError):
+                found._take_argument(to_text(value))
         return found
 
     def names_under(self, root: str) -> set[str]:
         """Such as the params, for the root `params`."""
         return {str(path[1]) for path in self.paths if path[0] == root and len(path) > 1}
+
+    def _take_argument(self, text: str) -> None:
+        parts = split(text)
+        expressions = [part for part in parts if isinstance(part, Expression)]
+        if not expressions and len(text) >= SHORTEST_LEARNED:
+            self.texts.append(text)
+        for expression in expressions:
+            self.paths.update(_sources(expression, is_cookie=False))
 
     def _take_variable(self, text: str) -> None:
         parts = split(text)

@@ -1,9 +1,10 @@
 """Text, mappings and lists that know where they were written, and otherwise act as the plain ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from runner.expr import to_text
 from runner.spec.problems import Position
 
 
@@ -46,6 +47,18 @@ def folder_of(node: object, default: Path) -> Path:
 def listed(value: Any) -> list[Any]:
     """A key that takes one item or a list, as a list."""
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def one_line(node: object, keys: Sequence[str]) -> str:
+    """Arguments in a few words: the short form whole, and of a mapping the values under `keys`."""
+    if isinstance(node, Mapping):
+        return " ".join(to_text(node[key]) for key in keys if key in node)
+    return to_text(node)
+
+
+def texts_under(node: object, *keys: str) -> list[str]:
+    """The texts under those keys, if `node` is a mapping and not an expression that gives one."""
+    return [text for key in keys for text in texts_in(node.get(key))] if isinstance(node, Mapping) else []
 
 
 def texts_in(node: object) -> Iterator[str]:

@@ -37,7 +37,8 @@ class Load(Step[object]):
         self._check_request(with_op)
         if len(names.problems) > before:
             with_op.certain = False
-        shape = shape_of_type(Measurement).plus(**self.planner.check(with_op))
+        own = self.planner.check(with_op) or self.planner.result_shape()
+        shape = shape_of_type(Measurement).plus(**own.keys or {})
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
@@ -68,7 +69,7 @@ class Load(Step[object]):
         names.text(self.keys)
         settled = {key: _settled(value, names) for key, value in self.value.items()}
         background = names.known(self.spec.node.get("background", False)) is not False
-        for key, problem in contradictions(settled, background):
+        for key, problem in contradictions(settled, background, self.planner.has_lanes):
             if names.certain or not has_expression(self.keys):
                 names.problem(key_of(self.value, key) if key else self.value, problem)
         if "cpus" in self.keys and names.certain and (chosen := names.known(self.keys["cpus"])) is not UNKNOWN:

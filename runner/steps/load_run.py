@@ -61,7 +61,7 @@ class LoadRun:
         planner, keys, ctx = self._planner, self._keys, self._ctx
         for key, value in keys.items():
             conform(value | {"while": "true"} if key == "search" else value, "load", key)
-        for _, problem in contradictions({**keys, self._driver: None}, ctx.background):
+        for _, problem in contradictions(keys, ctx.background, planner.has_lanes):
             raise ExprError(problem)
         request = bind(planner.node, ctx.scope)
         conform(unbound(request), "load", self._driver, expressions=True)
@@ -70,9 +70,7 @@ class LoadRun:
             path = folder_of(planner.load["data"], planner.folder) / to_text(keys["data"])
             rows = await asyncio.to_thread(lambda: Data.of(read_rows(path)))
         work = await planner.prepare(request, ctx)
-        if work.lanes and "concurrency" in keys:
-            ctx.warn("`concurrency` has no effect on a stream load, which has `streams` times `window` in flight")
-        return plan_of(self._driver, work, keys, rows)
+        return replace(plan_of(self._driver, work, keys, rows), driver_reference=planner.driver_reference())
 
     def _transport(self) -> Transport:
         ctx, machines = self._ctx, int(self._keys.get("machines", 0))

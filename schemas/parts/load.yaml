@@ -1,4 +1,4 @@
-# The `load` verb, and the drivers `http` and `python`. Other parts add their drivers to `load`.
+# The `load` verb, and the keys that every driver shares.
 step:
   one_of: [load]
   properties:
@@ -14,16 +14,7 @@ step:
 
 load:
   doc: One driver, and how hard and how long to drive it.
-  one_of: [http, python]
   properties:
-    http:
-      doc: HTTP/1.1 requests over connections that are kept alive. A URL to GET, or the long form.
-      forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
-    python:
-      doc: >
-        Your own operation, as `path.py:name` or in the long form: a function of `op`, or a class with `__call__` and
-        optionally `open` and `close`, of which each worker gets an instance.
-      forms: {string: {}, object: {is: load_python}}
     rate:
       doc: >
         Operations per second on a fixed schedule (the open loop), with latency counted from the scheduled time.
@@ -96,29 +87,3 @@ load:
         The CPUs for the generators: a number, a list, or text such as `0-3,6`. With at least as many CPUs as
         processes, each has its own.
       forms: {string: {}, number: {type: integer, minimum: 0}, array: {minItems: 1, items: {type: integer, minimum: 0}}}
-
-load_http:
-  doc: An HTTP request. The URL after its host, the method, the headers and the body may read `op`.
-  required: [url]
-  properties:
-    url:
-      doc: A URL or a list of them. Operations rotate over the list, skipping one that is down.
-      forms: {string: {}, array: {minItems: 1, items: {type: string}}}
-    path: {doc: "Added to the end of each URL, so that one path which reads `op` can serve a list of hosts.", type: string}
-    method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
-    headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
-    body: {doc: "The body, as text or bytes.", is: text}
-    json: {doc: "In place of `body`: any value, sent as JSON."}
-    ok:
-      doc: The status or statuses that are a success. The default is any below 400. Redirects are not followed.
-      forms:
-        number: {type: integer, minimum: 200, maximum: 599}
-        array: {minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
-    tls: {doc: Settings for `https` URLs., is: tls}
-
-load_python:
-  doc: Your own operation, with arguments.
-  required: [call]
-  properties:
-    call: {doc: "`path.py:name`. The file travels with the load.", type: string}
-    args: {doc: "Keyword arguments for the function, or for the class when it is made.", values: {}}

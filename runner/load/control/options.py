@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from runner.expr import ExprError, seconds
+from runner.expr import seconds
 from runner.expr.values import is_number
 from runner.load.plan import LoadPlan, Rate, Work
 from runner.process.words import cpus
@@ -14,7 +14,7 @@ TRIAL = "5s"
 DRAIN_MARGIN_S = 5.0
 
 
-def contradictions(keys: Mapping[str, Any], background: bool) -> Iterator[tuple[str | None, str]]:
+def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -> Iterator[tuple[str | None, str]]:
     """Each problem, with the key that it is at. A value that is not yet known may be anything but a number."""
     rate, search = keys.get("rate"), keys.get("search")
     if "duration" in keys and "count" in keys:
@@ -34,7 +34,7 @@ def contradictions(keys: Mapping[str, Any], background: bool) -> Iterator[tuple[
     elif not ("duration" in keys or "count" in keys or background):
         yield None, "this load would never end: give it `duration` or `count`, or run it with `background: true`"
     counts = [keys.get("processes", 1), keys.get("machines") or 1, keys.get("concurrency", CONCURRENCY)]
-    if "stream" not in keys and all(map(is_number, counts)) and counts[0] * counts[1] > counts[2]:
+    if not has_lanes and all(map(is_number, counts)) and counts[0] * counts[1] > counts[2]:
         total = counts[0] * counts[1]
         yield None, f"`concurrency` is a total, and {total} generators need one operation each: raise it to {total}"
 
@@ -43,8 +43,6 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
     """From evaluated keys that have no contradictions. A search's plan has no rate yet. Raises ExprError."""
     rate, lanes, count = _rate(keys.get("rate")), work.lanes, int(keys["count"]) if "count" in keys else None
     if lanes and lanes.rate:
-        if rate or "search" in keys:
-            raise ExprError("`rate_per_stream` stands in place of `rate` or `search`: keep one")
         rate = _rate(lanes.rate * lanes.count)
     duration = keys.get("duration", TRIAL if "search" in keys else None)
     duration_s = None if duration is None else seconds(duration)

@@ -1,20 +1,23 @@
-"""What a driver is. It has two halves, which share only a picklable `Work`.
+"""What a driver is. It has two halves, which share only a `Work`.
 
 A `Planner` runs in the runner's own process: at `validate`, before the generators start and after they end. Its
 module must import fast. A `Driver` runs in each generator, on uvloop. It performs operations and never judges,
 paces, times or times out: the generator does. drivers/simple.py has the bases for coroutines and for threads.
 """
 
+import pkgutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from runner.expr import Scope
 from runner.expr.shapes import Shape
 from runner.load.plan import LoadPlan, Work
-from runner.results.failures import Failure
+from runner.load.template import unbound
+from runner.results.failures import Failure, SetupFailure
 from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
+from runner.spec.nodes import one_line
 
 if TYPE_CHECKING:
     from runner.load.op import Op
@@ -48,31 +51,42 @@ class Planner(Extension[R]):
     """The coordinator's half. `node` is the YAML under the driver's key and `load` the whole load, not evaluated.
 
     One is made for each check and each run of the step, so it may keep state from `prepare` to `finish`.
+    `R` is a TypedDict of the keys that it adds to the load's result, or `object` if it adds none.
     """
 
     kind = ExtensionKind.DRIVER
 
+    driver: "type[Driver] | str"
+    """The generator's half: a class, or `module:Class` to keep its imports out of `validate`. `prepare` may set it."""
+
+    described_by: ClassVar[tuple[str, ...]] = ()
+    """The arguments whose values `describe` shows."""
+
+    has_lanes: ClassVar[bool] = False
+    """Whether its `Work` has `lanes`, which take the place of the load's `concurrency`."""
+
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         self.node, self.load, self.folder = node, load, folder
 
-    def check(self, names: Names) -> Mapping[str, Shape]:
-        """Report what the schema cannot, and give the shapes of the driver's own result keys.
+    def check(self, names: Names) -> Shape | None:
+        """Report what the schema cannot. Give the shape of `R` only if the arguments narrow it.
 
         `names` has `op`. The caller has checked the expressions in `node` with it, and held them to the schema.
         """
-        return {}
+        return None
 
     def describe(self) -> str:
         """A few words for the plan and progress lines, such as `GET http://…`. It may hold `${{ }}`."""
-        raise NotImplementedError
+        return one_line(self.node, self.described_by)
 
     async def prepare(self, value: Any, cell: Cell) -> Work:
         """Do what comes before any generator starts. Raises SetupFailure, Failure or ExprError.
 
         `value` is `node` after `template.bind`: plain data that fits the schema, in which each text that reads `op`
         is a `Varying`. The schema lets an expression stand anywhere, so name in `per_operation` where one may.
+        Unless this is overridden, `value` is the driver's settings.
         """
-        raise NotImplementedError
+        return Work(value, (one_line(unbound(value), self.described_by) or "default",))
 
     def per_operation(self) -> Sequence[str]:
         """The keys of `node` that may read `op`. A `node` that is not a mapping may if this has ""."""
@@ -83,6 +97,15 @@ class Planner(Extension[R]):
 
         It is not called when the load failed or was cancelled.
         """
+
+    def driver_reference(self) -> str:
+        """`driver` as text, which a generator on another machine can import. Raises SetupFailure."""
+        driver = getattr(self, "driver", None)
+        if isinstance(driver, type):
+            return f"{driver.__module__}:{driver.__qualname__}"
+        if isinstance(driver, str):
+            return driver
+        raise SetupFailure(f"{type(self).__module__}.{type(self).__name__} must set `driver` to its Driver class")
 
 
 class Generator(Protocol):
@@ -132,8 +155,11 @@ class Generator(Protocol):
 class Driver:
     """The generator's half, in the callback form, which needs no task or future for an operation."""
 
+    survives_loop_errors: ClassVar[bool] = False
+    """An exception in a callback on the loop ends the load, since it may have lost an operation, unless this is set."""
+
     def __init__(self, settings: Any, generator: Generator) -> None:
-        self.generator = generator
+        self.settings, self.generator = settings, generator
 
     async def open(self) -> None:
         """Connect, before any clock runs. Raises SetupFailure when no target can be reached."""
@@ -159,5 +185,19 @@ class Driver:
         """Called with nothing in flight, also after `open` failed. It gets five seconds."""
 
     def summary(self) -> Any:
-        """Anything picklable for `Planner.finish`, such as the acknowledged ranges. Called after `close`."""
+        """Plain data for `Planner.finish`, such as the acknowledged ranges. Called after `close`."""
         return None
+
+
+def driver_class(plan: LoadPlan) -> type[Driver]:
+    """Import the generator's half. Raises SetupFailure."""
+    try:
+        found = pkgutil.resolve_name(plan.driver_reference)
+    except Exception as error:
+        raise SetupFailure(
+            f"a generator cannot import {plan.driver_reference} for the {plan.driver} driver ({error}): "
+            "install its package on every machine that generates load"
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, Driver)):
+        raise SetupFailure(f"the {plan.driver} driver names {plan.driver_reference}, which does not extend Driver")
+    return found

@@ -11,7 +11,6 @@ from typing import Any
 from runner.clients.s3 import Location, explained
 from runner.expr import ExprError, size, to_text
 from runner.expr.library.filters import MAX_PAYLOAD_BYTES
-from runner.expr.shapes import Shape
 from runner.load.drivers.base import Cell, Generator, Planner
 from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver
 from runner.load.op import Op, kind_of
@@ -39,11 +38,28 @@ def _check_verb(verb: Any, keys: Mapping[str, Any]) -> None:
 
 
 class S3Planner(Planner[object]):
-    def check(self, names: Names) -> Mapping[str, Shape]:
+    driver = "runner.load.drivers.s3:S3Driver"
+    schema = """
+        doc: >
+          S3 calls through boto3, each sent once, also after a redirect. `records` counts objects, or for `list` the
+          keys listed, and S3's error codes are the `error_kinds`.
+        required: [bucket, verb]
+        extends: s3_bucket
+        properties:
+          verb:
+            doc: "`put` an object, `get` one to its last byte, or `list` one page of up to 1,000 keys."
+            enum: [put, get, list]
+          key: {doc: "The object's key, or for `list` the prefix. It may read `op`.", is: text}
+          size:
+            doc: "The size of each object for `put`, in random bytes that no other object shares."
+            is: size
+            default: 1KiB
+    """
+
+    def check(self, names: Names) -> None:
         if isinstance(self.node, Mapping) and (verb := names.known(self.node["verb"])) is not UNKNOWN:
             with names.reporting(self.node["verb"]):
                 _check_verb(verb, self.node)
-        return {}
 
     def describe(self) -> str:
         if not isinstance(self.node, Mapping):

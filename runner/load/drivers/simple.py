@@ -29,8 +29,11 @@ class OpFailed(Exception):
 class CoroutineDriver(Driver):
     """A task for each operation, cancelled at a timeout. Tasks start in the order of `send`. It uses `Op.state`."""
 
-    async def perform(self, op: Op) -> Moved:
-        """One operation. Read `op` before the first await: after a cancellation it belongs to the next one."""
+    async def perform(self, op: Op) -> Moved | None:
+        """One operation, which fails by raising. None stands for one record of no bytes.
+
+        Read `op` before the first await: after a cancellation it belongs to the next operation.
+        """
         raise NotImplementedError
 
     def send(self, op: Op) -> None:
@@ -46,7 +49,8 @@ class CoroutineDriver(Driver):
     async def _run(self, op: Op) -> None:
         task = op.state
         try:
-            size, records = await self.perform(op)
+            moved = await self.perform(op)
+            size, records = (0, 1) if moved is None else moved
         except (Exception, asyncio.CancelledError) as error:
             if op.state is task:
                 _fail(op, error, self.generator)
@@ -73,15 +77,15 @@ class ThreadDriver(CoroutineDriver):
         self._retired: list[Thread] = []
         self._latest: dict[int, tuple[int, ThreadCall]] = {}  # by worker: its last operation's `seq` and call
 
-    def call(self, op: Op) -> Moved:
+    def call(self, op: Op) -> Moved | None:
         """One operation, on the worker's own thread. `op` is a copy, so choose `op.target` in `send`."""
         raise NotImplementedError
 
-    async def perform(self, op: Op) -> Moved:
+    async def perform(self, op: Op) -> Moved | None:
         mine = copy(op)
         if stuck := self.replace_if_stuck(op.worker):
             stuck.end()
-        moved: Moved = await self.operate(op.worker, op.seq, lambda: self.call(mine))
+        moved: Moved | None = await self.operate(op.worker, op.seq, lambda: self.call(mine))
         return moved
 
     def abort(self, op: Op) -> str | None:

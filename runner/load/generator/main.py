@@ -34,10 +34,9 @@ class Session:
         assign: Assign | None = await protocol.read(self._reader)
         if assign:
             try:
-                last = await self.generate(assign)
+                self._say(await self.generate(assign))
             except Failure as failure:
-                last = Failed(failure)
-            self._say(last)
+                self._say(Failed(failure))
             self._writer.close()
             with suppress(ConnectionError):
                 await self._writer.wait_closed()
@@ -88,7 +87,7 @@ class Session:
 
 def _loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any], shard: Shard) -> None:
     """An exception in a driver's callback may have lost an operation. A library's stray task has not."""
-    if "exception" in context and "future" not in context and shard.plan.driver != "python":
+    if "exception" in context and "future" not in context and not shard.driver.survives_loop_errors:
         shard.crashed(context["exception"])
     else:
         loop.default_exception_handler(context)

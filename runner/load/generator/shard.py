@@ -8,8 +8,7 @@ from contextlib import suppress
 from time import monotonic, process_time
 
 from runner.expr import ExprError
-from runner.load.drivers.base import Driver
-from runner.load.drivers.table import driver_class
+from runner.load.drivers.base import Driver, driver_class
 from runner.load.generator.alarm import Alarm
 from runner.load.generator.lanes import ClosedLane, Lane, OpenLane, Pacer, Setting
 from runner.load.generator.recorder import Recorder, Window
@@ -43,7 +42,7 @@ class Shard:
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
         self._broken_in_warmup: dict[int, str] = {}  # why, by lane
-        self.driver = (driver_class(plan.driver) if self.lanes else Driver)(plan.work.settings, self)
+        self.driver = (driver_class(plan) if self.lanes else Driver)(plan.work.settings, self)
         setting = Setting(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
         pacer = Pacer()
         for lane in self.lanes:

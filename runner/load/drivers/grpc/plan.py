@@ -1,27 +1,31 @@
 """The runner's half of the `grpc` driver: find the method, and choose the engine."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 from runner.clients.calls import accepted_in, check_call, description_in, requests_of, targets_of
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, is_unix, open_channel
 from runner.clients.tls import Tls
 from runner.expr import ExprError, to_text
-from runner.expr.shapes import TEXT, Shape
 from runner.load.drivers.base import Cell, Planner
 from runner.load.plan import Work
 from runner.load.template import Varying, unbound, varies
 from runner.results.failures import SetupFailure
 from runner.spec.names import Names
+from runner.spec.nodes import texts_under
+
+ENGINES = {
+    "fast": "runner.load.drivers.grpc.fast:FastDriver",
+    "grpcio": "runner.load.drivers.grpc.general:GrpcioDriver",
+}
 
 
 @dataclass(frozen=True)
 class Settings:
     """`message` and `metadata` are bound documents."""
 
-    engine: str
     targets: tuple[str, ...]
     tls: Tls | None
     description: bytes
@@ -31,14 +35,39 @@ class Settings:
     accepted: frozenset[str]
 
 
-class GrpcPlanner(Planner[object]):
-    def check(self, names: Names) -> Mapping[str, Shape]:
+class GrpcLoadResult(TypedDict):
+    engine: Annotated[str, "The engine that ran: `fast` or `grpcio`."]
+
+
+class GrpcPlanner(Planner[GrpcLoadResult]):
+    schema = """
+        doc: >
+          gRPC calls of any of the four shapes; one call is one operation. `message` and `metadata` may read `op`.
+          Status names are the `error_kinds`.
+        required: [target, call]
+        extends: grpc_call
+        properties:
+          target:
+            doc: >
+              `host:port` or `unix:PATH`, or a list of them. Each generator has one connection for each entry, and
+              rotates over them, skipping one that is down.
+            forms: {string: {}, array: {minItems: 1, items: {type: string}}}
+          engine:
+            doc: >
+              `auto` is `fast`, the runner's own HTTP/2 client, for unary calls over TCP, and `grpcio` for the rest.
+            enum: [auto, fast, grpcio]
+            default: auto
+    """
+
+    def check(self, names: Names) -> None:
         if isinstance(self.node, Mapping):
             method = check_call(self.node, names)
             if method and names.known(self.node.get("engine")) == "fast":
                 with names.reporting(self.node["engine"]):
                     _engine("fast", method.client_streams or method.server_streams, ())
-        return {"engine": TEXT}
+
+    def input_files(self) -> Iterable[str]:
+        return texts_under(self.node, "proto", "protoset")
 
     def describe(self) -> str:
         return f"gRPC {to_text(self.node['call'] if isinstance(self.node, Mapping) else self.node)}"
@@ -64,9 +93,8 @@ class GrpcPlanner(Planner[object]):
                 messages.serialise(method.request, one)
         engine = _engine(value.get("engine", "auto"), method.client_streams or method.server_streams, targets)
         cell.result["engine"] = engine
-        return Work(
-            Settings(engine, targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets
-        )
+        self.driver = ENGINES[engine]
+        return Work(Settings(targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets)
 
 
 def _engine(wanted: str, streams: bool, targets: Sequence[str]) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from runner.clients.tls import Tls
 from runner.clients.urls import Filled
 from runner.expr import ExprError, Scope, has_expression, split, to_text
-from runner.expr.shapes import Shape
 from runner.load.drivers.base import Cell, Planner
 from runner.load.drivers.http.request import Origin, Request, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
@@ -56,7 +55,35 @@ def _parts(written: Any, bound: Any, scope: Scope) -> list[UrlPart]:
 
 
 class HttpPlanner(Planner[object]):
-    def check(self, names: Names) -> Mapping[str, Shape]:
+    driver = "runner.load.drivers.http.driver:HttpDriver"
+    schema = """
+        doc: HTTP/1.1 requests over connections that are kept alive. A URL to GET, or the long form.
+        forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
+    """
+    definitions = """
+        load_http:
+          doc: An HTTP request. The URL after its host, the method, the headers and the body may read `op`.
+          required: [url]
+          properties:
+            url:
+              doc: A URL or a list of them. Operations rotate over the list, skipping one that is down.
+              forms: {string: {}, array: {minItems: 1, items: {type: string}}}
+            path:
+              doc: "Added to the end of each URL, so that one path which reads `op` can serve a list of hosts."
+              type: string
+            method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
+            headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
+            body: {doc: "The body, as text or bytes.", is: text}
+            json: {doc: "In place of `body`: any value, sent as JSON."}
+            ok:
+              doc: The status or statuses that are a success. The default is any below 400. Redirects are not followed.
+              forms:
+                number: {type: integer, minimum: 200, maximum: 599}
+                array: {minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
+            tls: {doc: Settings for `https` URLs., is: tls}
+    """
+
+    def check(self, names: Names) -> None:
         keys = _long_form(self.node)
         if "body" in keys and "json" in keys:
             names.problem(key_of(dict(keys), "json"), "a request has both `body` and `json`: keep one")
@@ -67,7 +94,7 @@ class HttpPlanner(Planner[object]):
                 elif names.certain and (known := names.known(name)) is not UNKNOWN:
                     header_name(to_text(known))
         if not names.certain:
-            return {}
+            return
         if (method := names.known(keys.get("method", "GET"))) is not UNKNOWN:
             with names.reporting(keys.get("method")):
                 method_of({"method": method})
@@ -78,14 +105,13 @@ class HttpPlanner(Planner[object]):
                         Url.parse(url)
             elif re.fullmatch(r"\$\{\{[^}]*\.addr\.\w+ *\}\}.*", written):
                 names.problem(written, "an address is not a URL: put http:// before it")
-        return {}
 
     def describe(self) -> str:
         keys = _long_form(self.node)
         first, *others = listed(keys["url"])
         method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
         url = re.sub(r"//[^/?#]*@", "//", to_text(first), count=1) + to_text(keys.get("path", ""))
-        return f"{method} {url}" + f" and {len(others)} more" * bool(others)
+        return f"{method} {url} and {len(others)} more" if others else f"{method} {url}"
 
     def per_operation(self) -> Sequence[str]:
         return ("", "url", "path", "method", "headers", "body", "json")

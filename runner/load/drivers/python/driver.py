@@ -28,6 +28,8 @@ class Operation(NamedTuple):
 
 
 class PythonDriver(ThreadDriver):
+    survives_loop_errors = True  # the callbacks on the loop are those of the user's libraries
+
     def __init__(self, settings: Settings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._settings = settings

@@ -1,19 +1,18 @@
 """The runner's half of the `python` driver. It reads the user's file, and never runs it."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.expr import ExprError, to_text
 from runner.expr.errors import suggest
-from runner.expr.shapes import Shape
 from runner.expr.values import brief
 from runner.load.drivers.base import Cell, Planner
 from runner.load.plan import Work
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of
+from runner.spec.nodes import folder_of, texts_in
 
 
 @dataclass(frozen=True)
@@ -29,15 +28,31 @@ def _call_of(value: Any) -> Any:
 
 
 class PythonPlanner(Planner[object]):
-    def check(self, names: Names) -> Mapping[str, Shape]:
+    driver = "runner.load.drivers.python.driver:PythonDriver"
+    schema = """
+        doc: >
+          Your own operation, as `path.py:name` or in the long form: a function of `op`, or a class with `__call__` and
+          optionally `open` and `close`, of which each worker gets an instance.
+        forms: {string: {}, object: {is: load_python}}
+    """
+    definitions = """
+        load_python:
+          doc: Your own operation, with arguments.
+          required: [call]
+          properties:
+            call: {doc: "`path.py:name`. The file travels with the load.", type: string}
+            args: {doc: "Keyword arguments for the function, or for the class when it is made.", values: {}}
+    """
+    described_by = ("call",)
+
+    def check(self, names: Names) -> None:
         written = _call_of(self.node)
         if names.certain and (call := names.known(written)) is not UNKNOWN:
             with names.reporting(written):
                 self._read(_call_of(call), {})
-        return {}
 
-    def describe(self) -> str:
-        return to_text(_call_of(self.node))
+    def input_files(self) -> Iterable[str]:
+        return texts_in(_call_of(self.node))
 
     async def prepare(self, value: Any, cell: Cell) -> Work:
         settings = self._read(_call_of(value), value.get("args", {}) if isinstance(value, Mapping) else {})

@@ -38,9 +38,10 @@ class Settings:
 
 
 class StreamDriver(CoroutineDriver):
+    settings: Settings
+
     def __init__(self, settings: Settings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        self.settings = settings
         self._resources = contextlib.AsyncExitStack()
         self.backend = Backend()
 
@@ -88,7 +89,7 @@ class Appender(StreamDriver):
         return {self.settings.streams[lane]: producer for lane, producer in self._producers.items()}
 
 
-class Reader(StreamDriver):
+class StreamReader(StreamDriver):
     """Each worker is a reader with a position of its own. One that reaches the end starts over."""
 
     def __init__(self, settings: Settings, generator: Generator) -> None:
@@ -162,7 +163,3 @@ class Subscriber(StreamDriver):
                     "synchronise the clocks"
                 )
         self.generator.delivered(size, lags)
-
-
-def stream_driver(settings: Settings, generator: Generator) -> StreamDriver:
-    return {"append": Appender, "read": Reader, "subscribe": Subscriber}[settings.verb](settings, generator)

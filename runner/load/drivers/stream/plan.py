@@ -1,13 +1,13 @@
 """The runner's half of the `stream` driver: it checks the keys, and creates, validates and deletes streams."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from runner.expr import ExprError, Scope, render, to_text
-from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, list_of, record
+from runner.expr.shapes import TEXT, Shape, list_of, record
 from runner.expr.units import seconds, size
 from runner.load.drivers.base import Cell, Planner
 from runner.load.drivers.stream.address import Address, without_credentials
@@ -18,8 +18,9 @@ from runner.load.drivers.stream.owned import OwnedStreams
 from runner.load.drivers.stream.store import Store, backend_file
 from runner.load.plan import Lanes, Work
 from runner.results.failures import SetupFailure
+from runner.results.load import Latency
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of, key_of, listed
+from runner.spec.nodes import folder_of, key_of, listed, texts_under
 
 DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "append": {
@@ -39,29 +40,116 @@ REQUEST_TIMEOUT = "10s"
 MAX_APPEND_BYTES = 256 << 20
 MAX_IN_FLIGHT = 100_000
 NAMED_STREAMS = 64  # in a progress line
-LAG = record(**dict.fromkeys(("min", "mean", "p50", "p90", "p99", "p999", "max"), NUMBER))
+DRIVER_CLASSES = {"append": "Appender", "read": "StreamReader", "subscribe": "Subscriber"}
 
 
-class StreamPlanner(Planner[object]):
+class StreamLoadResult(TypedDict):
+    streams: Annotated[list[str], "The streams' ids."]
+    lag_ms: NotRequired[Annotated[Latency, "When subscribing: the time from each record's timestamp to its arrival."]]
+
+
+class StreamPlanner(Planner[StreamLoadResult]):
+    schema = """
+        doc: Append to, read or subscribe to the streams of a stream store.
+        is: load_stream
+        literal: true
+    """
+    definitions = """
+        load:
+          properties:
+            rate_per_stream:
+              doc: "For a `stream` load, in place of `rate`; it may also stand under `stream`."
+              is: stream_rate
+            spread:
+              doc: "For a `stream` load, with `rate_per_stream`; it may also stand under `stream`."
+              type: boolean
+
+        stream_rate: {doc: Operations per second for each stream., type: number, minimum: 0, maximum: 100000000}
+
+        load_stream:
+          doc: One verb on a stream store. In flight are at most `window` operations for each stream.
+          required: [addr, verb]
+          properties:
+            addr:
+              doc: >
+                The store, as a list of seeds or with commas: `host:port` or `grpc://` for stream.proto, `redis://`, `nats://`,
+                or `path.py:Class` for your own backend. Options follow a `?`.
+              forms: {string: {}, array: {minItems: 1, items: {type: string}}}
+            verb: {doc: What to measure., enum: [append, read, subscribe]}
+            tls: {doc: Connect with TLS., is: tls}
+            streams:
+              doc: "`append`: how many fresh streams to create."
+              type: integer
+              minimum: 1
+              maximum: 10000
+              default: 1
+            window:
+              doc: "For each stream, the appends in flight (default 32) or the readers (default 1)."
+              type: integer
+              minimum: 1
+              maximum: 100000
+            size: {doc: "`append`: the size of one record. An audit needs at least 12 bytes.", is: size, default: 4KiB}
+            batch:
+              doc: "`append`: the records in one operation."
+              type: integer
+              minimum: 1
+              maximum: 100000
+              default: 1
+            class:
+              doc: "`append`: the streams' storage class, such as `express`. Redis and NATS have none."
+              type: string
+              minLength: 1
+              default: standard
+            keep: {doc: "`append`: leave the streams. Otherwise they are deleted at the cell's end.", type: boolean}
+            discard:
+              doc: "`append`: delete the streams as soon as the load ends, so that they do not burden later loads."
+              type: boolean
+            ids: {doc: "`read` and `subscribe`: the streams, such as the `streams` of an append load.", is: texts}
+            pattern:
+              doc: "`read`: from the start to the end and over again, or each time from a random position."
+              enum: [seq, random]
+              default: seq
+            limit:
+              doc: "`read`: the most records in one operation."
+              type: integer
+              minimum: 1
+              maximum: 100000
+              default: 100
+            from:
+              doc: "`subscribe`: take the backlog first, or only new records."
+              enum: [start, tail]
+              default: start
+            rate_per_stream:
+              doc: >
+                In place of `rate`: operations per second for each stream, all at the same instants. 0 is the closed
+                loop.
+              is: stream_rate
+            spread: {doc: Give each stream's schedule a random phase within its interval., type: boolean}
+    """
+    early_keys = ("streams",)
+    has_lanes = True
+
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         super().__init__(node, load, folder)
         self._settings: Settings | None = None
         self._discard: OwnedStreams | None = None
 
-    def check(self, names: Names) -> Mapping[str, Shape]:
-        shapes = {"streams": list_of(TEXT), "lag_ms": LAG}
+    def check(self, names: Names) -> Shape | None:
         if not isinstance(self.node, Mapping):
-            return shapes
+            return None
         names.text([self.load[key] for key in PACING if key in self.load])
         if names.certain and (addr := names.known(self.node["addr"])) is not UNKNOWN:
             with names.reporting(self.node["addr"]):
                 if (address := Address.parse(addr)).kind == "python" and "${{" not in str(self.node["addr"]):
                     backend_file(address, folder_of(self.node, self.folder))
         if (verb := names.known(self.node["verb"])) not in list(DEFAULTS):
-            return shapes | {"lag_ms": ANY}
+            return None
         for node, problem in self._misplaced(verb, self.node):
             names.problem(node, problem)
-        return shapes if verb == "subscribe" else {"streams": shapes["streams"]}
+        return None if verb == "subscribe" else record(streams=list_of(TEXT))
+
+    def input_files(self) -> Iterable[str]:
+        return texts_under(self.node, "addr")
 
     def describe(self) -> str:
         if not isinstance(self.node, Mapping):
@@ -85,6 +173,11 @@ class StreamPlanner(Planner[object]):
             raise error.at(self.node) from None
         store = replace(store, proxied=_is_proxied(store.address, cell.scope))
         lanes = self._lanes(value)
+        if lanes.rate and ("search" in self.load or render(self.load.get("rate"), cell.scope)):
+            raise ExprError("`rate_per_stream` stands in place of `rate` or `search`: keep one").at(self.node)
+        if "concurrency" in self.load:
+            cell.warn("`concurrency` has no effect on a stream load, which has `streams` times `window` in flight")
+        self.driver = f"runner.load.drivers.stream.driver:{DRIVER_CLASSES[verb]}"
         try:
             async with store.opened() as backend:
                 if verb == "append":
