@@ -150,10 +150,8 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
             hlog=folder / "load.hlog",
             hlog_link="load.hlog",
         )
-        coordinator = Coordinator(plan, ClusterTransport(url, shards, cell), around)
-        await coordinator.run()
-    first, last, result = readings[0], readings[-1], coordinator.result
-    assert result
+        result = await Coordinator(plan, ClusterTransport(url, shards, cell), around).run()
+    first, last = readings[0], readings[-1]
     return {
         "machines": len(result["machines"]),
         "ops": result["ops"],

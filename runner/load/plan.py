@@ -37,6 +37,10 @@ class Work:
     lanes: Lanes | None = None
     request_timeout_s: float = 10.0  # unless the load gives one
 
+    @property
+    def pushed(self) -> bool:
+        return self.lanes is not None and self.lanes.pushed
+
 
 @dataclass(frozen=True)
 class Rate:

@@ -151,4 +151,4 @@ class SearchKeys(TypedDict, total=False):
 class LoadResult(Measurement, ClusterKeys, SearchKeys):
     """What a load measured. One that never started has none of it, and a search with no answer only its own keys."""
 
-    lag_ms: NotRequired[Annotated[Latency, "Of a subscriber: from a record's append to its arrival."]]
+    lag_ms: Annotated[NotRequired[Latency], "Of a subscriber: from a record's append to its arrival."]

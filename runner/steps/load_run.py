@@ -8,18 +8,18 @@ from dataclasses import replace
 from typing import Any
 
 from runner.expr import ExprError, bare, render, seconds, to_text
-from runner.load.control import verdict
+from runner.judging import load as judging
 from runner.load.control.coordinator import Coordinator, Second, Surroundings
 from runner.load.control.local import LocalTransport
 from runner.load.control.options import contradictions, plan_of
-from runner.load.control.search import Bracket, Search
+from runner.load.control.search import Bracket
 from runner.load.control.transport import Transport
 from runner.load.data import Data, read_rows
 from runner.load.drivers.base import Planner
 from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
-from runner.report.units import share
 from runner.results.failures import Failure, Invalid, SetupFailure
+from runner.results.load import LoadResult, Trial
 from runner.spec.nodes import folder_of
 from runner.spec.schema.checking import conform
 from runner.steps.base import Context, Progress
@@ -33,29 +33,20 @@ class LoadRun:
         self._driver, self._planner, self._ctx = driver, planner, ctx
         self._keys: Mapping[str, Any] = render(keys, ctx.scope)
         self._earlier_faults = len(ctx.faults)
-        self._summaries: list[Any] = []
-        self._allow_errors = bool(self._keys.get("allow_errors"))
+        self._allowed = judging.Allowed(bool(self._keys.get("allow_errors")), bool(self._keys.get("allow_saturated")))
+        self._name: str | None = None
 
     async def run(self, name: str | None) -> None:
-        ctx = self._ctx
+        """`name` is the step's id, for warnings."""
+        self._name = name
         try:
             plan = await self._plan()
         except ExprError as error:
             raise error.at(self._planner.node).at(self._planner.load) from None
-        try:
-            if "search" in self._keys:
-                await self._search(plan, self._transport())
-            else:
-                await self._measure(plan, self._transport(), ctx.result)
-            await self._planner.finish(self._summaries, ctx)
-        except asyncio.CancelledError:
-            if "search" not in self._keys:
-                self._judge_cancelled(ctx.result)
-            raise
-        for warning in ctx.result.get("warnings", ()):
-            ctx.warn(f"Load '{name}': {warning}" if name else warning)
-        if "search" not in self._keys:
-            self._judge(plan)
+        if "search" in self._keys:
+            await self._search(plan)
+        else:
+            await self._measure(plan)
 
     async def _plan(self) -> LoadPlan:
         planner, keys, ctx = self._planner, self._keys, self._ctx
@@ -80,14 +71,15 @@ class LoadRun:
             return ClusterTransport(ctx.cluster, machines, ctx)
         return LocalTransport(ctx.processes, self._planner.folder, ctx.env, ctx.artifact(".generator.log"))
 
-    async def _measure(self, plan: LoadPlan, transport: Transport, result: dict[str, Any], trial: int = 0) -> None:
-        """One run of generators. However it ends, `result` has what was measured."""
-        ctx, stem = self._ctx, f".trial-{trial}" if trial else ""
+    def _coordinator(self, plan: LoadPlan, transport: Transport, trial: int = 0) -> Coordinator:
+        """For one run of generators. A search numbers its trials from 1, and each has its own files and faults."""
+        ctx, label, stem, earlier_faults = self._ctx, "load", "", self._earlier_faults
+        if trial and plan.rate:
+            label, stem, earlier_faults = f"trial {trial} at {plan.rate.start:,g}/s", f".trial-{trial}", len(ctx.faults)
         timeline, hlog = ctx.rows(f"{stem}.timeline.jsonl"), ctx.artifact(f"{stem}.hlog")
-        label = f"trial {trial} at {plan.rate.start:,g}/s" if trial and plan.rate else "load"
         around = Surroundings(
             epoch=ctx.epoch,
-            faults=lambda: ctx.faults[self._earlier_faults :],
+            faults=lambda: ctx.faults[earlier_faults:],
             stopping=ctx.stopping,
             opened=lambda: ctx.proceed(endless=plan.duration_s is None and plan.count is None),
             progress=lambda second: ctx.progress(_progress(label, plan, second)),
@@ -95,73 +87,83 @@ class LoadRun:
             hlog=hlog,
             hlog_link=ctx.link(hlog),
         )
-        coordinator = Coordinator(plan, transport, around)
-        try:
-            await coordinator.run()
-        finally:
-            if coordinator.result:
-                result.update(coordinator.result)
-        self._summaries += coordinator.summaries
+        return Coordinator(plan, transport, around)
 
-    async def _search(self, plan: LoadPlan, transport: Transport) -> None:
+    async def _measure(self, plan: LoadPlan) -> None:
+        """A load that is no search. However it ends, the step's result has what was measured."""
+        ctx = self._ctx
+        coordinator = self._coordinator(plan, self._transport())
+        try:
+            try:
+                result = await coordinator.run()
+            finally:
+                ctx.result.update(coordinator.result or {})
+            await self._finish(coordinator.summaries)
+        except asyncio.CancelledError:
+            # The cancellation may be an allowed DNF, which must not excuse the errors that came before it.
+            if coordinator.result:
+                self._fail_for(judging.why_cancelled_load_failed(coordinator.result, self._allowed))
+            else:
+                ctx.warn("A load was ended before its generators were ready, so it sent nothing")
+            raise
+        if reason := judging.why_invalid(result, self._allowed, open_loop=plan.rate is not None):
+            raise Invalid(reason)
+        self._fail_for(judging.why_failed(result, self._allowed, ctx.is_read, pushed=plan.work.pushed))
+
+    async def _search(self, plan: LoadPlan) -> None:
         ctx, keys, written = self._ctx, self._keys["search"], self._planner.load["search"]["while"]
+        transport, rule = self._transport(), judging.TrialRule(bare(written), self._allowed)
         bracket = Bracket(float(keys["from"]), float(keys["to"]), float(keys.get("precision", PRECISION)))
-        allowed = {name: bool(self._keys.get(name)) for name in ("allow_errors", "allow_saturated")}
-        search = Search(bracket, bare(written), **allowed)
-        ctx.result["trials"] = search.trials
-        result: dict[str, Any] = {}
+        trials: list[Trial] = []
+        summaries: list[object] = []
+        ctx.result["trials"] = trials
         while (rate := bracket.next()) is not None:
-            if search.trials:
+            if trials:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ctx.stopping.wait(), seconds(keys.get("settle", SETTLE)))
             if ctx.stopping.is_set():
                 break
-            self._earlier_faults, result = len(ctx.faults), {}
-            try:
-                await self._measure(replace(plan, rate=Rate(rate, rate)), transport, result, len(search.trials) + 1)
-            except SetupFailure as failure:
-                if not search.trials:
-                    raise
-                raise Failure(f"after the trial at {search.trials[-1]['rate']:,g}/s: {failure}") from None
-            except asyncio.CancelledError:
-                if result and search.doomed(result):
-                    self._judge_cancelled(result)
-                raise
+            plan = replace(plan, rate=Rate(rate, rate))
+            coordinator = self._coordinator(plan, transport, len(trials) + 1)
+            result = await self._run_trial(coordinator, rule, trials)
+            summaries += coordinator.summaries
             if ctx.stopping.is_set():
                 break
             try:
-                search.judge(rate, result, ctx.scope)
+                trials.append(rule.judge(rate, result, ctx.scope, trials))
             except ExprError as error:
                 raise error.at(written) from None
+            bracket.note(rate, trials[-1]["held"])
             issued = math.ceil(rate * (plan.warmup_s + (plan.duration_s or 0))) + 2 * plan.lane_count
             plan = replace(plan, first_seq=plan.first_seq + issued)
-        answer = result if bracket.confirmed else {}
-        ctx.result.update(answer, **search.conclusion(), warnings=[*answer.get("warnings", ()), *search.warnings()])
-        if bracket.failed <= bracket.lowest:
-            last = search.trials[-1]
-            read = "".join(
-                f", {name} = {to_text(value)}" for name, value in last["observed"].items() if value is not None
-            )
-            ctx.fail(f"even the lowest rate, {bracket.lowest:,g}/s, did not hold ({last['reason']}{read})")
-        elif not search.trials:
-            ctx.fail("the search was stopped before its first trial had ended, so nothing was measured")
+        warnings = list(judging.search_warnings(trials))
+        if judging.is_confirmed(trials):
+            ctx.result.update(result)
+            warnings = result["warnings"] + warnings
+        ctx.result.update(judging.search_answer(trials), warnings=warnings)
+        self._fail_for(judging.why_search_failed(trials))
+        await self._finish(summaries)
 
-    def _judge(self, plan: LoadPlan) -> None:
-        result, generator = self._ctx.result, self._ctx.result["generator"]
-        if plan.rate and generator["saturated"] and not self._keys.get("allow_saturated"):
-            raise Invalid(
-                f"a generator used {share(generator['cpu_share'], 1)} of a core, so the latencies are partly its own: "
-                "raise `processes`, lower `rate`, or set `allow_saturated: true`"
-            )
-        pushed = bool(plan.work.lanes and plan.work.lanes.pushed)
-        if reason := verdict.of_finished(result, self._ctx.is_read, allow_errors=self._allow_errors, pushed=pushed):
-            self._ctx.fail(reason)
+    async def _run_trial(self, coordinator: Coordinator, rule: judging.TrialRule, earlier: list[Trial]) -> LoadResult:
+        try:
+            return await coordinator.run()
+        except SetupFailure as failure:
+            if not earlier:
+                raise
+            raise Failure(f"after the trial at {earlier[-1]['rate']:,g}/s: {failure}") from None
+        except asyncio.CancelledError:
+            if coordinator.result:
+                self._fail_for(rule.why_cancelled_search_failed(coordinator.result, earlier))
+            raise
 
-    def _judge_cancelled(self, result: Mapping[str, Any]) -> None:
-        """The cancellation may be an allowed DNF, which must not excuse the errors that came before it."""
-        if "ops" not in result:
-            self._ctx.warn("A load was ended before its generators were ready, so it sent nothing")
-        elif reason := verdict.of_cancelled(result, allow_errors=self._allow_errors):
+    async def _finish(self, summaries: list[object]) -> None:
+        """The driver adds its own keys to the result, and perhaps warnings."""
+        await self._planner.finish(summaries, self._ctx)
+        for warning in self._ctx.result["warnings"]:
+            self._ctx.warn(f"Load '{self._name}': {warning}" if self._name else warning)
+
+    def _fail_for(self, reason: str | None) -> None:
+        if reason:
             self._ctx.fail(reason)
 
 

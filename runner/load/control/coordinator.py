@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runner.load.control.hlog import IntervalLog
 from runner.load.control.ledger import Ledger
@@ -63,12 +62,12 @@ class Coordinator:
         self._faults_seen = 0
 
     @property
-    def summaries(self) -> list[Any]:
+    def summaries(self) -> list[object]:
         """From the drivers. A generator that has no lane has no driver."""
         states = self._ledger.generators[: self._plan.lane_count]
         return [state.finished.summary for state in states if state.finished]
 
-    async def run(self) -> None:
+    async def run(self) -> LoadResult:
         try:
             await self._transport.launch(self._plan)
             await self._await_ready()
@@ -78,6 +77,8 @@ class Coordinator:
                 await self._transport.close()
             finally:
                 self._conclude()
+        assert self.result
+        return self.result
 
     async def _await_ready(self) -> None:
         waiting = set(range(self._plan.generators))

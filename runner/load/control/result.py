@@ -78,7 +78,7 @@ def describe(
         "timeline": timeline,
         "hlog": hlog,
     }
-    if plan.work.lanes and plan.work.lanes.pushed:
+    if plan.work.pushed:
         result["lag_ms"] = total.lag.summary()
     if machines:
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]

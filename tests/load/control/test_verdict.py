@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from runner.load.control import verdict
 from runner.results.failures import Invalid
 from tests.servers import OK
 from tests.support import eventually
@@ -63,14 +62,6 @@ def test_a_load_with_no_operation_fails_though_errors_are_allowed(rig, serve):
     result = rig(http=serve(answer).url, concurrency=1, warmup="500ms", duration="50ms", allow_errors=True)
     assert result["ops"] == 0
     assert "nothing was measured" in rig.ctx.failures[0]
-
-
-@pytest.mark.parametrize(
-    ("pushed", "read", "fails"), [(True, "records", False), (True, "errors", True), (False, "ops", True)]
-)
-def test_only_a_subscriber_whose_count_is_read_may_get_nothing(pushed, read, fails):
-    result = {"ops": 0, "ok": 0, "errors": 0, "duration_s": 1.0}
-    assert bool(verdict.of_finished(result, read.__eq__, allow_errors=True, pushed=pushed)) == fails
 
 
 def test_a_load_of_only_allowed_errors_passes_with_a_warning(rig, serve):

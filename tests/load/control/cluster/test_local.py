@@ -5,6 +5,8 @@ import signal
 import psutil
 import pytest
 
+from runner.results.load import MachineRow
+from tests.load.declared import differences
 from tests.support import alive, eventually
 
 
@@ -14,6 +16,7 @@ def test_the_default_cluster_makes_exactly_the_load_that_was_asked_for(cli, witn
     assert hits["ops"] == hits["ok"] == len({request.path for request in witness.requests()}) == 202
     assert len(witness.requests()) == 202
     assert [(row["name"], row["ops"]) for row in hits["machines"]] == [("local-1", 101), ("local-2", 101)]
+    assert not differences(hits["machines"], list[MachineRow])
     assert "all on the runner's own machine" in run.stderr
     assert "local-2" in run.markdown
 
