@@ -36,6 +36,9 @@ class Work:
     targets: tuple[str, ...]
     lanes: Lanes | None = None
     request_timeout_s: float = 10.0  # unless the load gives one
+    # What the fork server imports, or calls if it is `module:function`, once for all the run's generators. It must
+    # start no thread and keep no connection, clock reading or random number.
+    preload: tuple[str, ...] = ()
 
     @property
     def pushed(self) -> bool:

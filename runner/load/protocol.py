@@ -14,18 +14,18 @@ codec.py says what a message may hold.
 """
 
 import asyncio
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from runner.load import codec
 from runner.load.plan import LoadPlan
+from runner.process.command import module_argv
 from runner.results.failures import Failure
 
 if TYPE_CHECKING:
     from runner.load.tally import Tally
 
-COMMAND = (sys.executable, "-P", "-m", "runner.load.generator.main")
+COMMAND = module_argv("runner.load.generator.main")
 DESCRIPTOR = 3
 
 

@@ -1,6 +1,7 @@
 """What to run, and how it ended."""
 
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,11 @@ class Command:
     stdin: Path | None = None
     cpus: Sequence[int] | None = None
     fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
+
+
+def module_argv(module: str) -> tuple[str, ...]:
+    """How to run a Python module. If all that it does as a program is to call its `main()`, it can also be forked."""
+    return (sys.executable, "-P", "-m", module)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,10 @@ class Group:
 
     async def spawn(self, command: Command) -> Process:
         """Raises a Failure that says why, if the command cannot start."""
-        process = await self.reaper.spawn(command)
+        return self.adopt(await self.reaper.spawn(command))
+
+    def adopt(self, process: Process) -> Process:
+        """Have a process that was started in another way end with the group."""
         self._live.add(process)
         process.gone.add_done_callback(lambda _: self._live.discard(process))
         return process

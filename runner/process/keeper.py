@@ -15,10 +15,12 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 MAX_FDS = 32
+MAX_MESSAGE_BYTES = 16_384
+IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -66,9 +68,9 @@ class _Watch:
     def __init__(self, runner: socket.socket) -> None:
         ctypes.pythonapi.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         self.runner = runner
-        self.woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.woken, self.wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(self.wake, warn_on_full_buffer=False)
 
     def runner_stirs(self, timeout: float | None = None) -> bool:
         ready = select.select([self.runner.fileno(), self.woken], [], [], timeout)[0]
@@ -77,8 +79,23 @@ class _Watch:
         return self.runner.fileno() in ready
 
 
-def _spawn(runner: socket.socket, fds: list[int]) -> tuple[int, float]:
-    with runner.makefile("rb") as stream:
+class Starter:
+    """How a command becomes a process. forking.py has the other way."""
+
+    def prepare(self, message: bytes) -> None:
+        """Called in the reaper, before it forks the command's keeper."""
+
+    def start(self, argv: list[bytes], env: dict[bytes, bytes], files: list[int], private: Sequence[int]) -> int:
+        """Start a process in a new group, with `files` as its descriptors 0, 1, 2, … and none of `private`."""
+        os.environb[b"PATH"] = env.get(b"PATH", os.defpath.encode())
+        actions = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(files)]
+        return os.posix_spawnp(
+            argv[0], argv, env, file_actions=actions, setpgroup=0, setsigmask=(), setsigdef=range(1, 32)
+        )
+
+
+def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]:
+    with watch.runner.makefile("rb") as stream:
         argv, cwd, env, stdin, stdout, stderr, cpus = marshal.load(stream)
     os.chdir(cwd)
     append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -89,17 +106,15 @@ def _spawn(runner: socket.socket, fds: list[int]) -> tuple[int, float]:
         os.close(fd)
     if cpus:
         os.sched_setaffinity(0, cpus)
-    os.environb[b"PATH"] = env.get(b"PATH", os.defpath.encode())
-    actions = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(moved)]
     os.setsid()  # here, because conda's Python has no `setsid` in posix_spawn
     started = time.monotonic()
-    pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigmask=(), setsigdef=range(1, 32))
+    pid = starter.start(argv, env, moved, (watch.runner.fileno(), watch.woken, watch.wake))
     for fd in moved:
         os.close(fd)
     return pid, started
 
 
-def _keep(runner: socket.socket, fds: list[int]) -> None:
+def _keep(runner: socket.socket, fds: list[int], starter: Starter) -> None:
     """Run one command. The runner is told `started` or `failed`, then `exited`, then `gone` once the tree is empty."""
 
     def tell(*words: object) -> None:
@@ -107,7 +122,7 @@ def _keep(runner: socket.socket, fds: list[int]) -> None:
 
     watch = _Watch(runner)
     try:
-        leader, started = _spawn(runner, fds)
+        leader, started = _spawn(watch, fds, starter)
     except OSError as error:
         tell("failed", error.errno, os.fsencode(error.filename or "").hex())
         return
@@ -125,17 +140,28 @@ def _keep(runner: socket.socket, fds: list[int]) -> None:
     tell("gone", cpu_s)
 
 
-def _serve(runner: socket.socket) -> None:
+def serve(runner: socket.socket, starter: Starter) -> None:
+    """Be a reaper until the runner's socket closes, and then end all that is below."""
+    for number in IGNORED:
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        _take_commands(runner, starter)
+    finally:
+        _end_everything()
+
+
+def _take_commands(runner: socket.socket, starter: Starter) -> None:
     watch = _Watch(runner)
     keepers: set[int] = set()
     strays = False  # what a killed keeper left behind
     while True:
         if watch.runner_stirs(0.01 if strays else None):
-            message, fds, _, _ = socket.recv_fds(runner, 1, MAX_FDS)
+            message, fds, _, _ = socket.recv_fds(runner, MAX_MESSAGE_BYTES, MAX_FDS)
             if not message:
                 return
+            starter.prepare(message)
             with suppress(BlockingIOError):  # out of processes: the runner sees the command's socket close
-                keepers.add(_fork_keeper(watch, fds))
+                keepers.add(_fork_keeper(watch, fds, starter))
             for fd in fds:
                 os.close(fd)
         with suppress(ChildProcessError):
@@ -145,23 +171,18 @@ def _serve(runner: socket.socket) -> None:
         strays = strays and _kill_below(spare=keepers)
 
 
-def _fork_keeper(watch: _Watch, fds: list[int]) -> int:
+def _fork_keeper(watch: _Watch, fds: list[int], starter: Starter) -> int:
     if pid := os.fork():
         return pid
     try:
         for fd in (watch.runner.detach(), watch.woken, signal.set_wakeup_fd(-1)):
             os.close(fd)
         os.set_inheritable(fds[0], False)
-        _keep(socket.socket(fileno=fds[0]), fds[1:])
+        _keep(socket.socket(fileno=fds[0]), fds[1:], starter)
     finally:
         _end_everything()
         os._exit(0)
 
 
 if __name__ == "__main__":
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_IGN)
-    try:
-        _serve(socket.socket(fileno=int(sys.argv[1])))
-    finally:
-        _end_everything()
+    serve(socket.socket(fileno=int(sys.argv[1])), Starter())

@@ -28,7 +28,7 @@ class Reaper:
     async def __aenter__(self) -> Self:
         if sys.platform != "linux":
             raise SetupFailure("runner needs Linux to keep track of its children: use a container, a VM or WSL")
-        self._control, theirs = socket.socketpair()
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno())],
@@ -57,26 +57,41 @@ class Reaper:
             self._process.wait(KILL_WAIT_S)
 
     async def spawn(self, command: Command) -> Process:
-        request = _request(command)
+        return await spawn_through(self._control, command)
+
+
+async def spawn_through(control: socket.socket, command: Command, message: bytes = b"+") -> Process:
+    """Have the reaper or fork server at the other end of `control` start a command."""
+    request = _request(command)
+    try:
+        ours = _open_channel(control, message, command)
+    except OSError as error:
+        raise SpawnError(f"cannot run '{command.argv[0]}': {error.strerror}") from None
+    reader, writer = await asyncio.open_unix_connection(sock=ours)
+    try:
+        writer.write(request)
+        with suppress(ConnectionError):
+            match (await reader.readline()).decode().rstrip("\n").split(" "):
+                case ["started", pid, keeper_pid]:
+                    return Process(int(pid), int(keeper_pid), reader, writer)
+                case ["failed", number, path]:
+                    raise SpawnError(_explain(command, int(number), os.fsdecode(bytes.fromhex(path))))
+        raise SpawnError(f"cannot run '{command.argv[0]}': the reaper has ended, or cannot fork (see `ulimit -u`)")
+    except BaseException:
+        writer.transport.abort()  # the keeper then kills what it may have started
+        raise
+
+
+def _open_channel(control: socket.socket, message: bytes, command: Command) -> socket.socket:
+    """A socket to a new keeper, which has been given the command's descriptors."""
+    ours, theirs = socket.socketpair()
+    with theirs:
         try:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                socket.send_fds(self._control, [b"+"], [theirs.fileno(), *command.fds])
-        except OSError as error:
-            raise SpawnError(f"cannot run '{command.argv[0]}': {error.strerror}") from None
-        reader, writer = await asyncio.open_unix_connection(sock=ours)
-        try:
-            writer.write(request)
-            with suppress(ConnectionError):
-                match (await reader.readline()).decode().rstrip("\n").split(" "):
-                    case ["started", pid, keeper_pid]:
-                        return Process(int(pid), int(keeper_pid), reader, writer)
-                    case ["failed", number, path]:
-                        raise SpawnError(_explain(command, int(number), os.fsdecode(bytes.fromhex(path))))
-            raise SpawnError(f"cannot run '{command.argv[0]}': the reaper has ended, or cannot fork (see `ulimit -u`)")
-        except BaseException:
-            writer.transport.abort()  # the keeper then kills what it may have started
+            socket.send_fds(control, [message], [theirs.fileno(), *command.fds])
+        except OSError:
+            ours.close()
             raise
+    return ours
 
 
 def _request(command: Command) -> bytes:

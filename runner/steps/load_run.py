@@ -69,7 +69,7 @@ class LoadRun:
             from runner.load.control.cluster.transport import ClusterTransport
 
             return ClusterTransport(ctx.cluster, machines, ctx)
-        return LocalTransport(ctx.processes, self._planner.folder, ctx.env, ctx.artifact(".generator.log"))
+        return LocalTransport(ctx, self._planner.folder, ctx.artifact(".generator.log"))
 
     def _coordinator(self, plan: LoadPlan, transport: Transport, trial: int = 0) -> Coordinator:
         """For one run of generators. A search numbers its trials from 1, and each has its own files and faults."""

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import time
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from unittest import mock
 
 import uvloop
@@ -70,6 +70,10 @@ class Context:
         self.warn, self.fail, self.progress = self.warnings.append, self.failures.append, self.shown.append
         self.closers = []
         self.own = self.closers.append
+        self.resources = AsyncExitStack()
+
+    async def shared(self, key, open):
+        return await self.resources.enter_async_context(open())
 
     def artifact(self, suffix):
         return self.folder / f"load{suffix}"
@@ -114,8 +118,8 @@ class Rig:
                 if during:
                     await during(ctx)
 
-            async with Reaper() if apart else nullcontext() as reaper:
-                ctx.processes = Group(reaper)
+            async with ctx.resources:
+                ctx.processes = Group(await ctx.resources.enter_async_context(Reaper()) if apart else None)
                 self.task = asyncio.create_task(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx))
                 await asyncio.gather(self.task, beside())
 

@@ -1,11 +1,12 @@
-"""Generators as processes of this machine."""
+"""Generators as processes of this machine, each forked from a server that the run's first load starts."""
 
 import asyncio
 import socket
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from runner.load import protocol
 from runner.load.control.sequence import BadReport, ReportSequence
@@ -13,9 +14,12 @@ from runner.load.control.transport import Machine
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Assign, Failed, Order, Report
 from runner.process.command import Command
+from runner.process.fork_server import ForkServers
 from runner.process.group import Group
 from runner.process.process import Process
 from runner.results.failures import Invalid, tail
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,16 @@ class Launched:
         await self.process.stop(grace_s=0.5)
 
 
-async def launch(processes: Group, cwd: Path, env: Mapping[str, str], log: Path) -> Launched:
-    ours, theirs = socket.socketpair()
-    with theirs:
-        reader, writer = await asyncio.open_connection(sock=ours)
-        try:
-            process = await processes.spawn(Command(protocol.COMMAND, cwd, env, log, fds=[theirs.fileno()]))
-        except BaseException:
-            writer.transport.abort()
-            raise
-    return Launched(process, reader, writer)
+class LocalCell(Protocol):
+    """The part of the step's context that local generators need."""
+
+    @property
+    def processes(self) -> Group: ...
+
+    @property
+    def env(self) -> Mapping[str, str]: ...
+
+    async def shared(self, key: str, open: Callable[[], AbstractAsyncContextManager[T]]) -> T: ...
 
 
 class LocalTransport:
@@ -49,19 +53,20 @@ class LocalTransport:
     lead_s = 0.02
     machines: Sequence[Machine] = ()
 
-    def __init__(self, processes: Group, cwd: Path, env: Mapping[str, str], log: Path) -> None:
-        self._processes, self._cwd, self._env, self._log = processes, cwd, env, log
+    def __init__(self, cell: LocalCell, cwd: Path, log: Path) -> None:
+        self._cell, self._cwd, self._log = cell, cwd, log
         self._generators: list[Launched] = []
         self._listeners: list[asyncio.Task[None]] = []
         self._reports: asyncio.Queue[tuple[int, Report]] = asyncio.Queue()
 
     async def launch(self, plan: LoadPlan) -> None:
         self._reports = asyncio.Queue()
-        for index in range(plan.generators):
-            generator = await launch(self._processes, self._cwd, self._env, self._log)
-            self._generators.append(generator)
-            generator.writer.write(protocol.frame(Assign(plan, index)))
-            self._listeners.append(asyncio.create_task(self._listen(index, generator, plan.warmup_s)))
+        servers = await self._cell.shared("fork servers", lambda: ForkServers(self._cell.processes.reaper))
+        launches = [self._launch_one(servers, plan, index) for index in range(plan.generators)]
+        # Every launch is waited for, so that none can add a generator after `close`.
+        for error in await asyncio.gather(*launches, return_exceptions=True):
+            if error:
+                raise error
 
     def send(self, order: Order) -> None:
         for generator in self._generators:
@@ -79,6 +84,21 @@ class LocalTransport:
         with suppress(OSError):
             if not self._log.stat().st_size:
                 self._log.unlink()
+
+    async def _launch_one(self, servers: ForkServers, plan: LoadPlan, index: int) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            reader, writer = await asyncio.open_connection(sock=ours)
+            command = Command(protocol.COMMAND, self._cwd, self._cell.env, self._log, fds=[theirs.fileno()])
+            try:
+                process = await servers.spawn(command, plan.work.preload)
+            except BaseException:
+                writer.transport.abort()
+                raise
+        generator = Launched(self._cell.processes.adopt(process), reader, writer)
+        self._generators.append(generator)
+        writer.write(protocol.frame(Assign(plan, index)))
+        self._listeners.append(asyncio.create_task(self._listen(index, generator, plan.warmup_s)))
 
     async def _listen(self, index: int, generator: Launched, warmup_s: float) -> None:
         sequence = ReportSequence(warmup_s)

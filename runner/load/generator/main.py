@@ -1,10 +1,12 @@
-"""The generator process. protocol.py describes what it says."""
+"""The generator process. protocol.py describes what it says.
+
+A fork server imports this module once for a run, so importing it must start no thread and no event loop.
+"""
 
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or importing numpy starts a thread for each core
 
-import argparse
 import asyncio
 import gc
 import resource
@@ -120,13 +122,15 @@ def _exit() -> NoReturn:
     os._exit(0)
 
 
-async def _main(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    await Session(*await asyncio.open_connection(sock=socket.socket(fileno=descriptor))).serve()
+async def _serve() -> None:
+    os.set_inheritable(protocol.DESCRIPTOR, False)
+    await Session(*await asyncio.open_connection(sock=socket.socket(fileno=protocol.DESCRIPTOR))).serve()
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator says when to stop
+    uvloop.run(_serve())
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="A load generator, which the runner starts.")
-    parser.add_argument("--fd", type=int, default=protocol.DESCRIPTOR)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the coordinator says when to stop
-    uvloop.run(_main(parser.parse_args().fd))
+    main()

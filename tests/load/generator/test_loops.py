@@ -159,7 +159,7 @@ def test_a_lost_generator_makes_the_cell_invalid(cli, serve):
     process = cli.start("run", "s.yaml", "--out", "out")
     eventually(lambda: server.seen)
     children = psutil.Process(process.pid).children(recursive=True)
-    next(child for child in children if "runner.load.generator.main" in child.cmdline()).kill()
+    next(child for child in children if "runner.load.generator.main" in child.cmdline() and not child.children()).kill()
     assert cli.finish(process, "out", code=1).cell["status"] == "invalid"
 
 

@@ -1,0 +1,5 @@
+"""An operation that does nothing, for `starts.yaml`."""
+
+
+async def op(op):
+    pass

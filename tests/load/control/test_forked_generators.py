@@ -1,0 +1,55 @@
+"""Generators that are forked from the run's server: what they share, and what is left of them."""
+
+import json
+import os
+
+import psutil
+
+import runner
+from tests.support import alive, eventually
+
+CLIENT = """
+import json, os, random
+calls, drawn = [], random.random()
+async def op(op):
+    calls.append(1)
+    with open(f"/proc/{os.getppid()}/stat") as keeper:
+        server = int(keeper.read().rpartition(") ")[2].split()[1])
+    with open("seen", "a") as seen:
+        print(json.dumps([os.getpid(), server, len(calls), drawn, len(os.sched_getaffinity(0))]), file=seen)
+"""
+
+
+def seen(folder):
+    return [json.loads(line) for line in (folder / "seen").read_text().splitlines()]
+
+
+def test_the_loads_of_a_run_share_a_server_and_nothing_else(cli, tmp_path):
+    cli.write("client.py", CLIENT)
+    cores = os.sched_getaffinity(0)
+    scenario = f"""
+        repetitions: 2
+        steps:
+          - load: {{python: "client.py:op", count: 1, concurrency: 1, cpus: {min(cores)}}}
+          - load: {{python: "client.py:op", count: 2, concurrency: 2, processes: 2}}
+        """
+    before = set(psutil.Process().children(recursive=True))
+    assert runner.run(cli.write("s.yaml", scenario), out=tmp_path / "out").passed
+    pids, servers, calls, drawn, allowed = zip(*seen(tmp_path), strict=True)
+    assert len(set(pids)) == len(set(drawn)) == 6
+    assert set(calls) == {1} and allowed == (1, len(cores), len(cores)) * 2
+    assert len(set(servers)) == 1 and not alive(servers[0])
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def test_nothing_outlives_a_runner_that_is_killed_between_loads(cli, tmp_path):
+    cli.write("client.py", CLIENT)
+    cli.write("s.yaml", 'steps: [load: {python: "client.py:op", count: 1}, run: touch idle, sleep: 10m]')
+    with cli.start("run", "s.yaml", "--out", "out") as process:
+        try:
+            eventually((tmp_path / "idle").exists)
+            family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
+        finally:
+            process.kill()
+    assert seen(tmp_path)[0][1] in family
+    eventually(lambda: not any(map(alive, family)))
