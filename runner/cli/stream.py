@@ -16,7 +16,7 @@ from runner.cli.stream_flags import DURATION, POSITIVE_DURATION, RATE, SIZE, GoC
 from runner.cli.stream_output import NOTHING_MEASURED, as_json, as_text, error_lines
 from runner.expr import ExprError
 from runner.load.drivers.stream.address import Address
-from runner.load.drivers.stream.backend import Missing, StreamError
+from runner.load.drivers.stream.backend import NoSuchStream, StreamError
 from runner.load.drivers.stream.plan import DEFAULTS, REQUEST_TIMEOUT
 from runner.load.drivers.stream.store import Store, backend_file
 from runner.results.failures import SetupFailure
@@ -125,7 +125,7 @@ def delete(**flags: Any) -> int:
     for stream, failure in failures.items():
         tell(f"{stream} was not deleted: {failure}")
     if flags["json"]:
-        left = [stream for stream, failure in failures.items() if not isinstance(failure, Missing)]
+        left = [stream for stream, failure in failures.items() if not isinstance(failure, NoSuchStream)]
         config = {"addr": str(store.address), "streams": len(ids)}
         say(as_json("delete", config, {**NOTHING_MEASURED, "errors": len(failures)}, left))
     else:

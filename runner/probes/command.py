@@ -21,7 +21,7 @@ def output(path: Path) -> str:
     return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
-class Output(Source[str]):
+class CommandSource(Source[str]):
     schema = """
         doc: A command that must succeed. The value is its standard output.
         forms:

@@ -58,7 +58,7 @@ def _together(values: list[Any], form: Any, *, several: bool) -> Any:
     return "".join(values) if form == "text" else [row for rows in values for row in rows]
 
 
-class File(Source[object]):
+class FileSource(Source[object]):
     schema = """
         doc: A path or a glob. Several files give their rows in the order of their names.
         type: string
@@ -88,7 +88,7 @@ class File(Source[object]):
             raise ParseError(f"{path}: {error}") from None
 
 
-class Log(Source[object]):
+class LogSource(Source[object]):
     schema = """
         doc: The output of a service or instance in this cell. Under `ready`, that since its latest start.
         is: target

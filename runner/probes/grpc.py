@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _CALL_KEYS = ("proto", "protoset", "message", "ok")
 
 
-class Grpc(Source[object]):
+class GrpcSource(Source[object]):
     schema = """
         doc: >
           An address, for the standard health check, or one call. The value is the reply as data, or a list of them if

@@ -24,7 +24,7 @@ def _decoded(body: bytearray, charset: str | None) -> str:
         return body.decode("utf-8-sig", errors="replace")
 
 
-class Http(Source[str]):
+class HttpSource(Source[str]):
     schema = """
         doc: A URL to GET, or the long form. The value is the body. Redirects are not followed.
         forms: {string: {}, object: {is: probe_http}}

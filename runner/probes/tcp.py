@@ -17,7 +17,7 @@ def host_and_port(address: object) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
-class Tcp(Source[bool]):
+class TcpSource(Source[bool]):
     schema = """
         doc: A `host:port` that accepts a connection. The value is true.
         type: string

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.expr.deadline import OutOfTime, check_time, current_deadline
-from runner.probes.command import Output
-from runner.probes.files import File
+from runner.probes.command import CommandSource
+from runner.probes.files import FileSource
 from runner.probes.probe import EVERY, Probe, Reader, duration
 from runner.probes.source import Surroundings
 from runner.process.reaper import SpawnError
@@ -79,11 +79,11 @@ async def _poll(instance: Instance, reader: Reader) -> None:
 def _apart(instance: Instance, reader: Reader) -> str:
     """The hint for a probe that may have been written as if it ran where its service does."""
     source, service = reader.source, instance.definition.launch
-    if isinstance(source, Output) and any(key in service and key not in source.keys for key in ("cwd", "env")):
+    if isinstance(source, CommandSource) and any(key in service and key not in source.keys for key in ("cwd", "env")):
         return (
             f". The probe ran in {source.cwd}. It takes neither `cwd` nor `env` from its service, "
             "so give it its own: `command: {command: …, cwd: …, env: …}`"
         )
-    if isinstance(source, File) and "cwd" in service:
+    if isinstance(source, FileSource) and "cwd" in service:
         return f". A probe's relative path starts from {source.folder}, not from its service's `cwd`"
     return ""

@@ -7,13 +7,13 @@ from runner.expr import to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import BOOLEAN, NUMBER, Shape, mapping_of, record
 from runner.load.drivers.stream.backend import StreamError
-from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, Findings, Payloads, Tally
+from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, AuditCounts, Auditor, Payloads
 from runner.load.drivers.stream.readback import read_back
 from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
 from runner.steps.base import Context, Progress, Step
 
-COUNTS = tuple(count.name for count in fields(Findings))
+COUNTS = tuple(count.name for count in fields(AuditCounts))
 
 
 class Audit(Step[object]):
@@ -53,9 +53,9 @@ class Audit(Step[object]):
             async with appended.store.opened(patient=True) as backend:
                 for number, (stream, written) in enumerate(appended.streams.items(), 1):
                     ctx.progress(Progress(f"stream {number} of {len(appended.streams)}", ctx.now() - began))
-                    tally = Tally(written, payloads)
-                    missing = not await read_back(appended, backend, stream, tally)
-                    by_stream[stream] = asdict(tally.findings()) | {"missing": missing}
+                    auditor = Auditor(written, payloads)
+                    missing = not await read_back(appended, backend, stream, auditor)
+                    by_stream[stream] = asdict(auditor.findings()) | {"missing": missing}
         except StreamError as error:
             raise Failure(f"cannot read the streams back from {appended.store.address}: {error}") from None
         ctx.result.update({count: sum(row[count] for row in by_stream.values()) for count in COUNTS})

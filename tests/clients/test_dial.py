@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import uvloop
 
-from runner.probes.tcp import Tcp
+from runner.probes.tcp import TcpSource
 from runner.services.relay import End, Relay
 from tests.servers import OK, behind_a_silent_address
 
 
 def test_a_tcp_probe_passes_over_it(serve, tmp_path):
     with behind_a_silent_address(serve().port) as address:
-        reading = Tcp("tcp", {"tcp": address}, tmp_path).read(SimpleNamespace(scope={}))
+        reading = TcpSource("tcp", {"tcp": address}, tmp_path).read(SimpleNamespace(scope={}))
         assert uvloop.run(asyncio.wait_for(reading, 20)).value is True
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from runner.load.op import Op
 
 
-class Cell(Protocol):
+class PlannerContext(Protocol):
     """The part of the step's context that a planner may use. steps/base.py describes each member."""
 
     @property
@@ -79,7 +79,7 @@ class Planner(Extension[R]):
         """A few words for the plan and progress lines, such as `GET http://…`. It may hold `${{ }}`."""
         return one_line(self.node, self.described_by)
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         """Do what comes before any generator starts. Raises SetupFailure, Failure or ExprError.
 
         `value` is `node` after `template.bind`: plain data that fits the schema, in which each text that reads `op`
@@ -92,8 +92,8 @@ class Planner(Extension[R]):
         """The keys of `node` that may read `op`. A `node` that is not a mapping may if this has ""."""
         return ()
 
-    async def finish(self, summaries: Sequence[Any], cell: Cell) -> None:
-        """Take each generator's `Driver.summary` (of every trial, after a search). The numbers are in `cell.result`.
+    async def finish(self, summaries: Sequence[Any], ctx: PlannerContext) -> None:
+        """Take each generator's `Driver.summary` (of every trial, after a search). The numbers are in `ctx.result`.
 
         It is not called when the load failed or was cancelled.
         """

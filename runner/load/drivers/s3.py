@@ -11,7 +11,7 @@ from typing import Any
 from runner.clients.s3 import Location, explained
 from runner.expr import ExprError, size, to_text
 from runner.expr.library.filters import MAX_PAYLOAD_BYTES
-from runner.load.drivers.base import Cell, Generator, Planner
+from runner.load.drivers.base import Generator, Planner, PlannerContext
 from runner.load.drivers.simple import Moved, OpFailed, ThreadDriver
 from runner.load.op import Op, kind_of
 from runner.load.plan import Work
@@ -23,7 +23,7 @@ _CHUNK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Settings:
+class S3Settings:
     """Credentials from the AWS chain are not here: each generator finds its own."""
 
     location: Location
@@ -69,17 +69,17 @@ class S3Planner(Planner[object]):
     def per_operation(self) -> Sequence[str]:
         return ("key",)
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         _check_verb(value["verb"], value)
         location, count = Location.of(value), size(value.get("size", "1KiB"))
         if count > MAX_PAYLOAD_BYTES:
             raise ExprError(f"a `size` of {count:,} bytes is beyond the limit of {MAX_PAYLOAD_BYTES // 2**20} MiB")
-        settings = Settings(location, value["verb"], value.get("key", ""), count)
+        settings = S3Settings(location, value["verb"], value.get("key", ""), count)
         return Work(settings, (location.endpoint or f"s3://{location.bucket}",))
 
 
 class S3Driver(ThreadDriver):
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: S3Settings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._location, self._key = settings.location, value_maker(settings.key)
         self._operation = {"put": self._put, "get": self._get, "list": self._list}[settings.verb]

@@ -3,18 +3,16 @@
 import struct
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.headers import Field, Fields
+from runner.load.drivers.grpc.outflow import Outflow
 from runner.load.op import Op
-
-if TYPE_CHECKING:
-    from runner.load.drivers.grpc.connection import Connection
 
 PREFIX = struct.Struct(">BI")  # of a message: whether it is compressed, and its length
 
-Outcome = tuple[str, str, int]  # status, detail, bytes of the reply message
+CallOutcome = tuple[str, str, int]  # status, detail, bytes of the reply message
 
 _NAMES = (
     "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
@@ -35,6 +33,14 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _INFLATE_BYTES = 1 << 20
 
 
+class Carrier(Protocol):
+    """The connection that a call was last started on."""
+
+    outflow: Outflow | None
+
+    def cancel(self, call: "Call") -> None: ...
+
+
 class Call:
     """There is one for each worker, used again for each of its operations.
 
@@ -51,7 +57,7 @@ class Call:
         self.body = b""  # the request, with its prefix
         self.metadata: Sequence[Field] = ()  # what varies of it
         self.moved = -1  # the `seq` of the last operation that was moved after a refusal
-        self.connection: Connection | None = None
+        self.connection: Carrier | None = None
         self.stream = 0
         self.unsent: memoryview | None = None
         self.dropped = 0  # what was still unsent when the call ended
@@ -68,7 +74,7 @@ class Call:
                 self.kept = bytearray(self.kept)
             self.kept += data
 
-    def outcome(self, trailers: Fields | None) -> Outcome:
+    def outcome(self, trailers: Fields | None) -> CallOutcome:
         """Of a stream that the server has ended. Without `head`, the trailers are the whole reply."""
         head = self.head or trailers
         http_status = head.http_status if head else None
@@ -93,7 +99,7 @@ def status_of_reset(code: int) -> str:
     return _OF_RESET.get(code, "INTERNAL")
 
 
-def _inflated(data: bytes | bytearray, encoding: str | None) -> Outcome:
+def _inflated(data: bytes | bytearray, encoding: str | None) -> CallOutcome:
     if encoding not in _WINDOW_BITS:
         return "INTERNAL", f"the reply is compressed, and its grpc-encoding is {encoding or 'absent'}", 0
     inflater, size = zlib.decompressobj(_WINDOW_BITS[encoding]), 0

@@ -39,7 +39,7 @@ _head = frames.HEAD.pack
 _prefix = PREFIX.pack
 
 
-class Owner(Protocol):
+class CallListener(Protocol):
     """Who hears of a connection's calls. Each is reported once, unless it was cancelled, and may start another."""
 
     def succeeded(self, call: Call, size: int) -> None: ...
@@ -53,10 +53,10 @@ class Owner(Protocol):
         """There may be room for more calls."""
 
 
-class Connection(asyncio.Protocol):
+class Http2Connection(asyncio.Protocol):
     """`greeted` is set at the server's first SETTINGS or at the end, and `retired` once it takes no more calls."""
 
-    def __init__(self, owner: Owner, encoder: Encoder) -> None:
+    def __init__(self, owner: CallListener, encoder: Encoder) -> None:
         self.room = 0  # for more calls, now
         self.greeted, self.retired, self.closed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.failure: str | None = None

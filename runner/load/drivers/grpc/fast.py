@@ -13,27 +13,27 @@ from runner.clients.dial import dial
 from runner.load.drivers.base import Driver, Generator
 from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.call import PREFIX, Call
-from runner.load.drivers.grpc.connection import Connection
+from runner.load.drivers.grpc.connection import Http2Connection
 from runner.load.drivers.grpc.headers import Encoder, request_fields
 from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, carried_by
-from runner.load.drivers.grpc.plan import Settings
+from runner.load.drivers.grpc.plan import GrpcSettings
 from runner.load.drivers.grpc.requests import Pairs, message_maker, split_metadata
-from runner.load.drivers.grpc.rules import Roster, kind_and_detail
+from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import OUT_OF_SOCKETS, Op, kind_of
 from runner.load.template import varies
 
 
 class FastDriver(Driver):
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: GrpcSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         method = Api(settings.description).method(settings.call)
         self._message = message_maker(method.request, {} if settings.message is None else settings.message)
         metadata, self._more_metadata = split_metadata(settings.metadata)
         self._varies = varies(settings.message)
-        self._roster = Roster(settings.targets, generator)
+        self._roster = TargetRoster(settings.targets, generator)
         self._links = [
-            Link(target, settings, method.path, metadata, self._roster, generator.plan.request_timeout_s)
+            TargetLink(target, settings, method.path, metadata, self._roster, generator.plan.request_timeout_s)
             for target in range(len(settings.targets))
         ]
         self._only = self._links[0] if len(self._links) == 1 else None
@@ -82,13 +82,13 @@ class FastDriver(Driver):
         return PREFIX.pack(0, len(message)) + message
 
 
-class Link:
+class TargetLink:
     """One target: its connection, made again whenever it ends, and the calls that wait for room on it."""
 
     def __init__(
-        self, target: int, settings: Settings, path: str, metadata: Pairs, roster: Roster, timeout_s: float
+        self, target: int, settings: GrpcSettings, path: str, metadata: Pairs, roster: TargetRoster, timeout_s: float
     ) -> None:
-        self.connection: Connection | None = None
+        self.connection: Http2Connection | None = None
         self.waiting: OrderedDict[Call, None] = OrderedDict()
         self._target, self._roster, self._timeout_s = target, roster, timeout_s
         self._accepted, self._accepts_ok = settings.accepted, "OK" in settings.accepted
@@ -156,9 +156,9 @@ class Link:
         if self.connection and self.connection.failure:  # and not an older one, which was draining
             self._roster.down(self._target)
 
-    async def _connect(self) -> Connection | None:
+    async def _connect(self) -> Http2Connection | None:
         loop = asyncio.get_running_loop()
-        connection = Connection(self, Encoder(self._fields, self._timeout_s))
+        connection = Http2Connection(self, Encoder(self._fields, self._timeout_s))
         # A prompt new connection, as after GOAWAY, is no outage.
         slow = loop.call_later(RETRY_S, self._roster.down, self._target)
         transport, self._kind = None, "UNAVAILABLE"

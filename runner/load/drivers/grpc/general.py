@@ -12,9 +12,9 @@ from runner.clients.descriptors import Api
 from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply
 from runner.load.drivers.base import Generator
 from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, SocketsTo
-from runner.load.drivers.grpc.plan import Settings
+from runner.load.drivers.grpc.plan import GrpcSettings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
-from runner.load.drivers.grpc.rules import Roster, kind_and_detail
+from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import Op
@@ -23,13 +23,13 @@ State = grpc.ChannelConnectivity
 
 
 class GrpcioDriver(CoroutineDriver):
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: GrpcSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._settings, self._timeout_s = settings, generator.plan.request_timeout_s
         self._method = Api(settings.description).method(settings.call)
         self._requests = requests_maker(self._method, settings.message)
         self._metadata, self._more_metadata = split_metadata(settings.metadata)
-        self._roster = Roster(settings.targets, generator)
+        self._roster = TargetRoster(settings.targets, generator)
         self._channels: dict[int, Any] = {}
         self._exchanges: dict[int, Exchange] = {}
         self._outflows: dict[int, Outflow] = {}  # of the targets that are connected over TCP

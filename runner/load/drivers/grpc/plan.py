@@ -9,7 +9,7 @@ from runner.clients.calls import accepted_in, check_call, description_in, reques
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, is_unix, open_channel
 from runner.clients.tls import Tls
 from runner.expr import ExprError, to_text
-from runner.load.drivers.base import Cell, Planner
+from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.plan import Work
 from runner.load.template import Varying, unbound, varies
 from runner.results.failures import SetupFailure
@@ -23,7 +23,7 @@ ENGINES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class GrpcSettings:
     """`message` and `metadata` are bound documents."""
 
     targets: tuple[str, ...]
@@ -75,7 +75,7 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
     def per_operation(self) -> Sequence[str]:
         return ("message", "metadata")
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         from runner.clients import descriptors, messages
 
         targets, tls = tuple(targets_of(value["target"], self.folder)), Tls.read(value.get("tls"), self.folder)
@@ -92,9 +92,11 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
             else:
                 messages.serialise(method.request, one)
         engine = _engine(value.get("engine", "auto"), method.client_streams or method.server_streams, targets)
-        cell.result["engine"] = engine
+        ctx.result["engine"] = engine
         self.driver = ENGINES[engine]
-        return Work(Settings(targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets)
+        return Work(
+            GrpcSettings(targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets
+        )
 
 
 def _engine(wanted: str, streams: bool, targets: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ def kind_and_detail(status: str, detail: str, sent: float, timeout_s: float) -> 
     return status, detail
 
 
-class Roster(Targets):
+class TargetRoster(Targets):
     """Targets whose connections mend themselves, so no operation is spent on trying one that is down."""
 
     def __init__(self, names: Sequence[str], generator: Generator) -> None:

@@ -10,7 +10,7 @@ from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade
 
-from runner.load.drivers.http.response import Start, cut, example, parser_for, with_one_length
+from runner.load.drivers.http.response import ResponseStart, cut, example, parser_for, with_one_length
 from runner.load.op import Op, kind_of
 
 MAX_HEAD_BYTES = 1 << 20
@@ -24,7 +24,7 @@ _IDLE_CLOSE = (
 )
 
 
-class Connection(asyncio.Protocol):
+class HttpConnection(asyncio.Protocol):
     """To send, take it from `idle`, set `op` and `size`, and `write`. It goes back there by itself.
 
     An operation ends only after the parser has seen all that was read, so that bytes which follow a response are
@@ -37,14 +37,14 @@ class Connection(asyncio.Protocol):
         "_used", "_wire", "op", "size", "write",
     )  # fmt: skip
 
-    def __init__(self, idle: list["Connection"], ok: frozenset[int], keep_alive: bool) -> None:
+    def __init__(self, idle: list["HttpConnection"], ok: frozenset[int], keep_alive: bool) -> None:
         self.op: Op | None = None
         self.size = 0
         self._idle, self._ok, self._reuse = idle, ok, keep_alive
         self._status = 0  # of a response that is complete
         self._reusable = self._used = False
         self._unsent = 0  # of the request, when that was last looked at
-        self._start: Start | None = None  # of a response that takes more than one read
+        self._start: ResponseStart | None = None  # of a response that takes more than one read
         self._new_parser()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -156,7 +156,7 @@ class Connection(asyncio.Protocol):
         op.ok(self.size)
 
     def _incomplete(self, op: Op, data: bytes) -> None:
-        start = self._start = self._start or Start()
+        start = self._start = self._start or ResponseStart()
         if not start.status:
             start.feed(data)
             if not start.status and len(start.data) > MAX_HEAD_BYTES:
@@ -164,7 +164,7 @@ class Connection(asyncio.Protocol):
 
     def _unreadable(self, op: Op, data: bytes, error: Exception) -> None:
         """A parser that has failed raises the same error at every later read."""
-        start = self._start = self._start or Start()
+        start = self._start = self._start or ResponseStart()
         if "Content-Length" in str(error) and not start.status and len(start.data) <= MAX_HEAD_BYTES:
             start.data += data
             mended = with_one_length(bytes(start.data))
@@ -206,7 +206,7 @@ class Connection(asyncio.Protocol):
         op.fail(kind, detail)
 
 
-class HeadConnection(Connection):
+class HeadConnection(HttpConnection):
     """For loads that may send HEAD, whose response has the headers of a body and no body."""
 
     __slots__ = ("_head",)

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from runner.clients.dial import dial
 from runner.load.drivers.base import Driver, Generator
-from runner.load.drivers.http.connection import Connection, HeadConnection
-from runner.load.drivers.http.plan import Settings
+from runner.load.drivers.http.connection import HeadConnection, HttpConnection
+from runner.load.drivers.http.plan import HttpSettings
 from runner.load.drivers.http.request import Origin
 from runner.load.drivers.targets import Targets
 from runner.load.op import Op, kind_of
@@ -22,18 +22,18 @@ FILL_AT_ONCE = 16
 EXPECTED_S = 0.01  # the open loop starts with the connections that its rate needs at this latency
 
 
-class Pool:
+class OriginPool:
     """The connections to one origin. The last to have been used is the first to be used again."""
 
-    def __init__(self, origin: Origin, settings: Settings) -> None:
+    def __init__(self, origin: Origin, settings: HttpSettings) -> None:
         self.origin = origin
-        self.idle: list[Connection] = []
+        self.idle: list[HttpConnection] = []
         self._settings = settings
         self._address: str | None = None  # the last that answered
         self._address_failed = False
         self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
 
-    async def connect(self) -> Connection:
+    async def connect(self) -> HttpConnection:
         """Raises OSError."""
         try:
             connection = await self._connect()
@@ -49,7 +49,7 @@ class Pool:
     async def add(self) -> None:
         self.idle.append(await self.connect())
 
-    async def _connect(self) -> Connection:
+    async def _connect(self) -> HttpConnection:
         """The name is looked up again only after its address has failed."""
         loop, origin = asyncio.get_running_loop(), self.origin
         if self._address and not self._address_failed:
@@ -60,17 +60,17 @@ class Pool:
             _, connection = await loop.create_connection(self._connection, sock=sock)
         return connection
 
-    def _connection(self) -> Connection:
+    def _connection(self) -> HttpConnection:
         settings = self._settings
-        return (HeadConnection if settings.heads else Connection)(self.idle, settings.ok, settings.keep_alive)
+        return (HeadConnection if settings.heads else HttpConnection)(self.idle, settings.ok, settings.keep_alive)
 
 
 class HttpDriver(Driver):
     """`Op.state` is the operation's connection, or the task that is making one."""
 
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: HttpSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        pools = {origin: Pool(origin, settings) for origin in dict.fromkeys(settings.origins)}
+        pools = {origin: OriginPool(origin, settings) for origin in dict.fromkeys(settings.origins)}
         self._pools = [pools[origin] for origin in settings.origins]
         self._routes = [
             (pool.idle, request.constant(), request.maker())
@@ -113,7 +113,7 @@ class HttpDriver(Driver):
 
     def abort(self, op: Op) -> None:
         state, op.state = op.state, None
-        if isinstance(state, Connection):
+        if isinstance(state, HttpConnection):
             state.drop()
         else:
             state.cancel()
@@ -141,7 +141,7 @@ class HttpDriver(Driver):
             _expect(connection, request)
         connection.write(request)
 
-    async def _reach(self, pool: Pool) -> str | None:
+    async def _reach(self, pool: OriginPool) -> str | None:
         """What stands in the way of a first connection."""
         try:
             await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
@@ -149,7 +149,7 @@ class HttpDriver(Driver):
             return _explain(error, pool.origin) + _advice(error)
         return None
 
-    async def _fill(self, pools: list[Pool]) -> None:
+    async def _fill(self, pools: list[OriginPool]) -> None:
         plan, wanted = self.generator.plan, len(self.generator.workers)
         if plan.rate:
             wanted = min(wanted, math.ceil(plan.rate.start / plan.generators * EXPECTED_S))
@@ -173,7 +173,7 @@ class HttpDriver(Driver):
         task.add_done_callback(self._probes.discard)
 
 
-def _expect(connection: Connection, request: bytes) -> None:
+def _expect(connection: HttpConnection, request: bytes) -> None:
     assert isinstance(connection, HeadConnection)
     connection.expect(request.startswith(b"HEAD "))
 

@@ -8,8 +8,8 @@ from typing import Any
 from runner.clients.tls import Tls
 from runner.clients.urls import Filled
 from runner.expr import ExprError, Scope, has_expression, split, to_text
-from runner.load.drivers.base import Cell, Planner
-from runner.load.drivers.http.request import Origin, Request, Url, UrlPart, header_name, method_of
+from runner.load.drivers.base import Planner, PlannerContext
+from runner.load.drivers.http.request import HttpRequest, Origin, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
 from runner.load.template import Varying, hole_of
 from runner.spec.names import UNKNOWN, Names
@@ -17,11 +17,11 @@ from runner.spec.nodes import folder_of, key_of, listed
 
 
 @dataclass(frozen=True)
-class Settings:
+class HttpSettings:
     """There is an origin and a request for each target."""
 
     origins: tuple[Origin, ...]
-    requests: tuple[Request, ...]
+    requests: tuple[HttpRequest, ...]
     ok: frozenset[int]
     tls: Tls
     heads: bool  # whether a request may be a HEAD
@@ -116,21 +116,21 @@ class HttpPlanner(Planner[object]):
     def per_operation(self) -> Sequence[str]:
         return ("", "url", "path", "method", "headers", "body", "json")
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         keys = _long_form(value)
         if "body" in keys and "json" in keys:
             raise ExprError("a request has both `body` and `json`: keep one")
         if isinstance(headers := keys.get("headers", {}), Varying):
             raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
         written = _long_form(self.node)
-        path = _parts(written.get("path"), keys["path"], cell.scope) if keys.get("path") else []
-        urls = [Url.parse(url, path) for url in _urls(written["url"], keys["url"], cell.scope)]
+        path = _parts(written.get("path"), keys["path"], ctx.scope) if keys.get("path") else []
+        urls = [Url.parse(url, path) for url in _urls(written["url"], keys["url"], ctx.scope)]
         if keys.get("tls") and not any(url.origin.secure for url in urls):
             raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
         method = method_of(keys)
-        settings = Settings(
+        settings = HttpSettings(
             origins=tuple(url.origin for url in urls),
-            requests=tuple(Request.of(url, keys) for url in urls),
+            requests=tuple(HttpRequest.of(url, keys) for url in urls),
             ok=frozenset(map(int, listed(keys.get("ok"))) if "ok" in keys else range(200, 400)),
             tls=Tls.read(keys.get("tls"), folder_of(self.node, self.folder)) or Tls(),
             heads=method == "HEAD" or isinstance(method, Varying),

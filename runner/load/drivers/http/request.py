@@ -70,14 +70,14 @@ class Url:
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     """`head` ends before the blank line, and before `Content-Length` if there is a `body`."""
 
     head: Pieces
     body: Pieces | None
 
     @classmethod
-    def of(cls, url: Url, keys: Mapping[str, Any]) -> "Request":
+    def of(cls, url: Url, keys: Mapping[str, Any]) -> "HttpRequest":
         """From the driver's bound keys. Raises ExprError."""
         method, body = method_of(keys), None
         defaults: dict[str, Any] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}

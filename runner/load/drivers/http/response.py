@@ -8,7 +8,7 @@ _FINAL_HEAD = re.compile(rb"(?:HTTP/1\.\d 1.*?\n\r?\n)*+(.*?\n\r?\n)", re.DOTALL
 _LENGTH = re.compile(rb"^content-length:(.*)\n", re.IGNORECASE | re.MULTILINE)
 
 
-class Start:
+class ResponseStart:
     """A second look at a response's head, for how its body ends. Looking at every header would slow all responses."""
 
     def __init__(self) -> None:

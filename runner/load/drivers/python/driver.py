@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from runner.load.drivers.base import Generator
-from runner.load.drivers.python.plan import Settings
+from runner.load.drivers.python.plan import PythonSettings
 from runner.load.drivers.returned import PLAIN, completed, moved_by
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed, ThreadDriver
 from runner.load.drivers.threads import Thread, exit_failure
@@ -30,7 +30,7 @@ class Operation(NamedTuple):
 class PythonDriver(ThreadDriver):
     survives_loop_errors = True  # the callbacks on the loop are those of the user's libraries
 
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: PythonSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._settings = settings
         self._calls: dict[int, Callable[[Operation], Any]] = {}

@@ -9,14 +9,14 @@ from typing import Any
 from runner.expr import ExprError, to_text
 from runner.expr.errors import suggest
 from runner.expr.values import brief
-from runner.load.drivers.base import Cell, Planner
+from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.plan import Work
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, texts_in
 
 
 @dataclass(frozen=True)
-class Settings:
+class PythonSettings:
     code: bytes
     origin: str  # the path that `code` was read from
     name: str
@@ -54,11 +54,11 @@ class PythonPlanner(Planner[object]):
     def input_files(self) -> Iterable[str]:
         return texts_in(_call_of(self.node))
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         settings = self._read(_call_of(value), value.get("args", {}) if isinstance(value, Mapping) else {})
         return Work(settings, (f"{Path(settings.origin).name}:{settings.name}",))
 
-    def _read(self, call: Any, args: Mapping[str, Any]) -> Settings:
+    def _read(self, call: Any, args: Mapping[str, Any]) -> PythonSettings:
         file, _, name = to_text(call).rpartition(":")
         if not (file and name.isidentifier()):
             raise ExprError(f"{brief(call)} does not name an operation: write it like client.py:fetch")
@@ -73,7 +73,7 @@ class PythonPlanner(Planner[object]):
         defined = _defined(tree)
         if name not in defined and "*" not in defined:
             raise ExprError(f"{path.name} does not define '{name}'{suggest(name, defined)}")
-        return Settings(code, str(path), name, args)
+        return PythonSettings(code, str(path), name, args)
 
 
 def _defined(tree: ast.Module) -> list[str]:

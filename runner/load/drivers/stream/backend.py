@@ -18,7 +18,7 @@ class Broken(StreamError):
     """The stream cannot be used again, so its worker stops."""
 
 
-class Missing(Broken):
+class NoSuchStream(Broken):
     """The store answered, and has no such stream."""
 
     def __init__(self, detail: str = "") -> None:

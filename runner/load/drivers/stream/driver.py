@@ -10,7 +10,7 @@ from itertools import islice
 from runner.load.drivers.base import Generator
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
 from runner.load.drivers.stream.backend import Backend, Broken, StreamError
-from runner.load.drivers.stream.ledger import Payloads, Written
+from runner.load.drivers.stream.ledger import Payloads, ProducerLog
 from runner.load.drivers.stream.store import Store
 from runner.load.op import Op
 from runner.results.failures import SetupFailure
@@ -22,7 +22,7 @@ MADE_AHEAD_RECORDS = 128
 
 
 @dataclass(frozen=True)
-class Settings:
+class StreamSettings:
     """`bounds` are each stream's when the load was prepared, for reads and subscriptions."""
 
     store: Store
@@ -38,9 +38,9 @@ class Settings:
 
 
 class StreamDriver(CoroutineDriver):
-    settings: Settings
+    settings: StreamSettings
 
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: StreamSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._resources = contextlib.AsyncExitStack()
         self.backend = Backend()
@@ -65,9 +65,9 @@ class StreamDriver(CoroutineDriver):
 
 
 class Appender(StreamDriver):
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: StreamSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        self._producers = {lane: (secrets.randbits(32), Written()) for lane in generator.lanes}
+        self._producers = {lane: (secrets.randbits(32), ProducerLog()) for lane in generator.lanes}
         payloads = Payloads(settings.size, settings.seed)
         at_once = min(MADE_AHEAD_BYTES // max(settings.size * len(generator.lanes), 1), MADE_AHEAD_RECORDS)
         self._records = {lane: payloads.in_order(producer, at_once) for lane, (producer, _) in self._producers.items()}
@@ -85,14 +85,14 @@ class Appender(StreamDriver):
         written.acked.add(first, first + batch)
         return batch * self.settings.size, batch
 
-    def summary(self) -> dict[str, tuple[int, Written]]:
+    def summary(self) -> dict[str, tuple[int, ProducerLog]]:
         return {self.settings.streams[lane]: producer for lane, producer in self._producers.items()}
 
 
 class StreamReader(StreamDriver):
     """Each worker is a reader with a position of its own. One that reaches the end starts over."""
 
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: StreamSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._positions: dict[int, int] = {}
 
@@ -116,7 +116,7 @@ class StreamReader(StreamDriver):
 
 
 class Subscriber(StreamDriver):
-    def __init__(self, settings: Settings, generator: Generator) -> None:
+    def __init__(self, settings: StreamSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._tasks: list[asyncio.Task[None]] = []
         self._closing = False

@@ -10,7 +10,7 @@ import grpc
 
 from runner.clients.channels import open_channel, status_name
 from runner.clients.descriptors import Api
-from runner.load.drivers.stream.backend import Backend, Broken, Missing, Record, StreamError, check_rising
+from runner.load.drivers.stream.backend import Backend, Broken, NoSuchStream, Record, StreamError, check_rising
 from runner.load.drivers.stream.outbox import Outbox
 from runner.load.drivers.stream.store import RETRY_S, Store
 
@@ -62,7 +62,7 @@ class Route:
             self.next_seed(target)
             return Elsewhere("UNAVAILABLE", detail, at_once=at_once)
         if status == "NOT_FOUND":
-            return Missing()
+            return NoSuchStream()
         return (Broken if status in PERMANENT else StreamError)(status, detail)
 
 

@@ -127,7 +127,7 @@ class Ranges:
 
 
 @dataclass
-class Written:
+class ProducerLog:
     """One producer's records to one stream: those numbered below `issued` were handed to the backend."""
 
     issued: int = 0
@@ -141,11 +141,11 @@ class Appended:
     store: Store
     size: int
     seed: int
-    streams: dict[str, dict[int, Written]]
+    streams: dict[str, dict[int, ProducerLog]]
 
 
 @dataclass
-class Findings:
+class AuditCounts:
     acked: int = 0
     lost: int = 0
     duplicated: int = 0
@@ -155,14 +155,14 @@ class Findings:
     records: int = 0
 
 
-class Tally:
+class Auditor:
     """Takes one stream's records in the stream's order. Order is judged within each producer."""
 
-    def __init__(self, written: Mapping[int, Written], payloads: Payloads) -> None:
+    def __init__(self, written: Mapping[int, ProducerLog], payloads: Payloads) -> None:
         self._written, self._payloads = written, payloads
         self._seen = {producer: Ranges(below=log.issued) for producer, log in written.items()}
         self._repeated = {producer: Ranges(below=log.issued) for producer, log in written.items()}
-        self._found = Findings()
+        self._found = AuditCounts()
 
     def add(self, data: bytes) -> None:
         self._found.records += 1
@@ -182,8 +182,8 @@ class Tally:
             self._found.reordered += number in log.acked
         seen.add(number, number + 1)
 
-    def findings(self) -> Findings:
-        found = Findings(reordered=self._found.reordered, corrupt=self._found.corrupt, records=self._found.records)
+    def findings(self) -> AuditCounts:
+        found = AuditCounts(reordered=self._found.reordered, corrupt=self._found.corrupt, records=self._found.records)
         for producer, log in self._written.items():
             acked, lost = log.acked.count(), sum(end - start for start, end in log.acked.without(self._seen[producer]))
             found.acked += acked

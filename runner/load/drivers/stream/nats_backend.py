@@ -13,7 +13,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from runner.load.drivers.stream.backend import Backend, Broken, Missing, Record, StreamError
+from runner.load.drivers.stream.backend import Backend, Broken, NoSuchStream, Record, StreamError
 from runner.load.drivers.stream.outbox import Outbox
 from runner.load.drivers.stream.store import Store
 
@@ -71,7 +71,7 @@ class NatsBackend(Backend):
         self._store, self._client = store, SeedsOnlyClient(store.address.seeds)
         self._inbox = f"_INBOX.{uuid.uuid4().hex}"
         self._outboxes: dict[str, Outbox] = {}
-        self._publishers: list[Publisher] = []
+        self._publishers: list[NatsPublisher] = []
         self._spare: list[Consumer] = []
         self._pulls: set[asyncio.Queue[Msg | None]] = set()
         self._readers = 0
@@ -142,7 +142,7 @@ class NatsBackend(Backend):
             raise StreamError("connection", "not connected")
         if stream not in self._outboxes:
             self._outboxes[stream] = Outbox()
-            self._publishers.append(Publisher(self._client, stream, self._outboxes[stream], self))
+            self._publishers.append(NatsPublisher(self._client, stream, self._outboxes[stream], self))
         await self._outboxes[stream].put(records)
 
     async def read(self, stream: str, position: int, limit: int) -> Sequence[Record]:
@@ -263,7 +263,7 @@ class NatsBackend(Backend):
                     await subscription.unsubscribe()
 
 
-class Publisher:
+class NatsPublisher:
     """One stream's appends. Each record is a message, and asks for its ack at `<inbox>.<append's number>`."""
 
     def __init__(self, client: Client, stream: str, outbox: Outbox, backend: Backend) -> None:
@@ -297,7 +297,7 @@ class Publisher:
     async def _acknowledged(self, message: Msg) -> None:
         number = int(message.subject.rpartition(".")[2])
         if not message.data:
-            self._outbox.settle(number, Missing() if self._gone else StreamError("no_responders"))
+            self._outbox.settle(number, NoSuchStream() if self._gone else StreamError("no_responders"))
             if self._doubt is None or self._doubt.done():
                 self._doubt = asyncio.create_task(self._ask_if_gone())
         elif b'"error"' in message.data:
@@ -312,7 +312,7 @@ class Publisher:
         try:
             await self._backend.bounds(self._stream)
         except StreamError as error:
-            self._gone = isinstance(error, Missing)
+            self._gone = isinstance(error, NoSuchStream)
 
 
 def _record(consumer: Consumer, message: Msg) -> Record:
@@ -338,13 +338,13 @@ def _caught_up(status: Msg) -> bool:
 def _name(stream: str) -> str:
     """It becomes a token of a subject."""
     if any(character in ".*>" or character.isspace() for character in stream):
-        raise Missing("a JetStream name has no dot, wildcard or space")
+        raise NoSuchStream("a JetStream name has no dot, wildcard or space")
     return stream
 
 
 def _refusal(error: Any) -> StreamError:
     if error.get("err_code") == NO_SUCH_STREAM:
-        return Missing()
+        return NoSuchStream()
     return StreamError(f"jetstream_{error.get('err_code', error.get('code'))}", error.get("description", ""))
 
 

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
-from runner.load.drivers.stream.backend import Backend, Missing, StreamError
+from runner.load.drivers.stream.backend import Backend, NoSuchStream, StreamError
 from runner.load.drivers.stream.store import Store
 
 
@@ -32,7 +32,7 @@ class OwnedStreams:
         try:
             async with self._store.opened() as backend:
                 while self._ids:
-                    with contextlib.suppress(Missing):
+                    with contextlib.suppress(NoSuchStream):
                         await self._store.patiently(partial(backend.delete, self._ids[-1]))
                     self._ids.pop()
         except StreamError as error:

@@ -9,10 +9,10 @@ from typing import Annotated, Any, NotRequired, TypedDict
 from runner.expr import ExprError, Scope, render, to_text
 from runner.expr.shapes import TEXT, Shape, list_of, record
 from runner.expr.units import seconds, size
-from runner.load.drivers.base import Cell, Planner
+from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.drivers.stream.address import Address, without_credentials
-from runner.load.drivers.stream.backend import Backend, Missing, StreamError
-from runner.load.drivers.stream.driver import Settings
+from runner.load.drivers.stream.backend import Backend, NoSuchStream, StreamError
+from runner.load.drivers.stream.driver import StreamSettings
 from runner.load.drivers.stream.ledger import Appended
 from runner.load.drivers.stream.owned import OwnedStreams
 from runner.load.drivers.stream.store import Store, backend_file
@@ -131,7 +131,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
 
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         super().__init__(node, load, folder)
-        self._settings: Settings | None = None
+        self._settings: StreamSettings | None = None
         self._discard: OwnedStreams | None = None
 
     def check(self, names: Names) -> Shape | None:
@@ -161,35 +161,35 @@ class StreamPlanner(Planner[StreamLoadResult]):
             where = "?"
         return f"{self.node['verb']} {'to' if self.node['verb'] in ('append', 'subscribe') else 'from'} {where}"
 
-    async def prepare(self, value: Any, cell: Cell) -> Work:
+    async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         verb = value["verb"]
         for node, problem in self._misplaced(verb, value):
             raise ExprError(problem).at(node)
-        value = {**DEFAULTS[verb], **render({k: self.load[k] for k in PACING if k in self.load}, cell.scope), **value}
-        budget_s = seconds(render(self.load.get("request_timeout", REQUEST_TIMEOUT), cell.scope))
+        value = {**DEFAULTS[verb], **render({k: self.load[k] for k in PACING if k in self.load}, ctx.scope), **value}
+        budget_s = seconds(render(self.load.get("request_timeout", REQUEST_TIMEOUT), ctx.scope))
         try:
             store = Store.read(value, folder_of(self.node, self.folder), budget_s)
         except ExprError as error:
             raise error.at(self.node) from None
-        store = replace(store, proxied=_is_proxied(store.address, cell.scope))
+        store = replace(store, proxied=_is_proxied(store.address, ctx.scope))
         lanes = self._lanes(value)
-        if lanes.rate and ("search" in self.load or render(self.load.get("rate"), cell.scope)):
+        if lanes.rate and ("search" in self.load or render(self.load.get("rate"), ctx.scope)):
             raise ExprError("`rate_per_stream` stands in place of `rate` or `search`: keep one").at(self.node)
         if "concurrency" in self.load:
-            cell.warn("`concurrency` has no effect on a stream load, which has `streams` times `window` in flight")
+            ctx.warn("`concurrency` has no effect on a stream load, which has `streams` times `window` in flight")
         self.driver = f"runner.load.drivers.stream.driver:{DRIVER_CLASSES[verb]}"
         try:
             async with store.opened() as backend:
                 if verb == "append":
-                    self._settings = await self._create(store, backend, value, cell)
+                    self._settings = await self._create(store, backend, value, ctx)
                 else:
                     self._settings = await _validate(store, backend, value)
         except StreamError as error:
             raise SetupFailure(f"cannot use the stream store at {store.address}: {error}") from None
-        cell.result["streams"] = list(self._settings.streams)
+        ctx.result["streams"] = list(self._settings.streams)
         return Work(self._settings, (str(store.address),), lanes)
 
-    async def finish(self, summaries: Sequence[Any], cell: Cell) -> None:
+    async def finish(self, summaries: Sequence[Any], ctx: PlannerContext) -> None:
         settings = self._settings
         assert settings
         if self._discard:
@@ -199,9 +199,9 @@ class StreamPlanner(Planner[StreamLoadResult]):
             for summary in filter(None, summaries):
                 for stream, (producer, written) in summary.items():
                     appended.streams[stream][producer] = written
-            cell.keep(appended)
-        elif settings.verb == "subscribe" and not cell.result.get("records"):
-            cell.warn(
+            ctx.keep(appended)
+        elif settings.verb == "subscribe" and not ctx.result.get("records"):
+            ctx.warn(
                 "no record arrived in the measured window: run a writer beside the subscriber, "
                 "or to measure catching up with a backlog use no warmup"
             )
@@ -242,22 +242,24 @@ class StreamPlanner(Planner[StreamLoadResult]):
             raise ExprError(problem).at(self.node)
         return Lanes(int(count), int(window), rate or None, spread, pushed=value["verb"] == "subscribe")
 
-    async def _create(self, store: Store, backend: Backend, value: Mapping[str, Any], cell: Cell) -> Settings:
-        owned = OwnedStreams(store, cell.warn)
-        cell.own(owned.delete)
+    async def _create(
+        self, store: Store, backend: Backend, value: Mapping[str, Any], ctx: PlannerContext
+    ) -> StreamSettings:
+        owned = OwnedStreams(store, ctx.warn)
+        ctx.own(owned.delete)
         storage_class = to_text(value["class"])
         if storage_class != "standard" and not backend.has_classes:
-            cell.warn(
+            ctx.warn(
                 f"a {store.address.kind} store has no storage classes, so `class: {storage_class}` changes nothing"
             )
         streams = await owned.create(backend, int(value["streams"]), storage_class)
         more = len(streams) - NAMED_STREAMS
-        cell.note(f"streams: {' '.join(streams[:NAMED_STREAMS])}" + f" and {more:,} more" * (more > 0))
+        ctx.note(f"streams: {' '.join(streams[:NAMED_STREAMS])}" + f" and {more:,} more" * (more > 0))
         if value["keep"]:
             owned.release()
         elif value["discard"]:
             self._discard = owned
-        settings = Settings(store, "append", streams)
+        settings = StreamSettings(store, "append", streams)
         return replace(settings, size=size(value["size"]), batch=int(value["batch"]), seed=secrets.randbits(32))
 
 
@@ -272,18 +274,18 @@ def stream_ids(value: Any) -> tuple[str, ...]:
     return tuple(to_text(item) for item in listed(value))
 
 
-async def _validate(store: Store, backend: Backend, value: Mapping[str, Any]) -> Settings:
+async def _validate(store: Store, backend: Backend, value: Mapping[str, Any]) -> StreamSettings:
     streams, bounds = stream_ids(value["ids"]), []
     for stream in streams:
         try:
             bounds.append(await store.once(backend.bounds(stream)))
-        except Missing:
+        except NoSuchStream:
             raise SetupFailure(
                 f"there is no stream '{stream}' at {store.address}: give the id of one that an append has kept"
             ) from None
         if value["verb"] == "read" and bounds[-1][0] >= bounds[-1][1]:
             raise SetupFailure(f"the stream '{stream}' at {store.address} is empty: append to it first")
-    settings = Settings(store, value["verb"], streams, tuple(bounds))
+    settings = StreamSettings(store, value["verb"], streams, tuple(bounds))
     if value["verb"] == "read":
         return replace(settings, random=value["pattern"] == "random", limit=int(value["limit"]))
     return replace(settings, from_tail=value["from"] == "tail")

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from runner.load.drivers.stream.backend import Backend, Missing, Record, StreamError
-from runner.load.drivers.stream.ledger import Appended, Tally
+from runner.load.drivers.stream.backend import Backend, NoSuchStream, Record, StreamError
+from runner.load.drivers.stream.ledger import Appended, Auditor
 
 PAGE_RECORDS = 1000
 PAGE_BYTES = 4 << 20
 
 
-async def read_back(appended: Appended, backend: Backend, stream: str, tally: Tally) -> bool:
+async def read_back(appended: Appended, backend: Backend, stream: str, auditor: Auditor) -> bool:
     """Give the stream's records to `tally`. False if the store has no such stream."""
     limit = max(1, min(PAGE_RECORDS, PAGE_BYTES // appended.size))
 
@@ -20,11 +20,11 @@ async def read_back(appended: Appended, backend: Backend, stream: str, tally: Ta
 
     try:
         position, end = await appended.store.patiently(partial(backend.bounds, stream))
-    except Missing:
+    except NoSuchStream:
         return False
     while position < end:
         records = await appended.store.patiently(partial(page, position))
         for _, _, data in records:
-            tally.add(data)
+            auditor.add(data)
         position = records[-1][0] + 1
     return True

@@ -10,7 +10,7 @@ from redis import exceptions
 from redis.asyncio import Connection, ConnectionPool, Redis
 
 from runner.clients.tls import Tls
-from runner.load.drivers.stream.backend import Backend, Broken, Missing, Record, StreamError
+from runner.load.drivers.stream.backend import Backend, Broken, NoSuchStream, Record, StreamError
 from runner.load.drivers.stream.outbox import Outbox
 from runner.load.drivers.stream.store import Store
 
@@ -82,7 +82,7 @@ class RedisBackend(Backend):
                     break
                 position = records[-1][0] + 1
             if not records and not await self._client.exists(stream):
-                raise Missing
+                raise NoSuchStream
         return records
 
     async def subscribe(self, stream: str, position: int) -> AsyncIterator[Sequence[Record]]:
@@ -91,7 +91,7 @@ class RedisBackend(Backend):
                 count = self._fitting(stream, DELIVERY_RECORDS)
                 reply = await self._client.xread({stream: _id(max(position - 1, 0))}, count, block=1000)
                 if not reply and not await self._client.exists(stream):
-                    raise Missing
+                    raise NoSuchStream
             if reply:
                 records = self._taken(stream, reply[0][1])
                 position = records[-1][0] + 1
@@ -101,7 +101,7 @@ class RedisBackend(Backend):
         with _translated():
             await self._client.xlen(stream)  # refuses a key that is not a stream
             if not await self._client.delete(stream):
-                raise Missing
+                raise NoSuchStream
 
     async def bounds(self, stream: str) -> tuple[int, int]:
         first = await self.read(stream, 0, 1)

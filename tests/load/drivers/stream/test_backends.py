@@ -9,7 +9,7 @@ import uuid
 import pytest
 from nats.aio.client import Client
 
-from runner.load.drivers.stream import Broken, Missing, StreamError, nats_backend
+from runner.load.drivers.stream import Broken, NoSuchStream, StreamError, nats_backend
 from tests.load.drivers.stream.stores import KINDS, Relay, Stores, everything, fetch, store_at
 from tests.support import eventually
 
@@ -91,9 +91,9 @@ def test_a_deleted_stream_is_missing(server):
         await backend.delete(stream)
         assert server.streams() == before - 1
         for call in (backend.bounds, backend.delete, lambda stream: backend.read(stream, 0, 1)):
-            with pytest.raises(Missing):
+            with pytest.raises(NoSuchStream):
                 await call(stream)
-        with pytest.raises(Missing):
+        with pytest.raises(NoSuchStream):
             await anext(backend.subscribe(stream, 0))
 
     on_a_stream(server, body)

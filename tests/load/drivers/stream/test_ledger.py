@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.load.drivers.stream.backend import Backend, Missing, StreamError
-from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, Findings, Payloads, Ranges, Tally, Written
+from runner.load.drivers.stream.backend import Backend, NoSuchStream, StreamError
+from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, AuditCounts, Auditor, Payloads, ProducerLog, Ranges
 from runner.load.drivers.stream.readback import read_back
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
@@ -40,11 +40,11 @@ def test_ranges_behave_as_a_set(first, second):
 @SEEDED
 @given(st.sets(st.integers(0, 19)), st.lists(st.integers(0, 19)))
 def test_findings_follow_their_definitions(acked, held):
-    tally = Tally({7: Written(20, both((n, 1) for n in acked)[0])}, PAYLOADS)
+    auditor = Auditor({7: ProducerLog(20, both((n, 1) for n in acked)[0])}, PAYLOADS)
     for number in held:
-        tally.add(PAYLOADS.make(7, number))
+        auditor.add(PAYLOADS.make(7, number))
     firsts = list(dict.fromkeys(held))
-    assert asdict(tally.findings()) == {
+    assert asdict(auditor.findings()) == {
         "acked": len(acked),
         "lost": len(acked - set(held)),
         "duplicated": sum(count > 1 for count in Counter(held).values()),
@@ -56,19 +56,21 @@ def test_findings_follow_their_definitions(acked, held):
 
 
 def test_a_record_that_was_changed_is_corrupt_and_its_original_lost():
-    tally = Tally({7: Written(1, Ranges([0, 1]))}, PAYLOADS)
+    auditor = Auditor({7: ProducerLog(1, Ranges([0, 1]))}, PAYLOADS)
     good = PAYLOADS.make(7, 0)
     for data in (good[:-1] + bytes([good[-1] ^ 1]), good[:-1], b"", PAYLOADS.make(8, 0), PAYLOADS.make(7, 1)):
-        tally.add(data)
-    assert (tally.findings().corrupt, tally.findings().lost) == (5, 1)
+        auditor.add(data)
+    assert (auditor.findings().corrupt, auditor.findings().lost) == (5, 1)
 
 
 def findings(written, held):
     """`written` is (issued, edges of the acknowledged) by producer, and `held` is (producer, number) in order."""
-    tally = Tally({producer: Written(issued, Ranges(edges)) for producer, (issued, edges) in written.items()}, PAYLOADS)
+    auditor = Auditor(
+        {producer: ProducerLog(issued, Ranges(edges)) for producer, (issued, edges) in written.items()}, PAYLOADS
+    )
     for name in held:
-        tally.add(PAYLOADS.make(*name))
-    return tally.findings()
+        auditor.add(PAYLOADS.make(*name))
+    return auditor.findings()
 
 
 @pytest.mark.parametrize(
@@ -92,12 +94,12 @@ def findings(written, held):
 def test_each_way_to_go_wrong(held, expected):
     """Five records were issued, and the first three acknowledged."""
     found = findings({7: (5, [0, 3])}, [(7, number) for number in held])
-    assert found == Findings(acked=3, records=len(held), **expected)
+    assert found == AuditCounts(acked=3, records=len(held), **expected)
 
 
 def test_producers_are_summed_and_each_has_its_own_order():
     held = [(producer, number) for producer in (1, 2) for number in (1, 0, 0, 3)]
-    assert findings({1: (4, [0, 3]), 2: (4, [0, 3])}, held) == Findings(
+    assert findings({1: (4, [0, 3]), 2: (4, [0, 3])}, held) == AuditCounts(
         acked=6, lost=2, duplicated=2, reordered=2, unacked_present=2, records=8
     )
 
@@ -105,7 +107,7 @@ def test_producers_are_summed_and_each_has_its_own_order():
 @pytest.mark.parametrize("issued", [2**32 - 1, 2**32, 2**40])
 def test_numbers_beyond_32_bits(issued):
     last = (7, issued - 1)
-    assert findings({7: (issued, [0, issued])}, [last, last]) == Findings(
+    assert findings({7: (issued, [0, issued])}, [last, last]) == AuditCounts(
         acked=issued, lost=issued - 1, duplicated=1, records=2
     )
 
@@ -125,10 +127,10 @@ def test_a_record_has_its_size_and_names_itself(size):
 
 def test_a_change_to_any_byte_is_noticed():
     good = PAYLOADS.make(7, 3)
-    tally = Tally({7: Written(2**31)}, PAYLOADS)
+    auditor = Auditor({7: ProducerLog(2**31)}, PAYLOADS)
     for index in range(len(good)):
-        tally.add(good[:index] + bytes([good[index] ^ 1]) + good[index + 1 :])
-    assert tally.findings() == Findings(corrupt=40, records=40)
+        auditor.add(good[:index] + bytes([good[index] ^ 1]) + good[index + 1 :])
+    assert auditor.findings() == AuditCounts(corrupt=40, records=40)
     assert PAYLOADS.identify(good + b"x") is None
     assert Payloads(40, seed=2).identify(good) is None
 
@@ -166,7 +168,7 @@ class Held(Backend):
 
     async def bounds(self, stream):
         if stream != "s":
-            raise Missing
+            raise NoSuchStream
         return self.records[0][0] if self.records else self.end, self.end
 
     async def read(self, stream, position, limit):
@@ -176,20 +178,20 @@ class Held(Backend):
 
 
 def audited(backend, stream="s", size=40):
-    tally = Tally({7: Written(5, Ranges([0, 5]))}, PAYLOADS)
-    present = asyncio.run(read_back(Appended(Impatient(), size, 1, {}), backend, stream, tally))
-    return present, tally.findings()
+    auditor = Auditor({7: ProducerLog(5, Ranges([0, 5]))}, PAYLOADS)
+    present = asyncio.run(read_back(Appended(Impatient(), size, 1, {}), backend, stream, auditor))
+    return present, auditor.findings()
 
 
 def test_every_record_is_read_back_once_over_gaps_and_short_pages():
     backend = Held([3, 4, 5, 90, 91], end=92)
-    assert audited(backend) == (True, Findings(acked=5, records=5))
+    assert audited(backend) == (True, AuditCounts(acked=5, records=5))
     assert [position for position, _ in backend.reads] == [3, 5, 91]
 
 
 def test_an_empty_or_missing_stream_has_lost_everything():
-    assert audited(Held([], end=9)) == (True, Findings(acked=5, lost=5))
-    assert audited(Held([0], end=1), stream="other") == (False, Findings(acked=5, lost=5))
+    assert audited(Held([], end=9)) == (True, AuditCounts(acked=5, lost=5))
+    assert audited(Held([0], end=1), stream="other") == (False, AuditCounts(acked=5, lost=5))
 
 
 def test_what_cannot_be_read_is_an_error_and_no_loss():

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runner.load.drivers.stream import Broken, Missing, StreamError
+from runner.load.drivers.stream import Broken, NoSuchStream, StreamError
 from runner.load.drivers.stream.grpc_backend import _records
 from tests.load.drivers.stream.stores import STAR, Relay, everything, store_at
 from tests.support import ROOT
@@ -51,7 +51,7 @@ def test_retries_end_with_the_budget_and_a_lost_stream_is_permanent(stores):
         assert not isinstance(caught.value, Broken)
         star.start().ready()
         await store_at(star.addr).patiently(lambda: backend.create("other", "standard"))
-        with pytest.raises(Missing):
+        with pytest.raises(NoSuchStream):
             await store_at(star.addr).patiently(lambda: backend.append(stream, [b"x"]))
 
     run(star.addr, body, budget_s=0.5)
