@@ -1,9 +1,11 @@
 """The `runner` command. A subcommand's module is imported when it is used, so that each starts fast."""
 
+import gc
 import importlib
 import os
 import signal
 import sys
+from types import ModuleType
 
 import click
 
@@ -13,6 +15,16 @@ from runner.cli.starting import nothing_to_undo
 from runner.spec.problems import BadInput
 
 COMMANDS = ("run", "validate", "report", "compare", "cleanup", "stream", "list", "init", "schema", "manifest")
+
+
+def _import_for_good(module: str) -> ModuleType:
+    """What an import makes is never garbage. Searching it, now and again at exit, would take a sixth of `validate`."""
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Commands(click.Group):
@@ -28,7 +40,7 @@ class Commands(click.Group):
             hint = f"; to run a scenario: runner run {name}" if os.path.exists(name) else suggest(name, COMMANDS)
             raise click.UsageError(f"there is no command '{name}'{hint}", ctx)
         with nothing_to_undo():
-            command: click.Command = importlib.import_module(f"runner.cli.{name}").command
+            command: click.Command = _import_for_good(f"runner.cli.{name}").command
         return command
 
 

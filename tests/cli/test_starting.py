@@ -1,9 +1,12 @@
+import gc
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
+from runner.cli.commands import runner
 from tests.support import RUNNER
 
 # Sends Ctrl-C as a module is imported. Python drops an exception in `__del__`, as in the import lock's own callback.
@@ -65,3 +68,13 @@ def interrupted(cli, monkeypatch, moment, *command):
     monkeypatch.setenv("AT", moment)
     command = ["env", "--default-signal=INT", *command]  # A shell's background job starts with it ignored.
     return subprocess.run(command, cwd=cli.folder, capture_output=True, text=True)
+
+
+def test_the_collector_skips_what_a_command_imports_and_then_works_again():
+    gc.unfreeze()
+    try:
+        runner.get_command(click.Context(runner), "validate")
+        assert gc.get_freeze_count() > 0
+        assert gc.isenabled()
+    finally:
+        gc.unfreeze()
