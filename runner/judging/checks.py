@@ -1,27 +1,39 @@
 """From an assertion and the values in scope to a verdict."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to_text
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
 from runner.expr.values import is_list
+from runner.judging.evidence import gather
 from runner.masking.secrets import CUT, MASK, current_secrets
+from runner.results.evidence import Evidence
 from runner.results.records import Check
-from runner.results.secrets import Data
+from runner.results.secrets import Data, Written
 from runner.spec.nodes import listed, position
+
+Assertion = Mapping[str, object]  # `that`, and perhaps `name` and `known_gap`
 
 _SHOWN_ITEMS = 10
 _SHOWN_CHARACTERS = 300
 
 
-def assertions(value: Any) -> list[Mapping[str, Any]]:
+@dataclass
+class JudgedCheck(Check):
+    """A check on its way to the journal, which keeps its `evidence`. results.json does not."""
+
+    evidence: Evidence | None = None
+
+
+def assertions(value: object) -> list[Assertion]:
     """What stands under `assert` or `gate`, each in the long form."""
     return [item if isinstance(item, Mapping) else {"that": item} for item in listed(value)]
 
 
-def unjudged(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) -> Check:
+def unjudged(assertion: Assertion, scope: Scope, *, gate: bool = False) -> Check:
     """The check as it is listed when it never runs."""
     that = " ".join(bare(assertion["that"]).source.split())
     try:
@@ -32,10 +44,17 @@ def unjudged(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) 
     return Check(name or that, that, "skipped", gate=gate, where=f"{where.file.name}:{where.line}" if where else None)
 
 
-def judge(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) -> tuple[Check, ExprError | None]:
+def judge(assertion: Assertion, scope: Scope, *, gate: bool = False) -> tuple[JudgedCheck, ExprError | None]:
     """The check, and what kept it from being true or false. Only a NoData is an ordinary outcome."""
-    check = unjudged(assertion, scope, gate=gate)
-    observed: dict[str, Any] = {}
+    check = JudgedCheck(**vars(unjudged(assertion, scope, gate=gate)))
+    obstacle = decide(check, assertion, scope)
+    check.evidence = gather(assertion, scope)
+    return check, obstacle
+
+
+def decide(check: Check, assertion: Assertion, scope: Scope) -> ExprError | None:
+    """Give an unjudged check its verdict and what it read."""
+    observed: dict[str, object] = {}
     obstacle = None
     try:
         gap = render(assertion.get("known_gap"), scope)
@@ -48,15 +67,29 @@ def judge(assertion: Mapping[str, Any], scope: Scope, *, gate: bool = False) -> 
         check.verdict = "no_data" if isinstance(error, NoData) else "fail"
         check.reason, obstacle = str(error), error.at(assertion["that"])
     check.observed = {label: _shortened(value) for label, value in observed.items()}
-    return check, obstacle
+    return obstacle
 
 
-def as_event(check: Check) -> dict[str, Any]:
-    """The check for the journal, which masks what it read as users' data."""
-    return vars(check) | {"observed": Data(check.observed)}
+def conceal(check: JudgedCheck, obstacle: ExprError | None) -> ExprError | None:
+    """For a step with `secret: true`: take all that it read out of the check. Gives the obstacle without it too."""
+    check.observed, check.evidence = dict.fromkeys(check.observed, MASK), {"secret": True}
+    if obstacle is None:
+        return None
+    check.reason = "it could not be computed from the secret value"
+    concealed = type(obstacle)(check.reason)
+    concealed.where = obstacle.where
+    return concealed
 
 
-def _shortened(value: Any, depth: int = 0) -> Any:
+def as_event(check: Check) -> dict[str, object]:
+    """The check for the journal, which masks what it read as users' data. Its evidence holds no secret."""
+    event = vars(check) | {"observed": Data(check.observed)}
+    if isinstance(check, JudgedCheck):
+        event["evidence"] = Written(check.evidence)
+    return event
+
+
+def _shortened(value: Any, depth: int = 0) -> object:
     if isinstance(value, str):
         text = current_secrets().mask(value)  # before it is cut, so that no half of a secret is left
         return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + CUT
@@ -70,4 +103,5 @@ def _shortened(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping):
         shown = {key: _shortened(item, depth + 1) for key, item in islice(shown_items(value), _SHOWN_ITEMS)}
         return shown | ({"…": f"{more:,} more"} if more > 0 else {})
-    return [_shortened(item, depth + 1) for item in islice(value, _SHOWN_ITEMS)] + [f"… {more:,} more"] * (more > 0)
+    items = [_shortened(item, depth + 1) for item in islice(value, _SHOWN_ITEMS)]
+    return [*items, f"… {more:,} more"] if more > 0 else items

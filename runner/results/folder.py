@@ -61,12 +61,12 @@ class RunFolder:
                 return True
         return False
 
-    def read(self) -> History:
+    def read(self, *, with_evidence: bool = False) -> History:
         """Everything that the journal holds, also when its runner crashed."""
         if not self.journal.is_file():
             raise BadInput(f"{self.path} is not a run folder: it has no events.jsonl")
         live = self.is_live()
-        history = History()
+        history = History(with_evidence=with_evidence)
         with self.journal.open("rb") as file:
             for n, line in enumerate(file, 1):
                 if line.endswith(b"\n"):

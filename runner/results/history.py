@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, get_args
 
 from runner.expr.bounds import Side
+from runner.results.evidence import Evidence
 from runner.results.migration import guessed_bound
 from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results, RunStatus, Verdict
 
@@ -51,13 +52,30 @@ def _moved(attempt: Cell, kept: str | None) -> Cell:
 
 @dataclass
 class History:
-    """Beside the results: `identity`, which a resumed run must match, and the deferred steps not yet done."""
+    """Beside the results: `identity`, which a resumed run must match, and the deferred steps not yet done.
+
+    The checks' evidence is kept only when it is asked for, since it can be far larger than all the rest.
+    """
 
     results: Results = field(default_factory=Results)
     identity: dict[str, Any] = field(default_factory=dict)
     deferred: dict[str, Event] = field(default_factory=dict)
     finished: set[str] = field(default_factory=set)
     cells: dict[str, Cell] = field(default_factory=dict)
+    with_evidence: bool = False
+    _evidence: dict[int, tuple[Check, Evidence]] = field(default_factory=dict)  # holding a check keeps its id its own
+
+    def evidence_for(self, check: Check) -> Evidence | None:
+        """What one of these results' checks needs to be judged again, if the journal has it."""
+        assert self.with_evidence
+        found = self._evidence.get(id(check))
+        return found[1] if found else None
+
+    def _check(self, event: Event) -> Check:
+        check = Check(**_known(Check, event))
+        if self.with_evidence and event.get("evidence"):
+            self._evidence[id(check)] = check, event["evidence"]
+        return check
 
     def apply(self, event: Event) -> None:
         match event["event"]:
@@ -71,7 +89,7 @@ class History:
             case "conditions":
                 self.results.conditions |= event["conditions"]
             case "judged":
-                self.results.checks += [Check(**_known(Check, check)) for check in event["checks"]]
+                self.results.checks += map(self._check, event["checks"])
                 self.results.comparisons = event["comparisons"]
             case "deferred":
                 self.deferred[event["id"]] = event
@@ -116,7 +134,7 @@ class History:
                 if "result" in event:
                     cell.steps[event["name"]] = event["result"]
             case "check":
-                check = Check(**_known(Check, event))
+                check = self._check(event)
                 cell.checks.append(check)
                 if cell.key in (SETUP, TEARDOWN):
                     self.results.checks.append(check)

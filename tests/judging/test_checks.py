@@ -1,10 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from runner.expr import ExprError, NoData
 from runner.expr.marks import Mark, Marked, MarkedDict, MarkedList
-from runner.judging.checks import as_event, assertions, judge, unjudged
+from runner.judging.checks import JudgedCheck, as_event, assertions, judge, unjudged
 from runner.masking.secrets import Secrets
 from runner.results.records import Check
 from runner.spec.nodes import Text
@@ -48,7 +49,7 @@ def test_verdicts(that, gap, verdict, failed, obstacle):
 
 def test_a_check_is_named_and_placed():
     assertion = {"that": written("n  >\n 1"), "name": "n is ${{ n }} and ${{ pw }}"}
-    assert judge(assertion, SCOPE, gate=True)[0] == Check(
+    assert replace(judge(assertion, SCOPE, gate=True)[0], evidence=None) == JudgedCheck(
         "n is 3 and ***", "n > 1", "pass", {"n": 3}, gate=True, where="s.yaml:7"
     )
     assert unjudged({"that": "n > 1"}, {}) == Check("n > 1", "n > 1", "skipped")

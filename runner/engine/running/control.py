@@ -22,7 +22,7 @@ from runner.expr.template import render_marked
 from runner.expr.values import brief, kind
 from runner.judging.assertions import complaint
 from runner.judging.cell import Trouble
-from runner.judging.checks import as_event, assertions, judge
+from runner.judging.checks import as_event, assertions, conceal, judge
 from runner.masking.secrets import MASK
 from runner.results.failures import Failure
 from runner.results.secrets import Own
@@ -66,9 +66,7 @@ def _judge(ctx: StepContext, assertion: Mapping[str, Any], *, gate: bool) -> Non
     if isinstance(obstacle, NeverRan) and ctx.late:
         check.verdict = "skipped"
     if ctx.secret:
-        check.observed = dict.fromkeys(check.observed, MASK)
-        check.reason = check.reason and "it could not be computed from the secret value"
-        obstacle = obstacle and type(obstacle)(check.reason).at(assertion["that"])
+        obstacle = conceal(check, obstacle)
     ctx.write("check", **as_event(check))
     if obstacle and not isinstance(obstacle, NoData):
         ctx.cell.end(trouble_of(obstacle))
