@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runner.clients.channels import host_and_port, is_unix
 from runner.expr import ExprError, has_expression, to_text
@@ -22,7 +22,7 @@ _RESERVED = frozenset(
 )
 
 
-def targets_of(value: Any, folder: Path) -> list[str]:
+def targets_of(value: object, folder: Path) -> list[str]:
     """An evaluated `target` as a list of addresses. Raises ExprError."""
     return [_target(to_text(one).strip(), folder) for one in (value if is_list(value) else [value])]
 
@@ -35,12 +35,12 @@ def _target(target: str, folder: Path) -> str:
     return target
 
 
-def accepted_in(call: Mapping[str, Any]) -> frozenset[str]:
+def accepted_in(call: Mapping[str, object]) -> frozenset[str]:
     """The names of the statuses that are a success."""
     return frozenset(listed(call.get("ok", "OK")))
 
 
-def description_in(call: Mapping[str, Any], folder: Path) -> bytes | None:
+def description_in(call: Mapping[str, object], folder: Path) -> bytes | None:
     """What an evaluated call's `proto` or `protoset` describes, or None if the server is to be asked."""
     from runner.clients.descriptors import compile_protos, read_protoset
 
@@ -62,7 +62,7 @@ def metadata_key(name: str) -> str:
     return key
 
 
-def metadata_value(key: str, value: Any) -> str | bytes:
+def metadata_value(key: str, value: object) -> str | bytes:
     """The value is never quoted in a complaint, since it is often a token."""
     if key.endswith("-bin"):
         return value if isinstance(value, bytes) else to_text(value).encode()
@@ -72,13 +72,13 @@ def metadata_value(key: str, value: Any) -> str | bytes:
     return text
 
 
-def metadata_of(values: Mapping[str, Any] | None) -> tuple[tuple[str, str | bytes], ...]:
+def metadata_of(values: Mapping[str, object] | None) -> tuple[tuple[str, str | bytes], ...]:
     """Evaluated `metadata` as grpcio takes it."""
     pairs = [(metadata_key(name), value) for name, value in (values or {}).items()]
     return tuple((key, metadata_value(key, value)) for key, value in pairs)
 
 
-def requests_of(message: Any, *, client_streams: bool) -> list[Any]:
+def requests_of(message: object, *, client_streams: bool) -> list[object]:
     """`message` as the list of what one call sends."""
     if not is_list(message):
         return [{} if message is None else message]
@@ -87,7 +87,7 @@ def requests_of(message: Any, *, client_streams: bool) -> list[Any]:
     return list(message)
 
 
-def check_call(node: Mapping[str, Any], names: Names) -> "Method | None":
+def check_call(node: Mapping[str, object], names: Names) -> "Method | None":
     """Report what is wrong in a call as written, and give its method if that can be known.
 
     Expressions are the caller's to check, with `names.text`.
@@ -103,8 +103,8 @@ def check_call(node: Mapping[str, Any], names: Names) -> "Method | None":
         if (known := names.known(target)) is not UNKNOWN:
             with names.reporting(target):
                 targets_of(known, names.folder)
-    if isinstance(node.get("metadata"), Mapping):
-        for name, value in node["metadata"].items():
+    if isinstance(metadata := node.get("metadata"), Mapping):
+        for name, value in metadata.items():
             with names.reporting(name):
                 if (known := names.known(name)) is UNKNOWN:
                     continue
@@ -114,7 +114,7 @@ def check_call(node: Mapping[str, Any], names: Names) -> "Method | None":
     return _check_method(node, names)
 
 
-def _check_method(node: Mapping[str, Any], names: Names) -> "Method | None":
+def _check_method(node: Mapping[str, object], names: Names) -> "Method | None":
     call = names.known(node.get("call"))
     files = names.known({key: node[key] for key in _DESCRIPTION_KEYS if key in node})
     if not isinstance(call, str):
@@ -140,7 +140,7 @@ def _check_method(node: Mapping[str, Any], names: Names) -> "Method | None":
     return None
 
 
-def _made_later(files: Mapping[str, Any], names: Names) -> bool:
+def _made_later(files: Mapping[str, object], names: Names) -> bool:
     """Whether a file is absent that an earlier step may write."""
     written = [to_text(one) for key in ("proto", "protoset") for one in listed(files.get(key))]
     roots = [names.folder / to_text(one) for one in ("", *listed(files.get("import_paths")))]

@@ -5,12 +5,15 @@ import contextlib
 import ssl
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING
 
 from runner.clients.dial import dial
 from runner.clients.tls import Tls
 from runner.expr import ExprError
 from runner.expr.values import brief
+
+if TYPE_CHECKING:
+    import grpc
 
 MAX_METADATA_BYTES = 1 << 20
 CONNECT_TIMEOUT_S = 10.0
@@ -46,8 +49,10 @@ def host_and_port(target: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-async def open_channel(target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False) -> Any:
-    """A `grpc.aio.Channel`, which connects at its first call. The caller closes it.
+async def open_channel(
+    target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False
+) -> "grpc.aio.Channel":
+    """A channel that connects at its first call. The caller closes it.
 
     With `verify: false` the server is contacted at once, and OSError says that it could not be reached or trusted.
     With `move`, a call that the server turns away unprocessed (GOAWAY, REFUSED_STREAM) is made once more.
@@ -67,13 +72,13 @@ async def open_channel(target: str, tls: Tls | None = None, *, max_reply_bytes: 
     return grpc.aio.secure_channel(address, tls.credentials(), list(options.items()))
 
 
-def status_name(error: Any) -> str:
-    """The status of a `grpc.RpcError`, as in `UNAVAILABLE`."""
+def status_name(error: "grpc.RpcError") -> str:
+    """The status, as in `UNAVAILABLE`."""
     return str(error.code().name)
 
 
-def explain(error: Any) -> str:
-    """A `grpc.RpcError` in one line."""
+def explain(error: "grpc.RpcError") -> str:
+    """The status and its details, in one line."""
     return f"{status_name(error)}: {error.details()}" if error.details() else status_name(error)
 
 

@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError, Message
 
 from runner.expr import ExprError
 from runner.expr.errors import suggest
@@ -23,11 +23,9 @@ _WELL_KNOWN = ("any", "descriptor", "duration", "empty", "field_mask", "struct",
 
 @dataclass(frozen=True)
 class Method:
-    """`request` and `reply` are message classes."""
-
     path: str
-    request: Any
-    reply: Any
+    request: type[Message]
+    reply: type[Message]
     client_streams: bool
     server_streams: bool
 
@@ -58,7 +56,7 @@ class Api:
         request, reply = map(message_factory.GetMessageClass, (found.input_type, found.output_type))
         return Method(f"/{service}/{name}", request, reply, found.client_streaming, found.server_streaming)
 
-    def message(self, name: str) -> Any:
+    def message(self, name: str) -> type[Message]:
         """The class of the message with this full name."""
         try:
             return message_factory.GetMessageClass(self._pool.FindMessageTypeByName(name))
@@ -95,18 +93,18 @@ def no_service(service: str, known: Iterable[str]) -> str:
     return f"there is no gRPC service '{service}'{hint}"
 
 
-def files_in(description: bytes) -> list[Any]:
+def files_in(description: bytes) -> list[FileDescriptorProto]:
     return list(descriptor_pb2.FileDescriptorSet.FromString(description).file)
 
 
-def description_of(files: Iterable[Any]) -> bytes:
+def description_of(files: Iterable[FileDescriptorProto]) -> bytes:
     return descriptor_pb2.FileDescriptorSet(file=files).SerializeToString()
 
 
-def well_known_files() -> dict[str, Any]:
+def well_known_files() -> dict[str, FileDescriptorProto]:
     """Always at hand, since an Any may hold one of their types without an import."""
     files = [importlib.import_module(f"google.protobuf.{name}_pb2").DESCRIPTOR for name in _WELL_KNOWN]
-    return {file.name: descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb) for file in files}
+    return {file.name: FileDescriptorProto.FromString(file.serialized_pb) for file in files}
 
 
 def read_protoset(path: Path) -> bytes:

@@ -9,11 +9,10 @@ from asyncio.staggered import staggered_race
 from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 HEAD_START_S = 0.2  # of each address over the next, as in curl
 
-Address = tuple[socket.AddressFamily, tuple[Any, ...]]
+Address = tuple[socket.AddressFamily, tuple[str | int | bytes, ...]]
 
 
 async def dial(host: str, port: int, preferred: str | None = None) -> tuple[socket.socket, str]:
@@ -22,7 +21,7 @@ async def dial(host: str, port: int, preferred: str | None = None) -> tuple[sock
     addresses = _alternating([(each[0], each[4]) for each in found])
     addresses.sort(key=lambda address: address[1][0] != preferred)
     connected: list[socket.socket] = []
-    winner: Any = None
+    winner: socket.socket | None = None
     attempts = [partial(_attempt, address, connected) for address in addresses]
     try:
         winner, index, errors = await staggered_race(attempts, HEAD_START_S)
@@ -30,7 +29,7 @@ async def dial(host: str, port: int, preferred: str | None = None) -> tuple[sock
         for sock in connected:
             if sock is not winner:  # a second that connected in the same instant
                 sock.close()
-    if index is None:
+    if winner is None or index is None:
         # A name with an IPv6 address, on a machine without IPv6, has not run out of sockets.
         failures = [error for error in errors if error]
         raise next((error for error in failures if isinstance(error, ConnectionError)), failures[-1])

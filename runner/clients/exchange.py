@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import grpc
 
@@ -19,14 +18,16 @@ class NoReply(Exception):
 class Exchange:
     """A method on a channel."""
 
-    def __init__(self, channel: Any, path: str, *, client_streams: bool = False, server_streams: bool = False) -> None:
+    def __init__(
+        self, channel: grpc.aio.Channel, path: str, *, client_streams: bool = False, server_streams: bool = False
+    ) -> None:
         self._client_streams, self._server_streams = client_streams, server_streams
         shape = "_".join("stream" if streams else "unary" for streams in (client_streams, server_streams))
         self._start = getattr(channel, shape)(path)
 
     async def __call__(
         self, requests: Sequence[bytes], take: Callable[[bytes], None], metadata: Metadata, timeout_s: float | None
-    ) -> Any:
+    ) -> grpc.aio.Call:
         """Give each reply to `take`, and return the finished call. Raises `grpc.RpcError` or NoReply."""
         if self._client_streams:
             call = self._start(metadata=metadata, timeout=timeout_s)
@@ -48,7 +49,7 @@ class Exchange:
         return call
 
 
-async def _write(call: Any, requests: Sequence[bytes]) -> None:
+async def _write(call: grpc.aio.StreamUnaryCall | grpc.aio.StreamStreamCall, requests: Sequence[bytes]) -> None:
     """A server may end the call before it has read everything: its status is the outcome, not the failed write."""
     with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
         for request in requests:

@@ -5,15 +5,23 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor import FieldDescriptor as Field
-from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.message import DecodeError, EncodeError, Message
 
 from runner.expr import ExprError, has_expression, number, seconds, to_text
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list, is_number, kind, present
+
+if TYPE_CHECKING:
+    from google._upb import _message as compiled
+    from google.protobuf import descriptor as pure
+
+    # protobuf has two implementations, whose descriptors have no common base.
+    Descriptor = pure.Descriptor | compiled.Descriptor
+    FieldDescriptor = pure.FieldDescriptor | compiled.FieldDescriptor
 
 ANY = "google.protobuf.Any"
 TYPE_KEY = "@type"
@@ -28,26 +36,26 @@ _NOT_FINITE = re.compile(r"\.?nan|[-+]?\.?inf(inity)?", re.IGNORECASE)  # as JSO
 _FLOATS = (Field.TYPE_DOUBLE, Field.TYPE_FLOAT)
 
 
-def build(message_class: Any, data: Any) -> Any:
+def build(message_class: type[Message], data: object) -> Message:
     """The message that evaluated `data` describes. Raises ExprError."""
     message = message_class()
     _Filler(skip_expressions=False).message(message, data, "message")
     return message
 
 
-def serialise(message_class: Any, data: Any) -> bytes:
+def serialise(message_class: type[Message], data: object) -> bytes:
     try:
         return bytes(build(message_class, data).SerializeToString())
     except EncodeError as error:  # a required field of proto2
         raise ExprError(str(error)) from None
 
 
-def check(message_class: Any, data: Any) -> None:
+def check(message_class: type[Message], data: object) -> None:
     """Raise ExprError for what is wrong in `data` as written, whatever its expressions will give."""
     _Filler(skip_expressions=True).message(message_class(), data, "message")
 
 
-def field_named(descriptor: Any, key: str) -> Any:
+def field_named(descriptor: "Descriptor", key: str) -> "FieldDescriptor":
     """The field, by its name in the .proto file or in JSON."""
     found = descriptor.fields_by_name.get(key) or next((f for f in descriptor.fields if f.json_name == key), None)
     if found is None:
@@ -55,24 +63,29 @@ def field_named(descriptor: Any, key: str) -> Any:
     return found
 
 
-def is_repeated(field: Any) -> bool:
-    return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == Field.LABEL_REPEATED)
+def is_repeated(field: "FieldDescriptor") -> bool:
+    if hasattr(field, "is_repeated"):
+        return bool(field.is_repeated)
+    return getattr(field, "label", None) == Field.LABEL_REPEATED  # an older protobuf has only this
 
 
-def has_own_form(descriptor: Any) -> bool:
+def has_own_form(descriptor: "Descriptor") -> bool:
     """Whether the message is written as something other than a mapping of its fields."""
     return descriptor.full_name in (ANY, _DURATION, *_AS_JSON) or _is_wrapper(descriptor)
 
 
-def packed_types(data: Any) -> Iterator[str]:
+def packed_types(data: object) -> Iterator[str]:
     """The types that `data` names under `@type`."""
-    if isinstance(data, Mapping) and isinstance(data.get(TYPE_KEY), str):
-        yield data[TYPE_KEY].rpartition("/")[2]
-    for item in data.values() if isinstance(data, Mapping) else data if is_list(data) else ():
-        yield from packed_types(item)
+    if isinstance(data, Mapping):
+        if isinstance(data.get(TYPE_KEY), str):
+            yield data[TYPE_KEY].rpartition("/")[2]
+        data = list(data.values())
+    if is_list(data):
+        for item in data:
+            yield from packed_types(item)
 
 
-def scalar(field: Any, value: Any, place: str) -> Any:
+def scalar(field: "FieldDescriptor", value: object, place: str) -> bool | float | str | bytes:
     """`value` as the Python type that the field takes."""
     if field.type in _FLOATS and isinstance(value, float | str) and _NOT_FINITE.fullmatch(str(value)):
         return float(str(value).replace(".", ""))
@@ -90,7 +103,7 @@ def scalar(field: Any, value: Any, place: str) -> Any:
             raise ExprError(f"`{place}` must be true or false, not {brief(value)}")
         return value in (True, "true")
     found = number(value) if isinstance(value, str) else value
-    if field.type == Field.TYPE_ENUM and not is_number(found):
+    if field.enum_type and not is_number(found):
         names = field.enum_type.values_by_name
         if not isinstance(value, str) or value not in names:
             raise ExprError(f"`{place}` cannot be {brief(value)}{suggest(str(value), names)}")
@@ -105,27 +118,27 @@ def scalar(field: Any, value: Any, place: str) -> Any:
     raise ExprError(f"`{place}` must be a {'' if field.type in _FLOATS else 'whole '}number, not {brief(value)}")
 
 
-def _hint_json(field: Any) -> str:
+def _hint_json(field: "FieldDescriptor") -> str:
     return ": add `| tojson` to send it as text" if field.type in (Field.TYPE_BYTES, Field.TYPE_STRING) else ""
 
 
-def _is_wrapper(descriptor: Any) -> bool:
+def _is_wrapper(descriptor: "Descriptor") -> bool:
     return bool(descriptor.file.name == "google/protobuf/wrappers.proto")
 
 
-def _is_map(field: Any) -> bool:
+def _is_map(field: "FieldDescriptor") -> bool:
     return field.message_type is not None and field.message_type.GetOptions().map_entry
 
 
-def _packed_class(message: Any, url: str) -> Any:
+def _packed_class(message: Message, url: str) -> type[Message] | None:
     try:
         found = message.DESCRIPTOR.file.pool.FindMessageTypeByName(url.rpartition("/")[2])
     except KeyError:
         return None
-    return message_factory.GetMessageClass(found)
+    return message_factory.GetMessageClass(cast("pure.Descriptor", found))
 
 
-def _nanoseconds(duration: Any) -> int:
+def _nanoseconds(duration: object) -> int:
     """A Duration may be negative, unlike the durations of a scenario, and has more digits than a float."""
     if isinstance(duration, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?s", duration):
         return round(Decimal(duration[:-1]).scaleb(9))
@@ -164,7 +177,7 @@ class _Filler:
         else:
             self._fields(message, data, place)
 
-    def _fields(self, message: Any, data: Mapping[str, Any], place: str) -> None:
+    def _fields(self, message: Message, data: Mapping[str, object], place: str) -> None:
         chosen: dict[str, str] = {}
         for key, value in data.items():
             if self._later(key):
@@ -180,11 +193,11 @@ class _Filler:
             except ExprError as error:
                 raise error.at(value).at(key) from None
 
-    def _field(self, message: Any, field: Any, value: Any, place: str) -> None:
+    def _field(self, message: Message, field: "FieldDescriptor", value: object, place: str) -> None:
         if self._later(value):
             return
         try:
-            if _is_map(field):
+            if field.message_type and _is_map(field):
                 self._entries(getattr(message, field.name), field.message_type, value, place)
             elif is_repeated(field):
                 self._items(getattr(message, field.name), field, value, place)
@@ -196,7 +209,7 @@ class _Filler:
         except (ValueError, OverflowError):
             raise ExprError(f"`{place}` cannot hold {brief(value)}: it is out of the field's range") from None
 
-    def _entries(self, entries: Any, entry_type: Any, data: Any, place: str) -> None:
+    def _entries(self, entries: Any, entry_type: "Descriptor", data: object, place: str) -> None:
         if not isinstance(data, Mapping):
             raise ExprError(f"`{place}` must be a mapping, not {kind(data)}")
         keys, values = entry_type.fields
@@ -208,7 +221,7 @@ class _Filler:
             elif not self._later(value):
                 entries[key] = scalar(values, value, f"{place}.{name}")
 
-    def _items(self, items: Any, field: Any, data: Any, place: str) -> None:
+    def _items(self, items: Any, field: "FieldDescriptor", data: object, place: str) -> None:
         if not is_list(data):
             raise ExprError(f"`{place}` is repeated, so it must be a list, not {kind(data)}")
         for index, value in enumerate(data):
@@ -217,7 +230,7 @@ class _Filler:
             elif not self._later(value):
                 items.append(scalar(field, value, f"{place}[{index}]"))
 
-    def _pack(self, message: Any, data: Mapping[str, Any], place: str) -> None:
+    def _pack(self, message: Any, data: Mapping[str, object], place: str) -> None:
         if self._later(data[TYPE_KEY]):
             return
         url = to_text(data[TYPE_KEY])
@@ -230,7 +243,7 @@ class _Filler:
         message.type_url = url if "/" in url else f"type.googleapis.com/{url}"
         message.value = packed.SerializePartialToString()
 
-    def _later(self, value: Any) -> bool:
+    def _later(self, value: object) -> bool:
         return self._skip_expressions and isinstance(value, str) and "${{" in value
 
 
@@ -252,7 +265,7 @@ def plain(message: Any, unknown: set[str] | None = None) -> Any:
         return _plain_value(descriptor.fields[0], message.value, unknown)
     if descriptor.full_name == ANY:
         return _unpacked(message, unknown)
-    data: dict[str, Any] = {}
+    data: dict[str, object] = {}
     for field in descriptor.fields:
         value = getattr(message, field.name)
         if _is_map(field):
@@ -273,7 +286,7 @@ def _json_path(mask: Any) -> str:
         return str(mask.paths[0])
 
 
-def _plain_json(message: Any) -> Any:
+def _plain_json(message: Any) -> object:
     """`json_format` refuses a NaN or an infinity anywhere in these."""
     if message.DESCRIPTOR.full_name == _STRUCT:
         return {key: _plain_json(message.fields[key]) for key in sorted(message.fields)}
@@ -300,10 +313,10 @@ def _plain_float(value: float) -> float:
     return value
 
 
-def _plain_value(field: Any, value: Any, unknown: set[str] | None) -> Any:
+def _plain_value(field: "FieldDescriptor", value: Any, unknown: set[str] | None) -> object:
     if field.message_type:
         return plain(value, unknown)
-    if field.type == Field.TYPE_ENUM and value in field.enum_type.values_by_number:
+    if field.enum_type and value in field.enum_type.values_by_number:
         return field.enum_type.values_by_number[value].name
     if field.type == Field.TYPE_FLOAT:
         return _plain_float(value)
@@ -315,7 +328,7 @@ def _plain_value(field: Any, value: Any, unknown: set[str] | None) -> Any:
     return value
 
 
-def _unpacked(message: Any, unknown: set[str] | None) -> dict[str, Any]:
+def _unpacked(message: Any, unknown: set[str] | None) -> dict[str, object]:
     packed_class = _packed_class(message, message.type_url)
     if packed_class is not None:
         try:

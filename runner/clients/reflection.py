@@ -1,7 +1,6 @@
 """A description fetched from the server itself."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import grpc
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -17,12 +16,12 @@ _VERSIONS = ("v1", "v1alpha")  # their messages are the same on the wire
 class Reflection:
     """Gathers files from one server. `grpc.RpcError` says that it could not be asked, ExprError that it said no."""
 
-    def __init__(self, channel: Any, metadata: Metadata, timeout_s: float) -> None:
+    def __init__(self, channel: grpc.aio.Channel, metadata: Metadata, timeout_s: float) -> None:
         self._channel = channel
         self._metadata = tuple(metadata)
         self._timeout_s = timeout_s
         self._versions = list(_VERSIONS)
-        self._files: dict[str, Any] = {}
+        self._files: dict[str, FileDescriptorProto] = {}
 
     @property
     def description(self) -> bytes:
@@ -59,7 +58,7 @@ class Reflection:
         self._files |= {file.name: file for file in files}
         return bool(files)
 
-    async def _ask(self, **question: str) -> Any:
+    async def _ask(self, **question: str) -> ServerReflectionResponse:
         while self._versions:
             call = self._channel.unary_stream(  # one question a stream, which on the wire is a short two-way stream
                 f"/grpc.reflection.{self._versions[0]}.ServerReflection/ServerReflectionInfo",

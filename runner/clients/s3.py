@@ -8,10 +8,14 @@ import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from runner.expr import ExprError, to_text
 from runner.spec.nodes import listed
+
+if TYPE_CHECKING:
+    from botocore.awsrequest import AWSRequest
+    from botocore.client import BaseClient
 
 DELETE_BATCH = 1000  # S3 refuses more in one call
 T = TypeVar("T")
@@ -51,7 +55,7 @@ class Location:
     secret_key: str = field(default="", repr=False)
 
     @classmethod
-    def of(cls, value: Mapping[str, Any]) -> "Location":
+    def of(cls, value: Mapping[str, object]) -> "Location":
         texts = {
             key: to_text(value.get(key, "")) for key in ("bucket", "endpoint", "region", "access_key", "secret_key")
         }
@@ -67,7 +71,7 @@ class Location:
     def __str__(self) -> str:
         return f"the bucket {self.bucket}" + (f" at {self.endpoint}" if self.endpoint else "")
 
-    def client(self, env: Mapping[str, str], **config: Any) -> Any:
+    def client(self, env: Mapping[str, str], **config: object) -> "BaseClient":
         """A boto3 client. `config` goes to botocore's Config."""
         import boto3
         import botocore.config
@@ -100,7 +104,7 @@ def without_login(endpoint: str) -> str:
     return re.sub(r"^(\w+://)?.*@", r"\1", endpoint)
 
 
-def _drop_expect(request: Any, **_: object) -> None:
+def _drop_expect(request: "AWSRequest", **_: object) -> None:
     """With `Expect: 100-continue`, a body waits a round trip for the server's permission."""
     del request.headers["Expect"]
 
@@ -111,7 +115,7 @@ def _add_content_md5(params: dict[str, Any], **_: object) -> None:
     params["headers"]["Content-MD5"] = base64.b64encode(digest).decode()
 
 
-def prefixes(value: Any) -> list[str]:
+def prefixes(value: object) -> list[str]:
     """The prefixes, less any that lies under another, so that no key is met twice."""
     texts = sorted({to_text(item) for item in listed(value)})
     if not texts or not all(text.strip().strip("/") for text in texts):
@@ -136,6 +140,11 @@ def explained(error: Exception, doing: str) -> S3Error:
     return S3Error(f"cannot {doing}: {' '.join(text.split())}{hint}", kind)
 
 
+class ListedObject(TypedDict):
+    Key: str
+    Size: int
+
+
 class Bucket:
     """Housekeeping, which is not measured, and so may retry. Every method raises S3Error and can be cancelled."""
 
@@ -158,8 +167,8 @@ class Bucket:
             if error.kind != "BucketAlreadyOwnedByYou":
                 raise
 
-    async def pages(self, prefix: str) -> AsyncIterator[list[dict[str, Any]]]:
-        """The objects under a prefix, each with its `Key` and `Size`."""
+    async def pages(self, prefix: str) -> AsyncIterator[list[ListedObject]]:
+        """The objects under a prefix."""
         onward: dict[str, str] = {}
         while True:
             page = await self._call("list", "list_objects_v2", Prefix=prefix, **onward)
@@ -191,7 +200,7 @@ class Bucket:
         if self._client:
             self._client.close()
 
-    async def _call(self, verb: str, operation: str, **arguments: Any) -> dict[str, Any]:
+    async def _call(self, verb: str, operation: str, **arguments: object) -> dict[str, Any]:
         def call() -> dict[str, Any]:
             from botocore.exceptions import BotoCoreError, ClientError
 

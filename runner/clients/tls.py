@@ -5,10 +5,13 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from runner.expr import ExprError, to_text
 from runner.spec.nodes import folder_of
+
+if TYPE_CHECKING:
+    import grpc
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Tls:
     verify: bool = True
 
     @classmethod
-    def read(cls, value: Any, folder: Path) -> "Tls | None":
+    def read(cls, value: object, folder: Path) -> "Tls | None":
         """The settings for an evaluated `tls` value, or None if it is absent or false. Raises ExprError."""
         if not isinstance(value, Mapping):
             return cls() if value else None
@@ -58,8 +61,8 @@ class Tls:
             context.set_alpn_protocols(list(alpn))
         return context
 
-    def credentials(self) -> Any:
-        """`grpc.ChannelCredentials`. They always verify: clients.channels deals with `verify` and `server_name`."""
+    def credentials(self) -> "grpc.ChannelCredentials":
+        """They always verify: clients.channels deals with `verify` and `server_name`."""
         import grpc
 
         ca = self.ca or "".join(map(ssl.DER_cert_to_PEM_cert, self.context().get_ca_certs(binary_form=True)))
@@ -78,7 +81,7 @@ class Tls:
                 ) from None
 
 
-def _pem(name: str, written: Any, folder: Path) -> str:
+def _pem(name: str, written: object, folder: Path) -> str:
     path = folder_of(written, folder) / to_text(written)
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")

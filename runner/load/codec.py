@@ -55,7 +55,7 @@ def _is_portable(module: str | None, name: str) -> bool:
 
 
 class _Reader(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if not _is_portable(module, name):
             raise Unportable(module, name)
         return super().find_class(module, name)

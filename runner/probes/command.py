@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.probes.colours import without_colours
 from runner.probes.probe import form_of
@@ -38,12 +37,12 @@ class CommandSource(Source[str]):
     gives_text = True
     described_by = ("command", "shell")
 
-    def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
+    def __init__(self, key: str, probe: Mapping[str, object], folder: Path) -> None:
         super().__init__(key, probe, folder)
         self.cwd = folder  # where it last ran
 
     @property
-    def keys(self) -> Mapping[str, Any]:
+    def keys(self) -> Mapping[str, object]:
         return self.node if isinstance(self.node, Mapping) else {"command": self.node}
 
     def check_expressions(self, names: Names) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from runner.expr import render, to_text
 from runner.expr.library.parsers import ParseError, parse
 from runner.probes.colours import without_colours
-from runner.probes.probe import form_of
+from runner.probes.probe import Form, form_of
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.results.failures import Failure
 from runner.spec.names import Names
@@ -22,12 +22,12 @@ _ADVICE = "read it with `parse: {regex: …}`, which has no such limit"
 class Matches:
     """A regex's rows in a growing file of any size. Only the last piece is searched again."""
 
-    def __init__(self, path: Path, start: int, form: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path, start: int, form: Mapping[str, object]) -> None:
         self.path, self.form = path, form
         self._offset = start
-        self._rows: list[dict[str, Any]] = []
+        self._rows: list[dict[str, object]] = []
 
-    async def read(self, *, growing: bool) -> list[dict[str, Any]]:
+    async def read(self, *, growing: bool) -> list[dict[str, object]]:
         with self.path.open("rb") as file:
             end = file.seek(0, 2)  # a log can grow faster than it is read
             while True:
@@ -39,7 +39,7 @@ class Matches:
                 self._offset += len(piece)
                 await asyncio.sleep(0)
 
-    def _search(self, piece: bytes) -> list[dict[str, Any]]:
+    def _search(self, piece: bytes) -> list[dict[str, object]]:
         text = without_colours(piece.decode("utf-8-sig", errors="replace"), self.form)
         rows = parse(text, self.form, str(self.path))
         if len(self._rows) + len(rows) > MAX_MATCHES:
@@ -52,10 +52,12 @@ def _whole_lines(data: bytes) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
-def _together(values: list[Any], form: Any, *, several: bool) -> Any:
+def _together(values: list[Any], form: Form, *, several: bool) -> object:
     if form == "json":
         return values if several else values[0]
-    return "".join(values) if form == "text" else [row for rows in values for row in rows]
+    if form == "text":
+        return "".join(values)
+    return [row for rows in values for row in rows]
 
 
 class FileSource(Source[object]):
@@ -73,7 +75,7 @@ class FileSource(Source[object]):
             raise Unreadable(f"no file matches {self.folder / name}")
         return Reading(_together([await self._one(self.folder / each, form) for each in names], form, several=several))
 
-    async def _one(self, path: Path, form: Any) -> Any:
+    async def _one(self, path: Path, form: Form) -> object:
         try:
             if isinstance(form, Mapping):
                 return await Matches(path, 0, form).read(growing=False)
@@ -96,7 +98,7 @@ class LogSource(Source[object]):
     parses = True
     takes_since = True
 
-    def __init__(self, key: str, probe: Mapping[str, Any], folder: Path) -> None:
+    def __init__(self, key: str, probe: Mapping[str, object], folder: Path) -> None:
         super().__init__(key, probe, folder)
         self._matches: dict[Path, Matches] = {}
 
@@ -119,7 +121,7 @@ class LogSource(Source[object]):
             raise Unreadable("the service has not been started, so it has no log")
         return Reading(_together(values, form, several=len(subjects) > 1))
 
-    async def _one(self, path: Path, start: int, form: Any, *, growing: bool) -> Any:
+    async def _one(self, path: Path, start: int, form: Form, *, growing: bool) -> object:
         if isinstance(form, Mapping):
             return await self._matches.setdefault(path, Matches(path, start, form)).read(growing=growing)
         with path.open("rb") as file:

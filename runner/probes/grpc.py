@@ -14,6 +14,9 @@ from runner.spec.names import Names
 from runner.spec.nodes import key_of, texts_under
 
 if TYPE_CHECKING:
+    import grpc
+    from google.protobuf.message import Message
+
     from runner.clients.descriptors import Api, Method
     from runner.clients.reflection import Reflection
 
@@ -80,7 +83,7 @@ class GrpcSource(Source[object]):
         if channel:
             await channel.close()
 
-    async def _open(self, target: str, call: Mapping[str, Any]) -> None:
+    async def _open(self, target: str, call: Mapping[str, object]) -> None:
         wanted = (target, *map(call.get, ("tls", "call", "proto", "protoset", "import_paths")))
         if wanted != self._opened_for:
             await self.close()
@@ -141,7 +144,7 @@ class GrpcSource(Source[object]):
             self._api = Api(description)
         return self._api.method(call["call"])
 
-    async def _values(self, call: str, replies: Sequence[bytes]) -> list[Any]:
+    async def _values(self, call: str, replies: Sequence[bytes]) -> list[object]:
         """The replies as data. The type in an Any is known only now, and may hold another."""
         from runner.clients.descriptors import Api
 
@@ -171,11 +174,11 @@ class _Replies:
         self.taken.append(reply)
 
 
-def _long_form(value: Any) -> dict[str, Any]:
+def _long_form(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"target": value}
 
 
-def _decoded(reply_class: Any, reply: bytes, unknown: set[str]) -> Any:
+def _decoded(reply_class: "type[Message]", reply: bytes, unknown: set[str]) -> Any:
     from google.protobuf.message import DecodeError
 
     from runner.clients.messages import plain
@@ -187,7 +190,7 @@ def _decoded(reply_class: Any, reply: bytes, unknown: set[str]) -> Any:
         raise Failure(f"the gRPC reply is not a {name}: check that the description is this server's") from None
 
 
-def _headers(*groups: Any) -> dict[str, str]:
+def _headers(*groups: "grpc.aio.Metadata | None") -> dict[str, str]:
     headers: dict[str, str] = {}
     for key, value in (pair for group in groups for pair in group or ()):
         text = base64.b64encode(value).decode() if isinstance(value, bytes) else value

@@ -1,7 +1,7 @@
 """The `http` source."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.clients.tls import Tls
 from runner.clients.urls import render_url, target_of, whole_url
@@ -10,6 +10,9 @@ from runner.expr.values import brief, is_list, to_json
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.spec.names import Names
 from runner.spec.nodes import key_of
+
+if TYPE_CHECKING:
+    import httpx
 
 
 def _check_url(url: str) -> None:
@@ -47,7 +50,7 @@ class HttpSource(Source[str]):
     gives_text = True
     can_be_requested = True
     described_by = ("method", "url")
-    _client: Any = None
+    _client: "httpx.AsyncClient | None" = None
 
     def check(self, names: Names) -> None:
         keys = self.node if isinstance(self.node, dict) else {"url": self.node}
@@ -67,7 +70,8 @@ class HttpSource(Source[str]):
         exact, url = render_url(written, around.scope) if is_text else whole_url(to_text(keys["url"]))
         try:
             _check_url(url)
-            response = await self._opened(url, keys).send(self._request(exact, keys), stream=True)
+            client = self._opened(url, keys)
+            response = await client.send(self._request(client, exact, keys), stream=True)
             try:
                 body = bytearray()
                 async for chunk in response.aiter_bytes():
@@ -92,7 +96,7 @@ class HttpSource(Source[str]):
         if self._client:
             await self._client.aclose()
 
-    def _opened(self, url: str, keys: Mapping[str, Any]) -> Any:
+    def _opened(self, url: str, keys: Mapping[str, object]) -> "httpx.AsyncClient":
         import httpx
 
         if self._client is None:
@@ -104,7 +108,7 @@ class HttpSource(Source[str]):
             self._extensions = {"sni_hostname": tls.server_name} if tls.server_name else {}
         return self._client
 
-    def _request(self, url: str, keys: Mapping[str, Any]) -> Any:
+    def _request(self, client: "httpx.AsyncClient", url: str, keys: Mapping[str, Any]) -> "httpx.Request":
         headers = {name.lower(): to_text(text).strip().encode() for name, text in keys.get("headers", {}).items()}
         content = keys.get("body")
         if "json" in keys:
@@ -116,4 +120,4 @@ class HttpSource(Source[str]):
         named = [(name.encode(), text) for name, text in headers.items()]
         # Left to itself, httpx would resolve `.` and `..`, and ask for another path than a load does.
         extensions = self._extensions | {"target": target_of(url)}
-        return self._client.build_request(method, url, headers=named, content=content, extensions=extensions)
+        return client.build_request(method, url, headers=named, content=content, extensions=extensions)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, seconds, to_text
 from runner.expr.errors import suggest
@@ -20,14 +20,16 @@ from runner.spec.schema.checking import conform
 REQUEST_TIMEOUT = "10s"
 EVERY = "50ms"
 
+Form = str | Mapping[str, object]  # a `parse`: the name of a format, or a regex
 
-def form_of(keys: Mapping[str, Any], scope: Scope) -> Any:
+
+def form_of(keys: Mapping[str, object], scope: Scope) -> Form:
     """The evaluated `parse`."""
     conform(form := render(keys.get("parse", "text"), scope), "parse")
-    return form
+    return cast(Form, form)
 
 
-def check_parse(keys: Mapping[str, Any], names: Names) -> Shape:
+def check_parse(keys: Mapping[str, object], names: Names) -> Shape:
     node = keys.get("parse", "text")
     names.text(node)
     form = names.known(node)
@@ -37,7 +39,7 @@ def check_parse(keys: Mapping[str, Any], names: Names) -> Shape:
     return TEXT if form == "text" else ANY
 
 
-def duration(keys: Mapping[str, Any], key: str, default: str, scope: Scope) -> float:
+def duration(keys: Mapping[str, object], key: str, default: str, scope: Scope) -> float:
     try:
         conform(value := render(keys.get(key, default), scope), "positive_duration")
     except ExprError as error:
@@ -122,7 +124,7 @@ class Reader:
         self.node, self.subject = probe.node, subject
         self.around = replace(around, scope={**around.scope, "self": subject.view}) if subject else around
         self.source = source_for(probe.node, probe.folder)
-        self.value: Any = None
+        self.value: object = None
         self.was_read = False
         self.obstacle = "it gave no answer"
         bounded = bounded or "request_timeout" in self.node
@@ -163,7 +165,7 @@ class Reader:
 
     async def met(self) -> bool:
         """Read once, and say whether `until` holds. What cannot be read or computed yet does not."""
-        observed: dict[str, Any] = {}
+        observed: dict[str, object] = {}
         scope = self.around.scope
         try:
             if self.source:
@@ -173,7 +175,9 @@ class Reader:
             if "until" not in self.node or bare(self.node["until"]).holds(scope, observed):
                 return True
             read = [f"{name} = {to_text(value)}" for name, value in observed.items() if isinstance(value, int | float)]
-            self.obstacle = f"`{bare(self.node['until']).source}` was false" + f" ({', '.join(read)})" * bool(read)
+            self.obstacle = f"`{bare(self.node['until']).source}` was false"
+            if read:
+                self.obstacle += f" ({', '.join(read)})"
         except NeverRan:
             raise
         except (Unreadable, ParseError, NoData) as error:

@@ -61,7 +61,7 @@ class Subject(Protocol):
 
 
 class Subjects(Protocol):
-    def find(self, target: Any) -> Sequence[Subject]:
+    def find(self, target: object) -> Sequence[Subject]:
         """The instances of a service, an instance or a list of these."""
 
     def log_start(self, name: str, since: str | None) -> int:

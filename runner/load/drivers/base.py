@@ -184,7 +184,7 @@ class Driver:
     async def close(self) -> None:
         """Called with nothing in flight, also after `open` failed. It gets five seconds."""
 
-    def summary(self) -> Any:
+    def summary(self) -> object:
         """Plain data for `Planner.finish`, such as the acknowledged ranges. Called after `close`."""
         return None
 

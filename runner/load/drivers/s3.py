@@ -28,11 +28,11 @@ class S3Settings:
 
     location: Location
     verb: str
-    key: Any
+    key: object  # as `template.bind` gives it
     size: int
 
 
-def _check_verb(verb: Any, keys: Mapping[str, Any]) -> None:
+def _check_verb(verb: object, keys: Mapping[str, object]) -> None:
     if verb in ("put", "get") and keys.get("key", "") == "":
         raise ExprError(f"an s3 `{verb}` needs `key`, such as `load/${{{{ op.seq }}}}`")
 

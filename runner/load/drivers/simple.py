@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from copy import copy
 from time import monotonic
-from typing import Any
+from typing import TypeVar
 
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, Generator
@@ -13,6 +13,7 @@ from runner.load.drivers.threads import Thread, ThreadCall
 from runner.load.op import Op, kind_of
 from runner.results.failures import Failure
 
+T = TypeVar("T")
 Moved = tuple[int, int]  # bytes, records
 
 LEAST_SPARE_THREADS = 32  # in a generator; one with more workers has a spare for each
@@ -71,7 +72,7 @@ class ThreadDriver(CoroutineDriver):
     whose thread is still in a call that timed out gets a new one, up to a bound.
     """
 
-    def __init__(self, settings: Any, generator: Generator) -> None:
+    def __init__(self, settings: object, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._threads: dict[int, Thread] = {}
         self._retired: list[Thread] = []
@@ -85,8 +86,7 @@ class ThreadDriver(CoroutineDriver):
         mine = copy(op)
         if stuck := self.replace_if_stuck(op.worker):
             stuck.end()
-        moved: Moved | None = await self.operate(op.worker, op.seq, lambda: self.call(mine))
-        return moved
+        return await self.operate(op.worker, op.seq, lambda: self.call(mine))
 
     def abort(self, op: Op) -> str | None:
         super().abort(op)
@@ -95,13 +95,13 @@ class ThreadDriver(CoroutineDriver):
             return None
         return "it was never called, because its worker's thread was not free"
 
-    def operate(self, worker: int, seq: int, function: Callable[[], Any]) -> "asyncio.Future[Any]":
+    def operate(self, worker: int, seq: int, function: Callable[[], T]) -> "asyncio.Future[T]":
         """Like `on_thread`, for the call that is the operation itself. Until that begins, the operation is unsent."""
         call = self.thread_of(worker).submit(function)
         self._latest[worker] = seq, call
         return call.future
 
-    def on_thread(self, worker: int, function: Callable[[], Any]) -> "asyncio.Future[Any]":
+    def on_thread(self, worker: int, function: Callable[[], T]) -> "asyncio.Future[T]":
         """Run `function` on the worker's thread, after whatever that is still doing."""
         return self.thread_of(worker).submit(function).future
 

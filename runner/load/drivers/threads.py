@@ -14,7 +14,7 @@ class ThreadCall:
 
     __slots__ = ("_claimed", "function", "future")
 
-    def __init__(self, function: Callable[[], Any], future: "asyncio.Future[Any]") -> None:
+    def __init__(self, function: Callable[[], object], future: "asyncio.Future[Any]") -> None:
         self.function, self.future = function, future
         self._claimed = threading.Lock()
 
@@ -37,7 +37,7 @@ class Thread:
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    def submit(self, function: Callable[[], Any]) -> ThreadCall:
+    def submit(self, function: Callable[[], object]) -> ThreadCall:
         call = ThreadCall(function, self._loop.create_future())
         self._calls.put(call)
         return call

@@ -3,7 +3,6 @@
 import asyncio
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Any
 
 import grpc
 
@@ -23,20 +22,22 @@ State = grpc.ChannelConnectivity
 
 
 class GrpcioDriver(CoroutineDriver):
+    settings: GrpcSettings
+
     def __init__(self, settings: GrpcSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        self._settings, self._timeout_s = settings, generator.plan.request_timeout_s
+        self._timeout_s = generator.plan.request_timeout_s
         self._method = Api(settings.description).method(settings.call)
         self._requests = requests_maker(self._method, settings.message)
         self._metadata, self._more_metadata = split_metadata(settings.metadata)
         self._roster = TargetRoster(settings.targets, generator)
-        self._channels: dict[int, Any] = {}
+        self._channels: dict[int, grpc.aio.Channel] = {}
         self._exchanges: dict[int, Exchange] = {}
         self._outflows: dict[int, Outflow] = {}  # of the targets that are connected over TCP
         self._watchers: list[asyncio.Task[None]] = []
 
     async def open(self) -> None:
-        self._watchers = [asyncio.create_task(self._watch(target)) for target in range(len(self._settings.targets))]
+        self._watchers = [asyncio.create_task(self._watch(target)) for target in range(len(self.settings.targets))]
         await self._roster.first_attempts()
 
     def send(self, op: Op) -> None:
@@ -65,7 +66,7 @@ class GrpcioDriver(CoroutineDriver):
             status, detail = "INTERNAL", str(error)
         if status != "OK":
             status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
-        if unreachable or status not in self._settings.accepted:
+        if unreachable or status not in self.settings.accepted:
             raise OpFailed(status, detail, unreachable=unreachable)
         sent_bytes, sent_messages = sum(map(len, requests)), len(requests)
         if sent_bytes > SENT_AT_ONCE_BYTES and outflow and outflow is self._outflows.get(target):
@@ -87,7 +88,7 @@ class GrpcioDriver(CoroutineDriver):
             state = channel.get_state(try_to_connect=True)
             self._outflows.pop(target, None)
             if state == State.READY:
-                if not is_unix(address := self._settings.targets[target]):
+                if not is_unix(address := self.settings.targets[target]):
                     self._outflows[target] = Outflow(SocketsTo(host_and_port(address)[1]).carried)
                 if slow:
                     slow.cancel()
@@ -100,14 +101,12 @@ class GrpcioDriver(CoroutineDriver):
                 slow = asyncio.get_running_loop().call_later(RETRY_S, self._roster.down, target)
             await channel.wait_for_state_change(state)
 
-    async def _open(self, target: int) -> Any:
+    async def _open(self, target: int) -> grpc.aio.Channel:
         method = self._method
         self._roster.down(target)
         while target not in self._channels:
             try:
-                self._channels[target] = await open_channel(
-                    self._settings.targets[target], self._settings.tls, move=True
-                )
+                self._channels[target] = await open_channel(self.settings.targets[target], self.settings.tls, move=True)
             except OSError as error:
                 self._roster.unreachable(target, str(error) or "no answer")
                 await asyncio.sleep(RETRY_S)
@@ -118,7 +117,7 @@ class GrpcioDriver(CoroutineDriver):
         return channel
 
 
-async def _why_not(channel: Any) -> str:
+async def _why_not(channel: grpc.aio.Channel) -> str:
     """Only a call learns why a channel has no connection. This one is harmless, should it get through after all."""
     try:
         await channel.unary_unary(HEALTH_CHECK)(b"", timeout=1)

@@ -30,8 +30,8 @@ class GrpcSettings:
     tls: Tls | None
     description: bytes
     call: str
-    message: Any
-    metadata: Mapping[str, Any]
+    message: object
+    metadata: Mapping[str | Varying, object]
     accepted: frozenset[str]
 
 
@@ -100,10 +100,15 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
 
 
 def _engine(wanted: str, streams: bool, targets: Sequence[str]) -> str:
-    obstacle = "this method streams" if streams else "a target is a Unix socket" if any(map(is_unix, targets)) else ""
-    if obstacle and wanted == "fast":
+    if streams:
+        obstacle = "this method streams"
+    elif any(map(is_unix, targets)):
+        obstacle = "a target is a Unix socket"
+    else:
+        return "grpcio" if wanted == "grpcio" else "fast"
+    if wanted == "fast":
         raise ExprError(f"the fast engine makes unary calls over TCP, and {obstacle}: leave `engine` out")
-    return "grpcio" if obstacle or wanted == "grpcio" else "fast"
+    return "grpcio"
 
 
 async def _reflect(targets: Sequence[str], tls: Tls | None, call: Mapping[str, Any]) -> bytes:

@@ -1,7 +1,8 @@
 """What each operation sends. All that does not read `op` is serialised once."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+
+from google.protobuf.message import Message
 
 from runner.clients import messages
 from runner.clients.calls import metadata_key, metadata_of, metadata_value, requests_of
@@ -12,7 +13,7 @@ from runner.load.template import Varying, text_maker, value_maker, varies
 Pairs = tuple[tuple[str, str | bytes], ...]
 
 
-def requests_maker(method: Method, message: Any) -> Callable[[Op], list[bytes]]:
+def requests_maker(method: Method, message: object) -> Callable[[Op], list[bytes]]:
     """A function that gives the messages of one call."""
     if isinstance(message, Varying):  # only its value will tell whether it is one message or several
         make, streams = value_maker(message), method.client_streams
@@ -23,7 +24,7 @@ def requests_maker(method: Method, message: Any) -> Callable[[Op], list[bytes]]:
     return lambda op: [make(op) for make in makers]
 
 
-def message_maker(message_class: Any, message: Any) -> Callable[[Op], bytes]:
+def message_maker(message_class: type[Message], message: object) -> Callable[[Op], bytes]:
     """Serialised fields may come in any order, so those that vary are put after the constant ones."""
     if not varies(message):
         whole = messages.serialise(message_class, message)
@@ -60,7 +61,7 @@ def message_maker(message_class: Any, message: Any) -> Callable[[Op], bytes]:
     return of_scalars
 
 
-def _is_separable(message_class: Any, message: Mapping[str, Any]) -> bool:
+def _is_separable(message_class: type[Message], message: Mapping[str, object]) -> bool:
     """Whether no field depends on another, as required fields and the members of one `oneof` do."""
     descriptor = message_class.DESCRIPTOR
     if messages.has_own_form(descriptor) or not message_class().IsInitialized():
@@ -69,11 +70,11 @@ def _is_separable(message_class: Any, message: Mapping[str, Any]) -> bool:
     return len(oneofs) == len(set(oneofs))
 
 
-def constant_metadata(metadata: Mapping[Any, Any]) -> Pairs:
-    return metadata_of({name: value for name, value in metadata.items() if not (varies(name) or varies(value))})
+def constant_metadata(metadata: Mapping[str | Varying, object]) -> Pairs:
+    return metadata_of({name: value for name, value in metadata.items() if isinstance(name, str) and not varies(value)})
 
 
-def split_metadata(metadata: Mapping[Any, Any]) -> tuple[Pairs, Callable[[Op], Pairs] | None]:
+def split_metadata(metadata: Mapping[str | Varying, object]) -> tuple[Pairs, Callable[[Op], Pairs] | None]:
     """The constant pairs, and a function for the others if there are any."""
     makers = [_pair_maker(name, value) for name, value in metadata.items() if varies(name) or varies(value)]
     if not makers:
@@ -81,7 +82,7 @@ def split_metadata(metadata: Mapping[Any, Any]) -> tuple[Pairs, Callable[[Op], P
     return constant_metadata(metadata), lambda op: tuple([make(op) for make in makers])
 
 
-def _pair_maker(name: str | Varying, value: Any) -> Callable[[Op], tuple[str, str | bytes]]:
+def _pair_maker(name: str | Varying, value: object) -> Callable[[Op], tuple[str, str | bytes]]:
     make = value_maker(value)
     if isinstance(name, Varying):
         make_name = text_maker(name)

@@ -28,11 +28,11 @@ class HttpSettings:
     keep_alive: bool
 
 
-def _long_form(value: Any) -> Mapping[str, Any]:
+def _long_form(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {"url": value}
 
 
-def _urls(written: Any, bound: Any, scope: Scope) -> list[list[UrlPart]]:
+def _urls(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
     """The parts of each URL in `url`."""
     if isinstance(written, list):
         return [url for one, value in zip(written, bound, strict=True) for url in _urls(one, value, scope)]
@@ -41,7 +41,7 @@ def _urls(written: Any, bound: Any, scope: Scope) -> list[list[UrlPart]]:
     return [[to_text(url)] for url in listed(bound)]
 
 
-def _parts(written: Any, bound: Any, scope: Scope) -> list[UrlPart]:
+def _parts(written: object, bound: object, scope: Scope) -> list[UrlPart]:
     """From the text as written, since the bound one does not tell a value from what stands around it."""
     if not isinstance(written, str):
         return [to_text(bound)]

@@ -63,7 +63,9 @@ class Url:
         if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
             raise ExprError(f"{brief(shown)} has no valid host and port: write it like http://127.0.0.1:8080/path")
         secure = start[1].lower() == "https"
-        authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+        authority = f"[{host}]" if ":" in host else host
+        if port:
+            authority += f":{port}"
         credentials = unquote_to_bytes(f"{split.username}:{split.password or ''}") if split.username else None
         origin = Origin(host, port or (443 if secure else 80), secure)
         return cls(shown, origin, authority, credentials, tuple(_target([start[3], *parts[1:]])))
@@ -80,7 +82,7 @@ class HttpRequest:
     def of(cls, url: Url, keys: Mapping[str, Any]) -> "HttpRequest":
         """From the driver's bound keys. Raises ExprError."""
         method, body = method_of(keys), None
-        defaults: dict[str, Any] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}
+        defaults: dict[str, object] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}
         if url.credentials:
             defaults["Authorization"] = f"Basic {base64.b64encode(url.credentials).decode()}"
         if "json" in keys:
@@ -119,7 +121,7 @@ class HttpRequest:
         return make
 
 
-def method_of(keys: Mapping[str, Any]) -> str | Varying:
+def method_of(keys: Mapping[str, object]) -> str | Varying:
     method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
     return method if isinstance(method, Varying) else _method(method).decode()
 
@@ -132,21 +134,21 @@ def header_name(name: str) -> bytes:
     return name.encode()
 
 
-def _varying_name(fixed: frozenset[str], value: Any) -> bytes:
+def _varying_name(fixed: frozenset[str], value: object) -> bytes:
     name = to_bytes(value).decode(errors="replace")
     if name.lower() in fixed:
         raise ExprError(f"a header's name that reads `op` gave {brief(name)}, which every request has already")
     return header_name(name)
 
 
-def _header_value(name: str, value: Any) -> bytes:
+def _header_value(name: str, value: object) -> bytes:
     data = to_bytes(value)
     if _CONTROL.search(data):
         raise ExprError(f"the header {name} has a line break or a control character in it: try `| trim`")
     return data
 
 
-def _method(value: Any) -> bytes:
+def _method(value: object) -> bytes:
     method = to_bytes(value).upper()
     if not _TOKEN.fullmatch(method) or method == b"CONNECT":
         raise ExprError(f"{brief(value)} is not a method that a load can send: write one like GET or POST")
@@ -203,11 +205,11 @@ def _target(parts: list[str | Hole]) -> Iterator[bytes | Slot]:
             return
 
 
-def _in_url(escape: urls.Escape, value: Any) -> bytes:
+def _in_url(escape: urls.Escape, value: object) -> bytes:
     return escape(to_bytes(value))
 
 
-def _whole_target(escape: urls.Escape, value: Any) -> bytes:
+def _whole_target(escape: urls.Escape, value: object) -> bytes:
     if not (target := escape(to_bytes(value))).startswith(b"/"):
         raise ExprError(f"what follows the URL's host must start with /, and {brief(value)} does not")
     return target

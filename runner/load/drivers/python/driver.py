@@ -29,19 +29,19 @@ class Operation(NamedTuple):
 
 class PythonDriver(ThreadDriver):
     survives_loop_errors = True  # the callbacks on the loop are those of the user's libraries
+    settings: PythonSettings
 
     def __init__(self, settings: PythonSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        self._settings = settings
         self._calls: dict[int, Callable[[Operation], Any]] = {}
-        self._opened: dict[int, Any] = {}
+        self._opened: dict[int, object] = {}
         self._blocking = False
         self._class: type | None = None
         self._reopening: dict[int, asyncio.Task[str | None]] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
-        settings, workers = self._settings, iter(self.generator.workers)
+        settings, workers = self.settings, iter(self.generator.workers)
 
         async def open_some(kind: type) -> None:
             for worker in workers:
@@ -71,7 +71,7 @@ class PythonDriver(ThreadDriver):
             if outcome is None:
                 return 0, 1
             if type(outcome) not in PLAIN:
-                outcome = await completed(outcome, self._settings.name)
+                outcome = await completed(outcome, self.settings.name)
             return moved_by(outcome)
         except SystemExit as error:
             raise exit_failure(error) from None
@@ -118,17 +118,17 @@ class PythonDriver(ThreadDriver):
             del self._reopening[worker]
         return None
 
-    async def _close(self, instance: Any, thread: Thread | None) -> None:
+    async def _close(self, instance: object, thread: Thread | None) -> None:
         try:
             await self._invoke(instance, "close", thread)
         except Exception as error:
-            self.generator.warn(f"{self._settings.name}.close raised {type(error).__name__}: {self._told(error)}")
+            self.generator.warn(f"{self.settings.name}.close raised {type(error).__name__}: {self._told(error)}")
 
     async def _open_instance(self, worker: int, kind: type) -> None:
         method = inspect.getattr_static(kind, "__call__", None) if "__call__" in dir(kind) else None
         if method is None:
             raise SetupFailure(f"the class {kind.__name__} has no operation: give it `async def __call__(self, op)`")
-        make = partial(kind, **self._settings.args)
+        make = partial(kind, **self.settings.args)
         instance = make() if inspect.iscoroutinefunction(method) else await self.on_thread(worker, make)
         call = self._adopt(instance.__call__, {})
         for hook in ("open", "close"):
@@ -137,8 +137,8 @@ class PythonDriver(ThreadDriver):
         await self._invoke(instance, "open", self._thread_for(worker))
         self._calls[worker], self._opened[worker] = call, instance
 
-    def _adopt(self, function: Any, args: Mapping[str, Any]) -> Callable[[Operation], Any]:
-        name = self._settings.name
+    def _adopt(self, function: object, args: Mapping[str, object]) -> Callable[[Operation], Any]:
+        name = self.settings.name
         if not callable(function) or _yields(function):
             raise SetupFailure(f"{name} is not an operation: write `async def {name}(op)`, with no `yield`")
         self._blocking = not any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -155,13 +155,13 @@ class PythonDriver(ThreadDriver):
         """A blocking operation's `open` and `close` run on its own thread, as a library like sqlite3 demands."""
         return self.thread_of(worker) if self._blocking else None
 
-    async def _invoke(self, instance: Any, hook: str, thread: Thread | None) -> None:
+    async def _invoke(self, instance: object, hook: str, thread: Thread | None) -> None:
         if method := getattr(instance, hook, None):
             outcome = await thread.submit(method).future if thread else method()
-            await completed(outcome, f"{self._settings.name}.{hook}")
+            await completed(outcome, f"{self.settings.name}.{hook}")
 
     def _told(self, error: BaseException) -> str:
-        return f"{error}{place_of(error, self._settings.origin)}".strip()
+        return f"{error}{place_of(error, self.settings.origin)}".strip()
 
 
 def _yields(function: object) -> bool:

@@ -20,10 +20,10 @@ class PythonSettings:
     code: bytes
     origin: str  # the path that `code` was read from
     name: str
-    args: Mapping[str, Any]
+    args: Mapping[str, object]
 
 
-def _call_of(value: Any) -> Any:
+def _call_of(value: object) -> object:
     return value["call"] if isinstance(value, Mapping) else value
 
 
@@ -58,7 +58,7 @@ class PythonPlanner(Planner[object]):
         settings = self._read(_call_of(value), value.get("args", {}) if isinstance(value, Mapping) else {})
         return Work(settings, (f"{Path(settings.origin).name}:{settings.name}",))
 
-    def _read(self, call: Any, args: Mapping[str, Any]) -> PythonSettings:
+    def _read(self, call: object, args: Mapping[str, object]) -> PythonSettings:
         file, _, name = to_text(call).rpartition(":")
         if not (file and name.isidentifier()):
             raise ExprError(f"{brief(call)} does not name an operation: write it like client.py:fetch")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from runner.expr import ExprError, to_text
@@ -24,7 +23,7 @@ class Address:
     options: Mapping[str, str] = field(repr=False)
 
     @classmethod
-    def parse(cls, value: Any) -> "Address":
+    def parse(cls, value: object) -> "Address":
         """From text with commas, or a list. Raises ExprError, which never shows a password."""
         text = ",".join(to_text(item).strip() for item in listed(value))
         try:

@@ -11,7 +11,7 @@ import grpc
 from runner.clients.channels import open_channel, status_name
 from runner.clients.descriptors import Api
 from runner.load.drivers.stream.backend import Backend, Broken, NoSuchStream, Record, StreamError, check_rising
-from runner.load.drivers.stream.outbox import Outbox
+from runner.load.drivers.stream.outbox import Append, Outbox
 from runner.load.drivers.stream.store import RETRY_S, Store
 
 PERMANENT = ("INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED")
@@ -70,10 +70,11 @@ class GrpcBackend(Backend):
     def __init__(self, store: Store) -> None:
         self._store = store
         api = Api(store.code)
-        self.methods = {name: api.method(f"runner.stream.v1.Streams/{name}") for name in METHODS}
+        # The messages' classes are made at run time from stream.proto, so mypy cannot know their fields.
+        self.methods: dict[str, Any] = {name: api.method(f"runner.stream.v1.Streams/{name}") for name in METHODS}
         # Give up just before the load's own timeout would, so that the error names the cause.
         self.budget_s = max(store.budget_s - 3 * RETRY_S, store.budget_s / 2)
-        self._channels: dict[str, Any] = {}
+        self._channels: dict[str, grpc.aio.Channel] = {}
         self._stubs: dict[tuple[str, str], Any] = {}
         self._routes: dict[str, Route] = {}
         self._producers: dict[str, Producer] = {}
@@ -163,7 +164,7 @@ class GrpcBackend(Backend):
             self._routes[stream] = Route(self._store.address.seeds, self._first_seed, seeds_only=self._store.proxied)
         return self._routes[stream]
 
-    async def _call(self, name: str, stream: str, **fields: Any) -> Any:
+    async def _call(self, name: str, stream: str, **fields: object) -> Any:
         route, request = self._route(stream), self.methods[name].request(stream=stream, **fields)
         deadline = _now() + self.budget_s
         while True:
@@ -242,7 +243,7 @@ class Producer:
             sender.cancel()
             call.cancel()
 
-    async def _send(self, call: Any, append: Any) -> None:
+    async def _send(self, call: grpc.aio.StreamStreamCall, append: Append) -> None:
         request = self._backend.methods["Append"].request
         with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader gets the status
             while True:

@@ -104,7 +104,8 @@ class Ranges:
             return
         low, high = bisect_left(edges, start), bisect_right(edges, end)
         # An even index lies outside every run, so the new edge there stays.
-        edges[low:high] = array(edges.typecode, [start] * (low % 2 == 0) + [end] * (high % 2 == 0))
+        staying = [edge for edge, index in ((start, low), (end, high)) if index % 2 == 0]
+        edges[low:high] = array(edges.typecode, staying)
 
     def __contains__(self, number: int) -> bool:
         return bisect_right(self.edges, number) % 2 == 1

@@ -206,7 +206,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
                 "or to measure catching up with a backlog use no warmup"
             )
 
-    def _misplaced(self, verb: str, keys: Mapping[str, Any]) -> list[tuple[object, str]]:
+    def _misplaced(self, verb: str, keys: Mapping[str, object]) -> list[tuple[object, str]]:
         allowed = {"addr", "verb", "tls", *DEFAULTS[verb], *(PACING if verb != "subscribe" else ())}
         found: list[tuple[object, str]] = [
             (key, f"`{key}` does not go with `verb: {verb}`, which takes {', '.join(DEFAULTS[verb])}")
@@ -253,8 +253,10 @@ class StreamPlanner(Planner[StreamLoadResult]):
                 f"a {store.address.kind} store has no storage classes, so `class: {storage_class}` changes nothing"
             )
         streams = await owned.create(backend, int(value["streams"]), storage_class)
-        more = len(streams) - NAMED_STREAMS
-        ctx.note(f"streams: {' '.join(streams[:NAMED_STREAMS])}" + f" and {more:,} more" * (more > 0))
+        named = " ".join(streams[:NAMED_STREAMS])
+        if len(streams) > NAMED_STREAMS:
+            named += f" and {len(streams) - NAMED_STREAMS:,} more"
+        ctx.note(f"streams: {named}")
         if value["keep"]:
             owned.release()
         elif value["discard"]:
@@ -270,7 +272,7 @@ def _is_proxied(address: Address, scope: Scope) -> bool:
     return any(seed.rpartition(":")[2] in ports for seed in address.seeds)
 
 
-def stream_ids(value: Any) -> tuple[str, ...]:
+def stream_ids(value: object) -> tuple[str, ...]:
     return tuple(to_text(item) for item in listed(value))
 
 

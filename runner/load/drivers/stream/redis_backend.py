@@ -20,13 +20,15 @@ DELIVERY_RECORDS = 256
 REPLY_BYTES = 4 << 20
 RECONNECT_S = 0.01
 
+Entries = Sequence[tuple[bytes, Mapping[bytes, bytes]]]  # each one's id and fields
+
 
 class SecureConnection(Connection):
     def __init__(self, *, tls: Tls, **options: Any) -> None:
         super().__init__(**options)
         self._secure = {"ssl": tls.context(), "server_hostname": tls.server_name or self.host}
 
-    def _connection_arguments(self) -> Mapping[str, Any]:
+    def _connection_arguments(self) -> Mapping[str, object]:
         return {**super()._connection_arguments(), **self._secure}
 
 
@@ -34,7 +36,7 @@ class RedisBackend(Backend):
     has_classes = False
 
     def __init__(self, store: Store) -> None:
-        secure: dict[str, Any] = {"connection_class": SecureConnection, "tls": store.tls} if store.tls else {}
+        secure: dict[str, object] = {"connection_class": SecureConnection, "tls": store.tls} if store.tls else {}
         # A pool's connections, unlike those of a plain `Redis()`, resend nothing.
         self._pool = ConnectionPool.from_url(
             f"redis://{store.address.seeds[0]}", protocol=2, socket_timeout=None, max_connections=2**31, **secure
@@ -113,7 +115,7 @@ class RedisBackend(Backend):
         """How many records to ask for in one reply. It is one until their size is known."""
         return min(wanted, max(1, REPLY_BYTES // self._record_bytes.get(stream, REPLY_BYTES)))
 
-    def _taken(self, stream: str, entries: Any) -> list[Record]:
+    def _taken(self, stream: str, entries: Entries) -> list[Record]:
         if records := _records(entries):
             self._record_bytes[stream] = max([len(data) for _, _, data in records]) or 1
         return records
@@ -138,7 +140,7 @@ class RedisBackend(Backend):
                 await connection.disconnect(nowait=True)
             await asyncio.sleep(RECONNECT_S)
 
-    async def _send(self, connection: Any, stream: str, outbox: Outbox, sent: deque[tuple[int, int]]) -> None:
+    async def _send(self, connection: Connection, stream: str, outbox: Outbox, sent: deque[tuple[int, int]]) -> None:
         """What is ready goes out in one write. `sent` gets each append's number and how many replies it takes."""
         with contextlib.suppress(exceptions.RedisError):  # the receiver sees the connection end
             while True:
@@ -150,7 +152,7 @@ class RedisBackend(Backend):
                 await connection.send_packed_command(pieces, check_health=False)
 
 
-async def _receive(connection: Any, outbox: Outbox, sent: deque[tuple[int, int]]) -> None:
+async def _receive(connection: Connection, outbox: Outbox, sent: deque[tuple[int, int]]) -> None:
     replies, refusal = 0, None
     while True:
         try:
@@ -193,7 +195,7 @@ def _id(position: int) -> str:
     return f"{position >> SEQUENCE_BITS}-{position % (1 << SEQUENCE_BITS)}"
 
 
-def _records(entries: Any) -> list[Record]:
+def _records(entries: Entries) -> list[Record]:
     records = []
     for entry, fields in entries:
         ms, sequence = map(int, entry.split(b"-"))

@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from runner.clients.tls import Tls
 from runner.expr import ExprError
@@ -32,7 +32,7 @@ class Store:
     proxied: bool = False  # a seed is one of the scenario's proxies, which a redirect must not lead round
 
     @classmethod
-    def read(cls, value: Mapping[str, Any], folder: Path, budget_s: float) -> "Store":
+    def read(cls, value: Mapping[str, object], folder: Path, budget_s: float) -> "Store":
         """From the evaluated keys `addr` and `tls`. Raises ExprError, or SetupFailure if an extra is missing."""
         address, tls = Address.parse(value["addr"]), Tls.read(value.get("tls"), folder)
         if address.kind == "grpc":
