@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import hashlib
 import re
 import threading
@@ -78,6 +79,7 @@ class Location:
         import botocore.session
 
         session = botocore.session.Session()
+        session.register_component("data_loader", _loader(session.get_config_variable("data_path")))
         for variable, name in _SESSION_VARIABLES.items():
             if env.get(variable):
                 session.set_config_variable(name, env[variable])
@@ -97,6 +99,19 @@ class Location:
         client.meta.events.register("before-sign.s3", _drop_expect)
         client.meta.events.register("before-call.s3.DeleteObjects", _add_content_md5)
         return client
+
+
+@functools.cache
+def _loader(data_path: str | None) -> object:
+    """It keeps botocore's descriptions of the API, which take most of the time of making a client."""
+    import botocore.loaders
+
+    return botocore.loaders.create_loader(data_path)
+
+
+def read_models() -> None:
+    """Have later clients made faster, by making one. With these settings it looks nothing up, and sends nothing."""
+    Location("unused", "http://127.0.0.1", "us-east-1", "unused", "unused").client({}, defaults_mode="legacy").close()
 
 
 def without_login(endpoint: str) -> str:

@@ -36,9 +36,6 @@ class Work:
     targets: tuple[str, ...]
     lanes: Lanes | None = None
     request_timeout_s: float = 10.0  # unless the load gives one
-    # What the fork server imports, or calls if it is `module:function`, once for all the run's generators. It must
-    # start no thread and keep no connection, clock reading or random number.
-    preload: tuple[str, ...] = ()
 
     @property
     def pushed(self) -> bool:
@@ -77,6 +74,7 @@ class LoadPlan:
     processes: int = 1  # on each machine
     cpus: tuple[int, ...] = ()
     driver_reference: str = ""  # the generator's half of `driver`, as `module:Class`
+    preload: tuple[str, ...] = ()  # from Planner.preload
     version: int = VERSION
 
     def lanes_of(self, generator: int) -> range:

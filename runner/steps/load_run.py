@@ -61,7 +61,11 @@ class LoadRun:
             path = folder_of(planner.load["data"], planner.folder) / to_text(keys["data"])
             rows = await asyncio.to_thread(lambda: Data.of(read_rows(path)))
         work = await planner.prepare(request, ctx)
-        return replace(plan_of(self._driver, work, keys, rows), driver_reference=planner.driver_reference())
+        return replace(
+            plan_of(self._driver, work, keys, rows),
+            driver_reference=planner.driver_reference(),
+            preload=planner.preload,
+        )
 
     def _transport(self) -> Transport:
         ctx, machines = self._ctx, int(self._keys.get("machines", 0))

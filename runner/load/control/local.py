@@ -91,7 +91,7 @@ class LocalTransport:
             reader, writer = await asyncio.open_connection(sock=ours)
             command = Command(protocol.COMMAND, self._cwd, self._cell.env, self._log, fds=[theirs.fileno()])
             try:
-                process = await servers.spawn(command, plan.work.preload)
+                process = await servers.spawn(command, _preload(plan))
             except BaseException:
                 writer.transport.abort()
                 raise
@@ -112,3 +112,9 @@ class LocalTransport:
             why = str(error)
         lost = Invalid(f"generator {index + 1} was lost: {why}", tail(self._log))
         self._reports.put_nowait((index, Failed(lost)))
+
+
+def _preload(plan: LoadPlan) -> list[str]:
+    """A plugin's own module is imported anew by each generator, since it may draw an id or start a thread."""
+    module = plan.driver_reference.partition(":")[0]
+    return [module if module.startswith("runner.") else "runner.plugin", *plan.preload]

@@ -59,6 +59,13 @@ class Planner(Extension[R]):
     driver: "type[Driver] | str"
     """The generator's half: a class, or `module:Class` to keep its imports out of `validate`. `prepare` may set it."""
 
+    preload: tuple[str, ...] = ()
+    """Slow imports, and `module:function`s to call, that a run does once for all its generators. `prepare` may set it.
+
+    Every later generator gets a copy of what they leave, so they must start no thread and keep no connection, clock
+    reading or random number.
+    """
+
     described_by: ClassVar[tuple[str, ...]] = ()
     """The arguments whose values `describe` shows."""
 

@@ -172,6 +172,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
         except ExprError as error:
             raise error.at(self.node) from None
         store = replace(store, proxied=_is_proxied(store.address, ctx.scope))
+        self.preload = (store.backend_module,)
         lanes = self._lanes(value)
         if lanes.rate and ("search" in self.load or render(self.load.get("rate"), ctx.scope)):
             raise ExprError("`rate_per_stream` stands in place of `rate` or `search`: keep one").at(self.node)

@@ -50,10 +50,14 @@ class Store:
         """The limit on a call that is not measured. A short `request_timeout` is meant for the measured ones."""
         return max(self.budget_s, LEAST_PATIENCE_S)
 
+    @property
+    def backend_module(self) -> str:
+        return f"runner.load.drivers.stream.{self.address.kind}_backend"
+
     def backend(self) -> Backend:
         """Not yet open. Each kind imports its own client library."""
         _require_extra(self.address.kind)  # again, since this may be another machine
-        module = importlib.import_module(f"runner.load.drivers.stream.{self.address.kind}_backend")
+        module = importlib.import_module(self.backend_module)
         backend: Backend = getattr(module, f"{self.address.kind.capitalize()}Backend")(self)
         return backend
 
