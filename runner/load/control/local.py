@@ -32,6 +32,8 @@ class Launched:
 
     async def close(self) -> None:
         self.writer.transport.abort()
+        # That ends a sound generator, and saves searching every process of the machine for its tree.
+        await asyncio.wait([self.process.gone], timeout=0.05)
         await self.process.stop(grace_s=0.5)
 
 
@@ -50,7 +52,7 @@ class LocalCell(Protocol):
 class LocalTransport:
     """What the generators print, which is nothing unless a user's driver does, goes to `log`."""
 
-    lead_s = 0.02
+    lead_s = 0.01
     machines: Sequence[Machine] = ()
 
     def __init__(self, cell: LocalCell, cwd: Path, log: Path) -> None:
@@ -117,4 +119,5 @@ class LocalTransport:
 def _preload(plan: LoadPlan) -> list[str]:
     """A plugin's own module is imported anew by each generator, since it may draw an id or start a thread."""
     module = plan.driver_reference.partition(":")[0]
-    return [module if module.startswith("runner.") else "runner.plugin", *plan.preload]
+    drivers_code = module if module.startswith("runner.") else "runner.plugin"
+    return ["encodings.idna", drivers_code, *plan.preload]  # the first is for looking up a host

@@ -59,6 +59,8 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
             default: auto
     """
 
+    preload = ("runner.clients.descriptors:well_known_files",)
+
     def check(self, names: Names) -> None:
         if isinstance(self.node, Mapping):
             method = check_call(self.node, names)
