@@ -4,10 +4,12 @@ Each copy gets a keeper like any command, so it is watched, counted and ended in
 the program itself, so every copy starts from what the imports left, and from nothing that another copy did.
 """
 
+import ctypes
 import gc
 import importlib
 import os
 import pkgutil
+import re
 import signal
 import socket
 import sys
@@ -20,12 +22,15 @@ from typing import NoReturn
 from runner.process import keeper
 
 CONTROL_DESCRIPTOR = 3
+_MADV_POPULATE_WRITE = 23
+_WRITABLE_MAPPING = re.compile(rb"^(\w+)-(\w+) rw-p .*?^Anonymous: +(\d+) kB", re.MULTILINE | re.DOTALL)
 
 
 class ForkedProgram(keeper.Starter):
     def __init__(self, main: Callable[[], object]) -> None:
         self._main = main
         self._preloaded: set[str] = set()
+        self._written = _written_memory()
 
     def prepare(self, message: bytes) -> None:
         """After its first word, a message names modules to import and `module:function`s to call, once each."""
@@ -33,6 +38,7 @@ class ForkedProgram(keeper.Starter):
             if name not in self._preloaded:
                 self._preloaded.add(name)
                 _preload(name)
+                self._written = _written_memory()
         if threading.active_count() > 1:
             os._exit(1)  # a copy would lack that thread; the keepers of running copies go on without the server
         _flush()  # or each copy would print it again
@@ -54,6 +60,7 @@ class ForkedProgram(keeper.Starter):
         try:
             _leave_keeper(files, private)
             _forget_server()
+            _unshare(self._written)
             self._main()
             code = 0
         except SystemExit as leaving:
@@ -95,6 +102,25 @@ def _forget_server() -> None:
     # Python's `random` and OpenSSL seed themselves again after a fork, but numpy does not.
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
+
+
+def _written_memory() -> list[range]:
+    """The addresses that this process has mostly written to, leaving out what it has only reserved."""
+    with open("/proc/self/smaps", "rb") as file:
+        found = _WRITABLE_MAPPING.findall(file.read())
+    mappings = [(range(int(start, 16), int(end, 16)), int(written_kb) * 1024) for start, end, written_kb in found]
+    return [addresses for addresses, written in mappings if written >= len(addresses) / 2]
+
+
+def _unshare(memory: Sequence[range]) -> None:
+    """Copy the server's pages now. Else each is copied at its first write, inside the time that a program measures.
+
+    Linux before 5.14 refuses, and then they are copied in that way.
+    """
+    for addresses in memory:
+        ctypes.pythonapi.madvise(
+            ctypes.c_void_p(addresses.start), ctypes.c_size_t(len(addresses)), _MADV_POPULATE_WRITE
+        )
 
 
 def _flush() -> None:
