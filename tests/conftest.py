@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.servers import Server  # noqa: E402
 from tests.support import Cli  # noqa: E402
+from tests.warm_start import WarmStarter  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +20,13 @@ os.environ |= {
     "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], "/usr/sbin"]),
 }
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_starts():
+    Cli.warm = WarmStarter()
+    yield
+    Cli.warm.close()
 
 
 @pytest.fixture

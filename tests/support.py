@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 RUNNER = [sys.executable, "-m", "runner"]
+TIMEOUT_S = 280
 
 
 def need(*commands):
@@ -70,7 +71,13 @@ class Outcome:
 
 
 class Cli:
-    """The `runner` command, in a test's own folder."""
+    """The `runner` command, in a test's own folder.
+
+    A command that the test only waits for is spared its imports (see warm_start.py), unless the test sets `warm`
+    to None. `start` and `shell` always start a new Python.
+    """
+
+    warm = None  # conftest.py sets it
 
     def __init__(self, folder):
         self.folder = folder
@@ -88,16 +95,26 @@ class Cli:
 
     def finish(self, process, folder=None, code=None):
         try:
-            stdout, stderr = process.communicate(timeout=280)
+            stdout, stderr = process.communicate(timeout=TIMEOUT_S)
         finally:
             process.kill()
+        return self._outcome(process.returncode, stdout, stderr, folder, code)
+
+    def _complete(self, args, env, folder, code):
+        whole_env = os.environ | (env or {})
+        if self.warm is None or not self.warm.suits(whole_env):
+            return self.finish(self.start(*args, env=env), folder, code)
+        done = self.warm.run([*map(str, args)], self.folder, whole_env, TIMEOUT_S)
+        return self._outcome(done.returncode, done.stdout, done.stderr, folder, code)
+
+    def _outcome(self, code, stdout, stderr, folder, expected):
         assert "Traceback (most recent call last)" not in (stderr or "").replace("| Traceback", ""), stderr
-        assert code is None or process.returncode == code, f"exit {process.returncode}\n{stderr}\n{stdout}"
-        return Outcome(process.returncode, stdout, stderr, self.folder / (folder or "."))
+        assert expected is None or code == expected, f"exit {code}\n{stderr}\n{stdout}"
+        return Outcome(code, stdout, stderr, self.folder / (folder or "."))
 
     def __call__(self, *args, code=None, env=None):
         """Any command. With `code`, that exit code is asserted."""
-        return self.finish(self.start(*args, env=env), code=code)
+        return self._complete(args, env, None, code)
 
     def shell(self, script, *wrapper):
         """A script in which `runner` is this command."""
@@ -111,7 +128,7 @@ class Cli:
         if "\n" in str(scenario):
             scenario = self.write("scenario.yaml", scenario).name
         out = f"out{self.runs}"
-        return self.finish(self.start("run", scenario, "--out", out, *args, env=env), out, code)
+        return self._complete(["run", scenario, "--out", out, *args], env, out, code)
 
     def refused(self, text):
         """What `runner validate` says of a bad scenario."""

@@ -87,6 +87,8 @@ class Network:
 class HostCli(Cli):
     """The `runner` command on one of the hosts."""
 
+    warm = None  # A copy would run on this host.
+
     def __init__(self, folder, host):
         super().__init__(folder)
         self._host = host
