@@ -79,10 +79,11 @@ class Location:
         import botocore.session
 
         session = botocore.session.Session()
-        session.register_component("data_loader", _loader(session.get_config_variable("data_path")))
         for variable, name in _SESSION_VARIABLES.items():
             if env.get(variable):
                 session.set_config_variable(name, env[variable])
+        # Reading a setting makes botocore read its files, once, so this must follow the lines that name them.
+        session.register_component("data_loader", _loader(session.get_config_variable("data_path")))
         if self.access_key:
             session.set_credentials(self.access_key, self.secret_key)
         elif env.get("AWS_ACCESS_KEY_ID") and env.get("AWS_SECRET_ACCESS_KEY"):
