@@ -34,6 +34,7 @@ mutants: .venv/mutants
 
 schema: .venv/base
 	$(BIN)/python tools/build_schema.py
+	$(BIN)/python tools/build_results_schema.py
 	$(BIN)/python tools/build_reference.py
 
 bench: .venv/base

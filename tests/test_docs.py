@@ -57,7 +57,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("tool", ["build_schema", "build_reference"])
+@pytest.mark.parametrize("tool", ["build_schema", "build_results_schema", "build_reference"])
 def test_generated_files_are_current(tool):
     module = runpy.run_path(ROOT / f"tools/{tool}.py")
     assert module["TARGET"].read_text() == module["build"](), "run `make schema`"

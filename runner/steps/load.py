@@ -12,14 +12,14 @@ from runner.load.drivers.base import Planner
 from runner.load.drivers.table import DRIVERS
 from runner.load.template import OP_SHAPE, drawn_once, reads_op
 from runner.process.words import cpus
-from runner.results.load import ClusterKeys, Measurement, SearchKeys
+from runner.results.load import ClusterKeys, LoadResult, Measurement, SearchKeys
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of
 from runner.spec.step import StepSpec
 from runner.steps.base import Context, Step
 
 
-class Load(Step[object]):
+class Load(Step[LoadResult]):
     reported = True
 
     def __init__(self, spec: StepSpec) -> None:

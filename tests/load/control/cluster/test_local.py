@@ -7,6 +7,7 @@ import pytest
 
 from runner.results.load import MachineRow
 from tests.load.declared import differences
+from tests.results.published import validate_load
 from tests.support import alive, eventually
 
 
@@ -62,6 +63,7 @@ def test_one_cluster_serves_loads_side_by_side_and_a_search(cli, witness):
     paths, steps = [request.path for request in witness.requests()], run.cell["steps"]
     assert paths.count("/counted") == steps["counted"]["ops"] == 501
     assert paths.count("/beside") == steps["beside"]["ops"] > 0
+    validate_load(steps["found"], without={"lag_ms"})
 
 
 @pytest.mark.slow
