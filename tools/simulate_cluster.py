@@ -30,7 +30,7 @@ from runner.load.control.cluster.transport import ClusterTransport
 from runner.load.control.cluster.worker import relay as shard
 from runner.load.control.coordinator import Coordinator, Second, Surroundings
 from runner.load.plan import LoadPlan, Rate, Work
-from runner.load.protocol import Finished, Interval, Ready
+from runner.load.protocol import Finished, Ready, SecondTally
 from runner.load.tally import Tally, newest_sent, union
 from runner.process.command import Command
 from runner.process.group import Group
@@ -80,7 +80,7 @@ class Replay:
         for second in range(int(plan.duration_s)):
             await asyncio.sleep(start.at + second + 1 - time.monotonic())
             moved = replace(tally, busy=[tally.busy[0] + second], newest=[tally.newest[0] + second])
-            writer.write(protocol.frame(Interval(second, moved)))
+            writer.write(protocol.frame(SecondTally(second, moved)))
         writer.write(protocol.frame(Finished(plan.duration_s, plan.duration_s)))
         writer.close()
 

@@ -20,7 +20,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _FORMS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-class Data(Sequence[Any]):
+class PackedRows(Sequence[Any]):
     """Rows packed into one run of bytes: as objects they would take ten times the file's size in each generator."""
 
     def __init__(self, packed: bytes, offsets: "array[int]") -> None:
@@ -28,7 +28,7 @@ class Data(Sequence[Any]):
         self._row = functools.lru_cache(CACHED_ROWS)(lambda n: pickle.loads(packed[offsets[n] : offsets[n + 1]]))
 
     @classmethod
-    def of(cls, rows: Sequence[Any]) -> "Data":
+    def of(cls, rows: Sequence[Any]) -> "PackedRows":
         packed = [pickle.dumps(row, pickle.HIGHEST_PROTOCOL) for row in rows]
         return cls(b"".join(packed), array("Q", itertools.accumulate(map(len, packed), initial=0)))
 
@@ -39,7 +39,7 @@ class Data(Sequence[Any]):
         return self._row(index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Data, (self._packed, self._offsets)
+        return PackedRows, (self._packed, self._offsets)
 
 
 def read_rows(path: Path) -> list[Any]:

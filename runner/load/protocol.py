@@ -3,13 +3,13 @@
     coordinator                 generator (`COMMAND`, with a stream socket as descriptor 3)
     Assign          ->
                     <-          Ready, once its driver has connected
-    Start           ->          when all are ready
-                    <-          Interval, each second, from the warmup's start to the drain's end
-    Stop            ->          at any time, or never; perhaps again with a shorter drain
+    StartOrder      ->          when all are ready
+                    <-          SecondTally, each second, from the warmup's start to the drain's end
+    StopOrder       ->          at any time, or never; perhaps again with a shorter drain
                     <-          Finished, and the process exits
 
 Failed may come in place of any message, and is the last. A generator exits at once when its socket closes.
-Only `Start.at` is a reading of a clock. Every other time is in seconds from the window's start.
+Only `StartOrder.at` is a reading of a clock. Every other time is in seconds from the window's start.
 codec.py says what a message may hold.
 """
 
@@ -36,7 +36,7 @@ class Assign:
 
 
 @dataclass(frozen=True)
-class Start:
+class StartOrder:
     """`at` is `time.monotonic()` when the window opens. The warmup comes before it."""
 
     at: float
@@ -44,7 +44,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopOrder:
     """Close the window at `at_s`, unless it closes sooner, and drain for at most `drain_s`."""
 
     at_s: float
@@ -57,7 +57,7 @@ class Ready:
 
 
 @dataclass(frozen=True)
-class Interval:
+class SecondTally:
     """What ended in the second that starts at `second`, which is negative in the warmup. None is left out."""
 
     second: int
@@ -82,8 +82,8 @@ class Failed:
     failure: Failure
 
 
-Order = Start | Stop
-Report = Ready | Interval | Finished | Failed
+Order = StartOrder | StopOrder
+Report = Ready | SecondTally | Finished | Failed
 
 
 def frame(message: Assign | Order | Report) -> bytes:

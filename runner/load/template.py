@@ -53,7 +53,7 @@ class Varying:
 
 
 @dataclass(frozen=True)
-class Slot:
+class Placeholder:
     """A place in a run of bytes, filled for each operation with `encode` of a Hole's or a Varying's value."""
 
     content: Hole | Varying
@@ -154,13 +154,13 @@ def json_maker(value: Any) -> Callable[["Op"], bytes]:
     return joiner(list(json_pieces(value)))
 
 
-def pieces(value: Any, encode: Callable[[Any], bytes]) -> Iterator[bytes | Slot]:
-    """A bound text as constant bytes and Slots, each part through `encode`."""
+def pieces(value: Any, encode: Callable[[Any], bytes]) -> Iterator[bytes | Placeholder]:
+    """A bound text as constant bytes and Placeholders, each part through `encode`."""
     for part in value.parts if isinstance(value, Varying) else [value]:
-        yield Slot(part, encode) if isinstance(part, Hole) else encode(part)
+        yield Placeholder(part, encode) if isinstance(part, Hole) else encode(part)
 
 
-def json_pieces(value: Any) -> Iterator[bytes | Slot]:
+def json_pieces(value: Any) -> Iterator[bytes | Placeholder]:
     if isinstance(value, Varying) and len(value.parts) == 1:
         yield from pieces(value, _json)
     elif isinstance(value, Varying):
@@ -180,13 +180,13 @@ def json_pieces(value: Any) -> Iterator[bytes | Slot]:
         yield _json(value)
 
 
-def joiner(parts: Sequence[bytes | Slot]) -> Callable[["Op"], bytes]:
-    """A function that fills the Slots. With only whole numbers to fill in, it is a single `%`."""
-    slots = [part for part in parts if isinstance(part, Slot)]
-    if not slots:
+def joiner(parts: Sequence[bytes | Placeholder]) -> Callable[["Op"], bytes]:
+    """A function that fills the Placeholders. With only whole numbers to fill in, it is a single `%`."""
+    placeholders = [part for part in parts if isinstance(part, Placeholder)]
+    if not placeholders:
         constant = b"".join(part for part in parts if isinstance(part, bytes))
         return lambda op: constant
-    numbers = [_whole_number(slot) for slot in slots]
+    numbers = [_whole_number(placeholder) for placeholder in placeholders]
     pattern = b"".join(
         part.replace(b"%", b"%%") if isinstance(part, bytes) else b"%d" if _whole_number(part) else b"%b"
         for part in parts
@@ -194,7 +194,10 @@ def joiner(parts: Sequence[bytes | Slot]) -> Callable[["Op"], bytes]:
     if all(numbers):
         read = attrgetter(*numbers)
         return lambda op: pattern % read(op)
-    fillers = [attrgetter(number) if number else _filler(slot) for slot, number in zip(slots, numbers, strict=True)]
+    fillers = [
+        attrgetter(number) if number else _filler(placeholder)
+        for placeholder, number in zip(placeholders, numbers, strict=True)
+    ]
     return lambda op: pattern % tuple([fill(op) for fill in fillers])
 
 
@@ -206,7 +209,7 @@ def _json(value: Any) -> bytes:
     return json_as_typed(value).encode()
 
 
-def _json_text(value: str | Varying) -> tuple[bytes | Slot, ...]:
+def _json_text(value: str | Varying) -> tuple[bytes | Placeholder, ...]:
     return (b'"', *pieces(value, _in_json_text), b'"')
 
 
@@ -214,12 +217,12 @@ def _in_json_text(value: Any) -> bytes:
     return json.dumps(to_text(value), ensure_ascii=False)[1:-1].encode()
 
 
-def _whole_number(slot: Slot) -> str:
-    return (isinstance(slot.content, Hole) and slot.content.whole_number) or ""
+def _whole_number(placeholder: Placeholder) -> str:
+    return (isinstance(placeholder.content, Hole) and placeholder.content.whole_number) or ""
 
 
-def _filler(slot: Slot) -> Maker:
-    make, encode = value_maker(slot.content), slot.encode
+def _filler(placeholder: Placeholder) -> Maker:
+    make, encode = value_maker(placeholder.content), placeholder.encode
     return lambda op: encode(make(op))
 
 

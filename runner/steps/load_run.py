@@ -14,7 +14,7 @@ from runner.load.control.local import LocalTransport
 from runner.load.control.options import contradictions, plan_of
 from runner.load.control.search import Bracket
 from runner.load.control.transport import Transport
-from runner.load.data import Data, read_rows
+from runner.load.data import PackedRows, read_rows
 from runner.load.drivers.base import Planner
 from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
@@ -59,7 +59,7 @@ class LoadRun:
         rows: Sequence[Any] = ()
         if "data" in keys:
             path = folder_of(planner.load["data"], planner.folder) / to_text(keys["data"])
-            rows = await asyncio.to_thread(lambda: Data.of(read_rows(path)))
+            rows = await asyncio.to_thread(lambda: PackedRows.of(read_rows(path)))
         work = await planner.prepare(request, ctx)
         return replace(
             plan_of(self._driver, work, keys, rows),

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from runner.expr import ExprError
-from runner.load.data import Data, read_rows
+from runner.load.data import PackedRows, read_rows
 
 
 def rows(folder, name, text):
     (folder / name).write_text(text)
-    return list(Data.of(read_rows(folder / name)))
+    return list(PackedRows.of(read_rows(folder / name)))
 
 
 def test_only_a_plain_decimal_of_a_csv_file_is_sent_as_a_number(tmp_path):

@@ -13,7 +13,7 @@ from runner.load.control.ledger import Ledger
 from runner.load.control.result import describe, timeline_row
 from runner.load.control.transport import Transport
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Failed, Finished, Interval, Ready, Report, Start, Stop
+from runner.load.protocol import Failed, Finished, Ready, Report, SecondTally, StartOrder, StopOrder
 from runner.load.tally import Tally
 from runner.results.failures import Invalid, SetupFailure
 from runner.results.load import LoadResult
@@ -97,7 +97,7 @@ class Coordinator:
     async def _measure(self) -> None:
         wait_s = self._transport.lead_s + self._plan.warmup_s
         self._start = time.monotonic() + wait_s
-        self._transport.send(Start(self._start))
+        self._transport.send(StartOrder(self._start))
         self._log = IntervalLog(self._around.hlog, time.time() + wait_s)
         opening = asyncio.get_running_loop().call_later(wait_s, self._around.opened)
         stopper = asyncio.create_task(self._stop_when_asked())
@@ -129,7 +129,7 @@ class Coordinator:
             if report:
                 heard.pop(generator, None)
             match report:
-                case Interval():
+                case SecondTally():
                     heard[generator] = waited_s
                     self._ledger.add(generator, report)
                 case Finished():
@@ -145,7 +145,7 @@ class Coordinator:
     def _stop(self, lead_s: float, drain_s: float) -> None:
         at_s = time.monotonic() + lead_s - self._start
         self._stop_s = at_s if self._stop_s is None else min(at_s, self._stop_s)
-        self._transport.send(Stop(at_s, drain_s))
+        self._transport.send(StopOrder(at_s, drain_s))
 
     def _note_faults(self) -> None:
         faults = self._around.faults()

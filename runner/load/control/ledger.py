@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from runner.load.control.gaps import Gaps
 from runner.load.histogram import Histogram
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Finished, Interval
+from runner.load.protocol import Finished, SecondTally
 from runner.load.tally import Tally
 
 STRETCH = 5  # seconds over which a generator's use of its core is judged, besides the whole window
@@ -52,7 +52,7 @@ class Ledger:
         self._pending: defaultdict[int, Tally] = defaultdict(Tally)
         self._held: deque[tuple[int, Tally]] = deque()
 
-    def add(self, generator: int, interval: Interval) -> None:
+    def add(self, generator: int, interval: SecondTally) -> None:
         state, tally = self.generators[generator], interval.tally
         self._pending[interval.second].add(tally)
         self._pending[interval.second].add_moments(tally)

@@ -3,7 +3,7 @@
 import math
 
 from runner.load import codec
-from runner.load.protocol import Failed, Finished, Interval, Ready, Report
+from runner.load.protocol import Failed, Finished, Ready, Report, SecondTally
 from runner.load.tally import Tally
 from runner.results.failures import Failure
 
@@ -33,7 +33,7 @@ class ReportSequence:
                 self.ended = True
             case Ready() if not self._ready:
                 self._ready = True
-            case Interval(tally=Tally()) if self._ready:
+            case SecondTally(tally=Tally()) if self._ready:
                 if report.second != self._next_second:
                     raise BadReport(f"the report of second {report.second} came when {self._next_second} was due")
                 self._next_second += 1

@@ -35,7 +35,7 @@ class Transport(Protocol):
         """
 
     def send(self, order: Order) -> None:
-        """Tell every generator, without waiting or raising. `Start.at` is put on each machine's own clock."""
+        """Tell every generator, without waiting or raising. `StartOrder.at` is put on each machine's own clock."""
 
     async def receive(self) -> tuple[int, Report]:
         """The next report and its generator, in each generator's order. Cancelling this loses nothing.

@@ -21,7 +21,7 @@ import uvloop
 from runner.load import protocol
 from runner.load.generator.shard import Shard
 from runner.load.plan import VERSION, LoadPlan
-from runner.load.protocol import Assign, Failed, Finished, Ready, Report, Start
+from runner.load.protocol import Assign, Failed, Finished, Ready, Report, StartOrder
 from runner.results.failures import Failure, SetupFailure
 
 CLOSE_S = 5.0
@@ -30,7 +30,7 @@ CLOSE_S = 5.0
 class Session:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        self._start: asyncio.Future[Start] = asyncio.Future()
+        self._start: asyncio.Future[StartOrder] = asyncio.Future()
 
     async def serve(self) -> NoReturn:
         assign: Assign | None = await protocol.read(self._reader)
@@ -76,7 +76,7 @@ class Session:
 
     async def _listen(self, shard: Shard) -> NoReturn:
         while order := await protocol.read(self._reader):
-            if isinstance(order, Start):
+            if isinstance(order, StartOrder):
                 self._start.set_result(order)
             else:
                 shard.stop(order)

@@ -11,7 +11,7 @@ import numpy as np
 from runner.load.generator.schedule import Schedule
 from runner.load.histogram import Floats
 from runner.load.op import SAMPLE, UNSENT
-from runner.load.protocol import Interval
+from runner.load.protocol import SecondTally
 from runner.load.tally import NO_TARGET, Tally, newest_sent, union
 
 BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
@@ -86,13 +86,13 @@ class Recorder:
         if waiting >= BATCH:
             self._tally(now)
 
-    def intervals(self, now: float, *, last: bool = False) -> Iterator[Interval]:
+    def intervals(self, now: float, *, last: bool = False) -> Iterator[SecondTally]:
         """The seconds that are over, and with `last` the one that is under way."""
         self._tally(now)
         end = max([self._second(now), *self._seconds]) + 1 if last else self._second(now)
         while self._next_second < end:
             self._next_second += 1
-            yield Interval(self._next_second - 1, self._seconds.pop(self._next_second - 1, Tally()))
+            yield SecondTally(self._next_second - 1, self._seconds.pop(self._next_second - 1, Tally()))
 
     def _second(self, moment: float) -> int:
         return max(math.floor(moment - self._window.start), self._next_second)

@@ -15,7 +15,7 @@ from runner.load.generator.recorder import Recorder, Window
 from runner.load.generator.schedule import Schedule
 from runner.load.op import ABANDONED, IDLE, UNSENT, Op
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Interval, Start, Stop
+from runner.load.protocol import SecondTally, StartOrder, StopOrder
 from runner.results.failures import Failure
 
 TALLY_EVERY_S = 0.02
@@ -25,7 +25,7 @@ MAX_WARNINGS = 10
 class Shard:
     """It is the `Generator` that a driver sees. `report` takes each interval as it ends."""
 
-    def __init__(self, plan: LoadPlan, index: int, report: Callable[[Interval], None]) -> None:
+    def __init__(self, plan: LoadPlan, index: int, report: Callable[[SecondTally], None]) -> None:
         self.plan, self.index = plan, index
         self.lanes = plan.lanes_of(index)
         self.workers = [worker for lane in self.lanes for worker in plan.workers_of(lane)]
@@ -37,7 +37,7 @@ class Shard:
         self._recorder = Recorder(self._window)
         self._changed = asyncio.Event()
         self._alarm = Alarm(self._ring)
-        self._stop = Stop(math.inf, plan.drain_s)
+        self._stop = StopOrder(math.inf, plan.drain_s)
         self._deadline = math.inf  # of the drain
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
@@ -49,7 +49,7 @@ class Shard:
             if plan.workers_of(lane):
                 self._lanes[lane] = OpenLane(lane, setting, pacer) if plan.rate else ClosedLane(lane, setting)
 
-    async def run(self, start: Start) -> tuple[float, float]:
+    async def run(self, start: StartOrder) -> tuple[float, float]:
         """Gives the times, from the window's start, at which the window closed and the drain ended."""
         window, plan = self._window, self.plan
         self.wall_offset_s = start.wall_offset_s
@@ -71,9 +71,9 @@ class Shard:
                 timer.cancel()
         return self._settle()
 
-    def stop(self, stop: Stop) -> None:
+    def stop(self, stop: StopOrder) -> None:
         """What has been issued is already counted, so an order that comes late closes the window now."""
-        self._stop = Stop(min(stop.at_s, self._stop.at_s), min(stop.drain_s, self._stop.drain_s))
+        self._stop = StopOrder(min(stop.at_s, self._stop.at_s), min(stop.drain_s, self._stop.drain_s))
         window = self._window
         if window.start != math.inf:
             window.end = min(window.end, max(window.start + self._stop.at_s, monotonic()))

@@ -11,12 +11,12 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from runner.clients import urls
 from runner.expr import ExprError
 from runner.expr.values import brief
-from runner.load.template import Hole, Slot, Varying, joiner, json_pieces, pieces, to_bytes, unbound
+from runner.load.template import Hole, Placeholder, Varying, joiner, json_pieces, pieces, to_bytes, unbound
 
 if TYPE_CHECKING:
     from runner.load.op import Op
 
-Pieces = tuple[bytes | Slot, ...]
+Pieces = tuple[bytes | Placeholder, ...]
 UrlPart = str | urls.Filled | Hole
 
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -89,20 +89,24 @@ class HttpRequest:
             body, defaults["Content-Type"] = tuple(json_pieces(keys["json"])), "application/json"
         elif "body" in keys or method in _HAVE_A_BODY or isinstance(method, Varying):
             body = tuple(pieces(keys.get("body", ""), to_bytes))
-        head: list[bytes | Slot] = [Slot(method, _method) if isinstance(method, Varying) else _method(method)]
+        head: list[bytes | Placeholder] = [
+            Placeholder(method, _method) if isinstance(method, Varying) else _method(method)
+        ]
         head += [b" ", *url.target, b" HTTP/1.1\r\n"]
         given = keys.get("headers", {})
         replaced = {name.lower() for name in given if isinstance(name, str)}
         headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | given
         fixed = frozenset(name.lower() for name in headers if isinstance(name, str))
         for name, value in headers.items():
-            head.append(Slot(name, partial(_varying_name, fixed)) if isinstance(name, Varying) else header_name(name))
+            head.append(
+                Placeholder(name, partial(_varying_name, fixed)) if isinstance(name, Varying) else header_name(name)
+            )
             head += [b": ", *pieces(value, partial(_header_value, unbound(name))), b"\r\n"]
         return cls(tuple(head), body)
 
     def constant(self) -> tuple[bytes, int] | None:
         """What `maker` would always give, if nothing varies."""
-        if any(isinstance(piece, Slot) for piece in (*self.head, *(self.body or ()))):
+        if any(isinstance(piece, Placeholder) for piece in (*self.head, *(self.body or ()))):
             return None
         no_op: Any = None
         return self.maker()(no_op)
@@ -188,12 +192,12 @@ def _is_path(authority: str, following: str | Hole) -> bool:
     return isinstance(following, Hole) and not following.whole_number and bool(re.search(r"[\w\]]$", authority))
 
 
-def _target(parts: list[str | Hole]) -> Iterator[bytes | Slot]:
+def _target(parts: list[str | Hole]) -> Iterator[bytes | Placeholder]:
     so_far = ""
     for n, part in enumerate(parts):
         if isinstance(part, Hole):
             escape = urls.escape_between(so_far, urls.written_in(parts[n + 1 :]))
-            yield Slot(part, partial(_in_url if so_far else _whole_target, escape))
+            yield Placeholder(part, partial(_in_url if so_far else _whole_target, escape))
             so_far += "x"
             continue
         text, fragment, _ = part.partition("#")

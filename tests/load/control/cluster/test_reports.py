@@ -17,7 +17,7 @@ from runner.load.control.cluster.session import Session
 from runner.load.control.cluster.wire import Kind
 from runner.load.control.cluster.worker import agent
 from runner.load.plan import LoadPlan, Work
-from runner.load.protocol import Failed, Finished, Interval, Ready, Start
+from runner.load.protocol import Failed, Finished, Ready, SecondTally, StartOrder
 from runner.load.tally import Tally
 from runner.results.failures import Invalid
 
@@ -25,7 +25,7 @@ READY, DONE = encode(Ready(1)), encode(Finished(1.5, 1.6))
 
 
 def second(n):
-    return encode(Interval(n, Tally()))
+    return encode(SecondTally(n, Tally()))
 
 
 def events(*frames, shard=0):
@@ -77,10 +77,10 @@ WHOLE = events(READY, second(0), second(1), DONE)
 @pytest.mark.parametrize(
     ("sent", "reason"),
     [
-        (events(READY, pickle.dumps(Interval(0, Tally(busy=[np.zeros((1, 2))]))), second(1), DONE), "hold numpy"),
+        (events(READY, pickle.dumps(SecondTally(0, Tally(busy=[np.zeros((1, 2))]))), second(1), DONE), "hold numpy"),
         (events(READY, second(0)[:-9], second(1), DONE), "could not be read"),
         (events(READY, encode("hello"), second(0), second(1), DONE), "unexpected report"),
-        (events(READY, encode(Interval(0, None)), second(1), DONE), "unexpected report"),
+        (events(READY, encode(SecondTally(0, None)), second(1), DONE), "unexpected report"),
         (events(READY, encode(Failed("why")), DONE), "unexpected report"),
         (events(READY, READY, second(0), second(1), DONE), "unexpected report"),
         (events(second(0), second(1), DONE), "unexpected report"),
@@ -119,7 +119,7 @@ def test_a_loss_is_told_even_if_its_cause_cannot_be_looked_up():
 
 
 def test_an_order_that_is_never_confirmed():
-    assert "could not be told" in str(last_report(WHOLE[:1], lambda session: session.send(Start(0))).failure)
+    assert "could not be told" in str(last_report(WHOLE[:1], lambda session: session.send(StartOrder(0))).failure)
 
 
 def test_a_watch_that_crashes():

@@ -15,7 +15,7 @@ from typing import Any, cast
 from runner.load import codec, protocol
 from runner.load.control.cluster.wire import ALIVE_S, LEASE_S, POLL_S, TOPIC, Event, Kind, Launch
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Assign, Order, Start
+from runner.load.protocol import Assign, Order, StartOrder
 from runner.process.command import Command
 from runner.process.reaper import Reaper
 from runner.results.failures import tail
@@ -46,7 +46,7 @@ class Shard:
     def obey(self, orders: Sequence[Order]) -> None:
         for order in orders[self._obeyed :]:
             self._obeyed += 1
-            if isinstance(order, Start):
+            if isinstance(order, StartOrder):
                 order = replace(order, at=order.at + self._launch.offset_s, wall_offset_s=self._launch.wall_offset_s)
                 if (late_s := time.monotonic() - order.at) > 0:
                     self._quit(f"it heard of the start {late_s:.2f} s after the window had opened; add a `warmup`")
