@@ -124,21 +124,20 @@ def quoted(names: Sequence[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def results(registry: Registry[Any], title: str, intro: str) -> Iterator[str]:
-    """One table. Extensions with the same type share their rows."""
+def results(registry: Registry[Any], title: str, intro: str, explained: list[DescribedKey]) -> Iterator[str]:
+    """One table. Extensions with the same type share their rows. `explained` gathers the keys that have a row."""
     owners: dict[object, list[str]] = {}
     for name in registry.own:
         owners.setdefault(registry[name].result_type(), []).append(name)
-    rows = [line for record, names in owners.items() for line in result_rows(record, quoted(names))]
+    rows = [line for record, names in owners.items() for line in result_rows(record, quoted(names), explained)]
     if rows:
         yield from [*heading(title, intro), "| Of | Key | Is | |", "|---|---|---|---|", *rows]
 
 
-def result_rows(record: object, owner: str) -> Iterator[str]:
+def result_rows(record: object, owner: str, explained: list[DescribedKey]) -> Iterator[str]:
     """The keys of `record`, and then those of each record within it, under the keys that hold that one."""
     records = [record]
     holders: dict[object, list[str]] = {}
-    explained: list[DescribedKey] = []
     for each in records:  # the list grows as records are found
         keys = described_keys(each)
         of = quoted(holders[each]) if each in holders else owner
@@ -190,8 +189,9 @@ def commands(group: click.Group, parent: click.Context) -> Iterator[str]:
 
 def build() -> str:
     lines = list(Page(scenario_schema()).lines())
+    explained: list[DescribedKey] = []
     for section in RESULTS.values():
-        lines += results(*section)
+        lines += results(*section, explained)
     lines += commands(runner, click.Context(runner, info_name="runner"))
     return HEAD + "\n".join(lines) + "\n"
 

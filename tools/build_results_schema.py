@@ -41,7 +41,8 @@ IN_A_FILE: Schema = {
         "bytes": {"description": "The file's size, if it is one JSON value.", "type": "integer"},
     },
 }
-# A step's record does not name its verb, so a load is known by keys that no other verb has together.
+# A step's record does not name its verb, so a load is known by keys that no other verb has together. Nor does it name
+# its driver, so a driver's own keys are left open: a plugin's driver may use the same name for something else.
 IS_A_LOAD: Schema = {"anyOf": [{"required": ["latency_ms", "hlog"]}, {"required": ["trials", "limited_by"]}]}
 
 

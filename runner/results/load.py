@@ -1,7 +1,7 @@
 """A load's result, defined once. What expressions may read, the schema of results.json and the reference follow."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 Limit = Literal["server", "generator", "concurrency", "to", "stopped"]
 
@@ -143,12 +143,16 @@ class ClusterKeys(TypedDict, total=False):
 
 
 class SearchKeys(TypedDict, total=False):
-    max_rate: Annotated[float | None, "After a search: the highest rate that held twice. The other keys are of it."]
+    max_rate: Annotated[
+        float | None, "After a search: the highest rate that held twice. The other numbers are those of its last trial."
+    ]
     limited_by: Annotated[Limit, "What ended the search. Unless it was the server, `max_rate` is a lower bound."]
     trials: Annotated[list[Trial], "A row for each rate that the search tried."]
 
 
-class LoadResult(Measurement, ClusterKeys, SearchKeys):
-    """What a load measured. One that never started has none of it, and a search with no answer only its own keys."""
+class SubscriberKeys(TypedDict, total=False):
+    lag_ms: Annotated[Latency, "Of a subscriber: the time from each record's timestamp to its arrival."]
 
-    lag_ms: Annotated[NotRequired[Latency], "Of a subscriber: from a record's append to its arrival."]
+
+class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys):
+    """What a load measured. One that never started has none of it, and a search with no answer only its own keys."""

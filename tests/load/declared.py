@@ -4,6 +4,19 @@ import types
 import typing
 from collections.abc import Sequence
 
+from runner.load.drivers.table import DRIVERS
+from runner.results.load import LoadResult
+
+
+def load_differences(result, driver):
+    """A whole result has the keys of every load, and those that its driver declares."""
+    declared = DRIVERS[driver].result_type()
+    if declared is object:
+        return differences(result, LoadResult)
+    own = {key: result[key] for key in typing.get_type_hints(declared) if key in result}
+    common = {key: value for key, value in result.items() if key not in own}
+    return differences(common, LoadResult) + differences(own, declared)
+
 
 def differences(value, declared, path="result"):
     """Each key that is missing or not declared, and each value of another type."""

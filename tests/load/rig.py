@@ -10,6 +10,7 @@ from unittest import mock
 import uvloop
 
 from runner.load import codec, protocol
+from runner.load.drivers.table import DRIVERS
 from runner.load.generator import main as generator
 from runner.process.group import Group
 from runner.process.reaper import Reaper
@@ -19,6 +20,7 @@ from runner.results.secrets import Secrets
 from runner.spec.step import StepSpec
 from runner.steps.load import Load
 from runner.steps.load_run import LoadRun
+from tests.load.declared import load_differences
 
 
 class Inline:
@@ -128,6 +130,7 @@ class Rig:
             uvloop.run(run())
         result = self.ctx.result
         if "ops" in result:
+            assert not load_differences(result, next(key for key in keys if key in DRIVERS))
             assert result["ops"] == result["ok"] + result["errors"]
             assert result["errors"] == sum(result["error_kinds"].values())
             assert result["ops"] == sum(row["ok"] + row["errors"] for row in result["timeline"])

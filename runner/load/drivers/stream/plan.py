@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any
 
 from runner.expr import ExprError, Scope, render, to_text
 from runner.expr.shapes import TEXT, Shape, list_of, record
@@ -18,7 +18,7 @@ from runner.load.drivers.stream.owned import OwnedStreams
 from runner.load.drivers.stream.store import Store, backend_file
 from runner.load.plan import Lanes, Work
 from runner.results.failures import SetupFailure
-from runner.results.load import Latency
+from runner.results.load import SubscriberKeys
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of, listed, texts_under
 
@@ -43,9 +43,8 @@ NAMED_STREAMS = 64  # in a progress line
 DRIVER_CLASSES = {"append": "Appender", "read": "StreamReader", "subscribe": "Subscriber"}
 
 
-class StreamLoadResult(TypedDict):
+class StreamLoadResult(SubscriberKeys):
     streams: Annotated[list[str], "The streams' ids."]
-    lag_ms: NotRequired[Annotated[Latency, "When subscribing: the time from each record's timestamp to its arrival."]]
 
 
 class StreamPlanner(Planner[StreamLoadResult]):
