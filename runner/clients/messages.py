@@ -157,9 +157,11 @@ class _Filler:
             return
         if descriptor.full_name in (_TIMESTAMP, _FIELD_MASK) and isinstance(data, Mapping):
             self._fields(message, data, place)
-        elif descriptor.full_name == _FIELD_MASK and (is_list(data) or (isinstance(data, str) and "_" in data)):
+        elif descriptor.full_name == _FIELD_MASK and is_list(data):
+            self._fields(message, {"paths": data}, place)
+        elif descriptor.full_name == _FIELD_MASK and isinstance(data, str) and "_" in data:
             # JSON's form is in camel case, so these are the paths as the .proto file spells them.
-            self._fields(message, {"paths": data.split(",") if isinstance(data, str) else data}, place)
+            self._fields(message, {"paths": data.split(",")}, place)
         elif descriptor.full_name in _AS_JSON:
             if not (self._skip_expressions and has_expression(data)):
                 try:
@@ -244,6 +246,7 @@ class _Filler:
         message.value = packed.SerializePartialToString()
 
     def _later(self, value: object) -> bool:
+        """Whether it is an expression, whose value `check` cannot know yet."""
         return self._skip_expressions and isinstance(value, str) and "${{" in value
 
 

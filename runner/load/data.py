@@ -20,7 +20,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _FORMS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-class PackedRows(Sequence[Any]):
+class PackedRows(Sequence[object]):
     """Rows packed into one run of bytes: as objects they would take ten times the file's size in each generator."""
 
     def __init__(self, packed: bytes, offsets: "array[int]") -> None:
@@ -28,7 +28,7 @@ class PackedRows(Sequence[Any]):
         self._row = functools.lru_cache(CACHED_ROWS)(lambda n: pickle.loads(packed[offsets[n] : offsets[n + 1]]))
 
     @classmethod
-    def of(cls, rows: Sequence[Any]) -> "PackedRows":
+    def of(cls, rows: Sequence[object]) -> "PackedRows":
         packed = [pickle.dumps(row, pickle.HIGHEST_PROTOCOL) for row in rows]
         return cls(b"".join(packed), array("Q", itertools.accumulate(map(len, packed), initial=0)))
 
@@ -38,7 +38,7 @@ class PackedRows(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         return self._row(index)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return PackedRows, (self._packed, self._offsets)
 
 
@@ -67,7 +67,7 @@ def read_rows(path: Path) -> list[Any]:
     return rows
 
 
-def json_as_typed(value: Any) -> str:
+def json_as_typed(value: object) -> str:
     """JSON in which a cell, alone or in a row or a list, keeps its spelling: Python would write -0 as -0.0."""
     if isinstance(value, Spelled) and _JSON_NUMBER.fullmatch(value.text):
         return value.text

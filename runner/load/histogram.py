@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from runner.results.load import Latency, Percentile
 
 Floats = NDArray[np.float64]
+_Packed = tuple[bytes, bytes, int, int, float, float, float]  # a Histogram as it travels
 
 DIGITS = 3
 HIGHEST_NS = 2**56 - 1  # two years: the age of a backlog is a latency too
@@ -60,8 +60,10 @@ class Histogram:
         if not self.count:
             return None
         rank = math.ceil(Fraction(str(percent)) * self.count / 100)
-        if rank <= 1 or rank >= self.count:
-            return _ms(self.max_s if rank >= self.count else self.min_s)
+        if rank >= self.count:
+            return _ms(self.max_s)
+        if rank <= 1:
+            return _ms(self.min_s)
         low, high = bounds_of(self.first + int(np.searchsorted(np.cumsum(self.counts), rank)))
         roundings = (float(f"{(low + high - 1) / 2:.{digits}g}") for digits in range(DIGITS, DIGITS + 3))
         nanoseconds = next((value for value in roundings if low <= value < high), low)
@@ -102,18 +104,18 @@ class Histogram:
             self.first, self.counts = low, wider
         self.counts[first - low : first - low + len(counts)] += counts
 
-    def __getstate__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> _Packed:
         """Only the buckets in use travel, each count in as few bytes as will do."""
         used = np.flatnonzero(self.counts)
         counts = self.counts[used].astype(np.min_scalar_type(self.count))
         numbers = (self.first, self.count, self.sum_s, self.min_s, self.max_s)
         return used.astype(np.uint16).tobytes(), counts.tobytes(), *numbers
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        used = np.frombuffer(state[0], np.uint16)
-        self.first, self.count, self.sum_s, self.min_s, self.max_s = state[2:]
+    def __setstate__(self, state: _Packed) -> None:
+        buckets, counts, self.first, self.count, self.sum_s, self.min_s, self.max_s = state
+        used = np.frombuffer(buckets, np.uint16)
         self.counts = np.zeros(int(used[-1]) + 1 if len(used) else 0, np.int64)
-        self.counts[used] = np.frombuffer(state[1], np.min_scalar_type(self.count))
+        self.counts[used] = np.frombuffer(counts, np.min_scalar_type(self.count))
 
 
 def _ms(seconds: float) -> float:

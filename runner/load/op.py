@@ -32,7 +32,7 @@ class Owner(Protocol):
 
     index: int
     samples: bytearray
-    rows: Sequence[Any]
+    rows: Sequence[object]
     seed: int
 
     def next(self, op: "Op", now: float) -> None: ...

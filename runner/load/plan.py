@@ -67,7 +67,7 @@ class LoadPlan:
     count: int | None = None
     request_timeout_s: float = 10.0
     drain_s: float = 15.0
-    rows: Sequence[Any] = ()
+    rows: Sequence[object] = ()
     seed: int = 0
     first_seq: int = 0
     generators: int = 1  # on all machines together

@@ -72,7 +72,7 @@ class Finished:
     drained_s: float
     max_rss_bytes: int = 0
     warnings: tuple[str, ...] = ()
-    summary: Any = None  # from Driver.summary
+    summary: object = None  # from Driver.summary
 
 
 @dataclass(frozen=True)

@@ -32,13 +32,13 @@ class Hole:
     """An expression that reads `op`, with the values of the other names that it reads."""
 
     expression: Expression
-    bound: Mapping[str, Any]
+    bound: Mapping[str, object]
 
     @property
-    def whole_number(self) -> str | None:
-        """The attribute of Op that it is, when that is a whole number, which needs no escaping anywhere."""
+    def whole_number(self) -> str:
+        """The attribute of Op that it is, if that is a whole number, which needs no escaping anywhere. Else empty."""
         path = self.expression.path
-        return str(path[1]) if path in (("op", "seq"), ("op", "worker")) else None
+        return str(path[1]) if path in (("op", "seq"), ("op", "worker")) else ""
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ class Placeholder:
     """A place in a run of bytes, filled for each operation with `encode` of a Hole's or a Varying's value."""
 
     content: Hole | Varying
-    encode: Callable[[Any], bytes]
+    encode: Callable[[object], bytes]
 
 
-def reads_op(value: Any) -> bool:
+def reads_op(value: object) -> bool:
     return any("op" in expression.names for expression in expressions_in(value))
 
 
-def drawn_once(value: Any) -> Iterator[str]:
+def drawn_once(value: object) -> Iterator[str]:
     """A warning for each expression in a request, as written, that draws at random and does not read `op`."""
     for expression in expressions_in(value):
         if "op" not in expression.names and any(map(_draws, _filters(expression.tree))):
@@ -96,7 +96,7 @@ def bind(value: Any, scope: Scope) -> Any:
         raise error.at(value) from None
 
 
-def varies(value: Any) -> bool:
+def varies(value: object) -> bool:
     """Whether there is a Varying anywhere in a bound document."""
     if isinstance(value, Mapping):
         return any(varies(key) or varies(item) for key, item in value.items())
@@ -105,7 +105,7 @@ def varies(value: Any) -> bool:
     return isinstance(value, Varying)
 
 
-def unbound(value: Any) -> Any:
+def unbound(value: object) -> Any:
     """A bound document with each Varying as the text that it was, for the schema and for messages."""
     if isinstance(value, Mapping):
         return {unbound(key): unbound(item) for key, item in value.items()}
@@ -114,7 +114,7 @@ def unbound(value: Any) -> Any:
     return value.source if isinstance(value, Varying) else value
 
 
-def value_maker(value: Any) -> Maker:
+def value_maker(value: object) -> Maker:
     """A function that gives a bound document for one operation. Constant parts are shared: do not change them."""
     if isinstance(value, Hole):
         return _hole_maker(value)
@@ -129,6 +129,7 @@ def value_maker(value: Any) -> Maker:
     if isinstance(value, list):
         items = [value_maker(item) for item in value]
         return lambda op: [make(op) for make in items]
+    assert isinstance(value, Varying)
     parts = [value_maker(part) for part in value.parts]
     if len(parts) == 1:
         return parts[0]
@@ -138,29 +139,29 @@ def value_maker(value: Any) -> Maker:
     return lambda op: _joined([make(op) for make in parts])
 
 
-def text_maker(value: Any) -> Callable[["Op"], str]:
+def text_maker(value: object) -> Callable[["Op"], str]:
     """A function that gives a bound value as text, as a key must be."""
     make = value_maker(value)
     return lambda op: to_text(make(op))
 
 
-def bytes_maker(value: Any) -> Callable[["Op"], bytes]:
+def bytes_maker(value: object) -> Callable[["Op"], bytes]:
     """A function that gives a bound value as bytes: bytes as they are, and anything else as its text in UTF-8."""
     return joiner(list(pieces(value, to_bytes)))
 
 
-def json_maker(value: Any) -> Callable[["Op"], bytes]:
+def json_maker(value: object) -> Callable[["Op"], bytes]:
     """A function that gives a bound document as JSON."""
     return joiner(list(json_pieces(value)))
 
 
-def pieces(value: Any, encode: Callable[[Any], bytes]) -> Iterator[bytes | Placeholder]:
+def pieces(value: object, encode: Callable[[object], bytes]) -> Iterator[bytes | Placeholder]:
     """A bound text as constant bytes and Placeholders, each part through `encode`."""
     for part in value.parts if isinstance(value, Varying) else [value]:
         yield Placeholder(part, encode) if isinstance(part, Hole) else encode(part)
 
 
-def json_pieces(value: Any) -> Iterator[bytes | Placeholder]:
+def json_pieces(value: object) -> Iterator[bytes | Placeholder]:
     if isinstance(value, Varying) and len(value.parts) == 1:
         yield from pieces(value, _json)
     elif isinstance(value, Varying):
@@ -168,13 +169,18 @@ def json_pieces(value: Any) -> Iterator[bytes | Placeholder]:
     elif isinstance(value, Mapping):
         yield b"{"
         for n, (key, item) in enumerate(value.items()):
-            name = _json_text(key if isinstance(key, Varying) else str(key))
-            yield from (b"," * (n > 0), *name, b":", *json_pieces(item))
+            if n > 0:
+                yield b","
+            yield from _json_text(key if isinstance(key, Varying) else str(key))
+            yield b":"
+            yield from json_pieces(item)
         yield b"}"
     elif isinstance(value, list):
         yield b"["
         for n, item in enumerate(value):
-            yield from (b"," * (n > 0), *json_pieces(item))
+            if n > 0:
+                yield b","
+            yield from json_pieces(item)
         yield b"]"
     else:
         yield _json(value)
@@ -187,25 +193,19 @@ def joiner(parts: Sequence[bytes | Placeholder]) -> Callable[["Op"], bytes]:
         constant = b"".join(part for part in parts if isinstance(part, bytes))
         return lambda op: constant
     numbers = [_whole_number(placeholder) for placeholder in placeholders]
-    pattern = b"".join(
-        part.replace(b"%", b"%%") if isinstance(part, bytes) else b"%d" if _whole_number(part) else b"%b"
-        for part in parts
-    )
+    pattern = b"".join(map(_format_of, parts))
     if all(numbers):
         read = attrgetter(*numbers)
         return lambda op: pattern % read(op)
-    fillers = [
-        attrgetter(number) if number else _filler(placeholder)
-        for placeholder, number in zip(placeholders, numbers, strict=True)
-    ]
+    fillers = [_filler(placeholder) for placeholder in placeholders]
     return lambda op: pattern % tuple([fill(op) for fill in fillers])
 
 
-def to_bytes(value: Any) -> bytes:
+def to_bytes(value: object) -> bytes:
     return value if isinstance(value, bytes) else to_text(value).encode()
 
 
-def _json(value: Any) -> bytes:
+def _json(value: object) -> bytes:
     return json_as_typed(value).encode()
 
 
@@ -213,20 +213,30 @@ def _json_text(value: str | Varying) -> tuple[bytes | Placeholder, ...]:
     return (b'"', *pieces(value, _in_json_text), b'"')
 
 
-def _in_json_text(value: Any) -> bytes:
+def _in_json_text(value: object) -> bytes:
     return json.dumps(to_text(value), ensure_ascii=False)[1:-1].encode()
 
 
 def _whole_number(placeholder: Placeholder) -> str:
-    return (isinstance(placeholder.content, Hole) and placeholder.content.whole_number) or ""
+    """The attribute of Op that fills it, if that is a whole number, or else empty."""
+    return placeholder.content.whole_number if isinstance(placeholder.content, Hole) else ""
+
+
+def _format_of(part: bytes | Placeholder) -> bytes:
+    """What stands for it on the left of `%`."""
+    if isinstance(part, bytes):
+        return part.replace(b"%", b"%%")
+    return b"%d" if _whole_number(part) else b"%b"
 
 
 def _filler(placeholder: Placeholder) -> Maker:
+    if attribute := _whole_number(placeholder):
+        return attrgetter(attribute)
     make, encode = value_maker(placeholder.content), placeholder.encode
     return lambda op: encode(make(op))
 
 
-def _joined(parts: list[Any]) -> str | bytes:
+def _joined(parts: list[object]) -> str | bytes:
     if any(isinstance(part, bytes) for part in parts):
         return b"".join(map(to_bytes, parts))
     return "".join(map(to_text, parts))
@@ -236,10 +246,10 @@ def _hole_maker(hole: Hole) -> Maker:
     expression, path = hole.expression, hole.expression.path or ()
     keys = [key for key in OP_KEYS if any(read[:2] in (("op",), ("op", key)) for read in expression.paths)]
 
-    def evaluate(op: "Op") -> Any:
+    def evaluate(op: "Op") -> object:
         return expression.evaluate({**hole.bound, "op": {key: getattr(op, key) for key in keys}})
 
-    def column(op: "Op") -> Any:
+    def column(op: "Op") -> object:
         row = op.row
         return row[path[2]] if type(row) is dict and path[2] in row else evaluate(op)
 
@@ -248,7 +258,7 @@ def _hole_maker(hole: Hole) -> Maker:
     return column if len(path) == 3 and path[1] == "row" else evaluate
 
 
-def _bind_key(key: Any, scope: Scope) -> str | Varying:
+def _bind_key(key: object, scope: Scope) -> str | Varying:
     if not isinstance(key, str):
         return str(key)
     try:
@@ -258,7 +268,7 @@ def _bind_key(key: Any, scope: Scope) -> str | Varying:
         raise error.at(key) from None
 
 
-def _mapping(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
+def _mapping(pairs: Sequence[tuple[str | Varying, object]]) -> dict[str | Varying, object]:
     """Two keys that come out the same would lose a value unnoticed."""
     mapping = {}
     for key, item in pairs:
@@ -278,7 +288,7 @@ def _bind_part(part: str | Expression, scope: Scope) -> str | bytes | Hole:
 
 
 def hole_of(part: Expression, scope: Scope) -> Hole:
-    bound: dict[str, Any] = {}
+    bound: dict[str, object] = {}
     for path in sorted(part.paths, key=len, reverse=True):  # a whole value replaces its parts, not the reverse
         if path[0] != "op":
             _copy_path(path, scope, bound)
@@ -295,7 +305,7 @@ def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, A
             into[path[0]] = _plain(value)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items() if not isinstance(item, Missing)}
     if is_list(value):

@@ -47,10 +47,11 @@ class GrpcSource(Source[object]):
 
     def check(self, names: Names) -> None:
         call = _long_form(self.node)
-        for key in ("service",) if "call" in call else _CALL_KEYS:
-            if key in call:
-                why = "is for the health check, so it cannot go with `call`" if "call" in call else "needs a `call`"
-                names.problem(key_of(call, key), f"`{key}` {why}")
+        if "call" in call and "service" in call:
+            names.problem(key_of(call, "service"), "`service` is for the health check, so it cannot go with `call`")
+        for key in _CALL_KEYS:
+            if key in call and "call" not in call:
+                names.problem(key_of(call, key), f"`{key}` needs a `call`")
         if isinstance(self.node, Mapping) or not isinstance(names.known(self.node), Mapping):
             check_call(call, names)
 

@@ -66,8 +66,10 @@ class HttpSource(Source[str]):
         value = self.evaluated(around)
         keys = value if isinstance(value, Mapping) else {"url": value}
         written = self.node["url"] if isinstance(self.node, Mapping) else self.node
-        is_text = isinstance(self.node, Mapping) or not isinstance(value, Mapping)
-        exact, url = render_url(written, around.scope) if is_text else whole_url(to_text(keys["url"]))
+        if isinstance(value, Mapping) and not isinstance(self.node, Mapping):  # one expression gave the long form
+            exact, url = whole_url(to_text(keys["url"]))
+        else:
+            exact, url = render_url(written, around.scope)
         try:
             _check_url(url)
             client = self._opened(url, keys)
@@ -83,12 +85,14 @@ class HttpSource(Source[str]):
         except (httpx.InvalidURL, httpx.LocalProtocolError, ExprError) as error:
             raise ExprError(f"cannot ask {brief(url)}: {error}").at(self.node) from None
         except (httpx.HTTPError, OSError) as error:
-            refused = isinstance(error, httpx.ConnectError) and "attempts failed" in str(error)
-            raise Unreadable(f"{url}: {'cannot connect' if refused else str(error) or 'connection lost'}") from None
+            if isinstance(error, httpx.ConnectError) and "attempts failed" in str(error):
+                raise Unreadable(f"{url}: cannot connect") from None
+            raise Unreadable(f"{url}: {str(error) or 'connection lost'}") from None
         text = _decoded(body, response.charset_encoding)
         status, ok = response.status_code, keys.get("ok")
         refusal = f"{url} answered {status}: {brief(text.strip())}"
-        if ok not in (None, "any") and status not in (ok if is_list(ok) else [ok]):
+        accepted = ok if is_list(ok) else [ok]
+        if ok not in (None, "any") and status not in accepted:
             raise Unreadable(refusal)
         return Reading(text, status, dict(response.headers), refusal if ok is None and status >= 400 else None)
 

@@ -52,6 +52,14 @@ def source_for(probe: Mapping[str, Any], folder: Path) -> Source[Any] | None:
     return SOURCES[key](str(key), probe, folder) if key else None
 
 
+def _check_since(step_id: str, source: Source[Any] | None, names: Names) -> None:
+    if not (source and source.takes_since):
+        takers = " or ".join(f"`{key}`" for key in SOURCES.own if SOURCES[key].takes_since)
+        names.problem(step_id, f"`since` is for a {takers}")
+    elif step_id not in names.steps and step_id not in names.shapes:
+        names.problem(step_id, f"no earlier step has the id '{step_id}'{suggest(step_id, names.steps)}")
+
+
 class Probe:
     def __init__(self, node: Mapping[str, Any], folder: Path) -> None:
         self.node, self.folder = node, folder
@@ -82,7 +90,8 @@ class Probe:
         source = source_for(node, self.folder)
         shape = ANY
         if source is None:
-            if not optional or "until" not in node or node.keys() & {"parse", "select"}:
+            is_bare_condition = "until" in node and not node.keys() & {"parse", "select"}
+            if not (optional and is_bare_condition):
                 names.problem(node, f"a probe needs one of {', '.join(SOURCES.own)}")
         else:
             source.check_expressions(names)
@@ -93,13 +102,8 @@ class Probe:
                 names.problem(key_of(dict(node), "parse"), f"`{source.key}` gives data, so it takes no `parse`")
             if "select" in node:
                 shape = names.plus(value=shape).bare(node["select"])
-        if "since" in node and not (source and source.takes_since):
-            takers = " or ".join(f"`{key}`" for key in SOURCES.own if SOURCES[key].takes_since)
-            names.problem(node["since"], f"`since` is for a {takers}")
-        elif "since" in node and node["since"] not in names.steps and node["since"] not in names.shapes:
-            names.problem(
-                node["since"], f"no earlier step has the id '{node['since']}'{suggest(node['since'], names.steps)}"
-            )
+        if "since" in node:
+            _check_since(node["since"], source, names)
         if "until" in node:
             (names.plus(value=shape) if source else names).condition(node["until"])
         return shape
@@ -138,7 +142,7 @@ class Reader:
             await self.source.close()
 
     async def read(self, *, refusals: bool = False) -> Reading[Any]:
-        """Raises Unreadable, or ParseError or NoData for what was read. With `refusals` an error status is none."""
+        """Raises Unreadable, or ParseError or NoData for what was read. `refusals` lets an error status pass."""
         assert self.source
         try:
             async with asyncio.timeout(self._limit):

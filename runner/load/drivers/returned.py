@@ -23,8 +23,8 @@ async def completed(outcome: object, name: str) -> object:
         outcome = await (asyncio.wrap_future(pending) if isinstance(pending, concurrent.futures.Future) else pending)
         if outcome is pending:  # a client that connects when it is awaited, and gives itself
             break
-    if undone := _undone(outcome):
-        raise Failure(f"{name} returned {undone} before it returns")
+    if unfinished := _unfinished_work(outcome):
+        raise Failure(f"{name} returned {unfinished} before it returns")
     for each in outcome if isinstance(outcome, list | tuple) else [outcome]:
         if isinstance(each, Exception):  # as `gather` gives it with `return_exceptions`
             raise each
@@ -58,7 +58,8 @@ def moved_by(outcome: object) -> Moved:
             )
         size, records = outcome.get("bytes", 0), outcome.get("records", 1)
     else:
-        size, records = outcome if _is_whole(outcome) else 0, 1
+        size = outcome if _is_whole(outcome) else 0
+        records = 1
     if not (_is_whole(size) and _is_whole(records) and 0 <= size < 2**53 and 0 <= records < 2**53):
         raise Failure(f"the operation gave {_shown(size)} bytes and {_shown(records)} records: each must be a count")
     return int(size), int(records)
@@ -69,7 +70,8 @@ def _is_whole(value: object) -> bool:
     return type(value) is int or (not isinstance(value, int) and isinstance(value, Integral))
 
 
-def _undone(outcome: object) -> str | None:
+def _unfinished_work(outcome: object) -> str | None:
+    """What it is and what to do about it, as the middle of a sentence."""
     if isinstance(outcome, GeneratorType | AsyncGeneratorType | map | filter):
         return "a generator or a lazy iterator, which nothing runs: it must do the work, with no `yield`,"
     if isinstance(outcome, FunctionType | MethodType | partial):

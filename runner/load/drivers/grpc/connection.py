@@ -73,7 +73,7 @@ class Http2Connection(asyncio.Protocol):
         self._max_frame = frames.FRAME_BYTES
         self._small = frames.FRAME_BYTES  # the largest request that a new stream can send in one small frame
         self._max_streams = MAX_31
-        self._owed = 0
+        self._owed = 0  # received bytes for which the server has no new window yet
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -188,7 +188,7 @@ class Http2Connection(asyncio.Protocol):
                 if call.head is None and fields.http_status == "200" and not call.received:
                     call.head = fields
                 else:
-                    self._odd_head(call, fields)
+                    self._unusual_headers(call, fields)
             else:
                 fields, head, size = decoder[payload], call.head, call.received - 5
                 plain = head and head.http_status == "200" and fields.status == "0" and call.unsent is None
@@ -201,7 +201,7 @@ class Http2Connection(asyncio.Protocol):
                 else:
                     self._end(call, fields)
 
-    def _odd_head(self, call: Call, fields: Fields) -> None:
+    def _unusual_headers(self, call: Call, fields: Fields) -> None:
         if call.head or call.received:
             self.cancel(call)
             self._owner.ended(call, "INTERNAL", "the reply has headers in its middle")
@@ -237,7 +237,7 @@ class Http2Connection(asyncio.Protocol):
     def _control(self, kind: int, flags: int, stream: int, payload: bytes) -> None:
         if kind == frames.SETTINGS:
             if not flags & ACK:
-                self._settle(payload)
+                self._apply_settings(payload)
         elif not self.greeted.is_set():
             raise Violation("a frame before its SETTINGS")
         elif kind == frames.WINDOW_UPDATE:
@@ -255,7 +255,7 @@ class Http2Connection(asyncio.Protocol):
             else:
                 self._owner.ended(call, status_of_reset(code), f"the server reset the stream, with HTTP/2 code {code}")
 
-    def _settle(self, payload: bytes) -> None:
+    def _apply_settings(self, payload: bytes) -> None:
         for name, value in SETTING.iter_unpack(payload):
             if name == frames.TABLE_SIZE:
                 self._encoder.resize(value)
@@ -268,7 +268,8 @@ class Http2Connection(asyncio.Protocol):
             elif name == frames.INITIAL_WINDOW:
                 if value > MAX_31:
                     raise Violation(f"a window of {value} bytes", frames.FLOW_CONTROL_ERROR)
-                change, self._first_window, self._small = value - self._first_window, value, min(value, 1 << 14)
+                change = value - self._first_window
+                self._first_window, self._small = value, min(value, frames.FRAME_BYTES)
                 for call in self._calls.values():
                     self._credit(call, change)
         self._send(frames.SETTINGS, ACK, 0, b"")
@@ -324,7 +325,7 @@ class Http2Connection(asyncio.Protocol):
             self._send(frames.WINDOW_UPDATE, 0, 0, WORD.pack(self._owed))
             self._owed = 0
         if self._sending and not self._paused:
-            self._pump()
+            self._send_bodies()
         out, bulky = self._out, self._bulky
         self._flush_due = self._bulky = False
         if out:
@@ -336,7 +337,7 @@ class Http2Connection(asyncio.Protocol):
         if retired and not self._calls:
             self.close("the connection was retired", frames.NO_ERROR)
 
-    def _pump(self) -> None:
+    def _send_bodies(self) -> None:
         """Oldest first, so that a narrow window finishes calls instead of advancing them all."""
         done = []
         for stream, call in self._sending.items():

@@ -97,7 +97,8 @@ class TargetLink:
         self._address: str | None = None  # the last that answered
         self._context = tls.context(["h2"]) if tls else None
         self._server_name = (tls.server_name or self._host) if tls else None
-        self._fields = request_fields("https" if tls else "http", (tls and tls.server_name) or address, path, metadata)
+        authority = tls.server_name if tls and tls.server_name else address
+        self._fields = request_fields("https" if tls else "http", authority, path, metadata)
         self._kind = "UNAVAILABLE"  # of the calls that fail for want of a connection
 
     async def keep_connected(self) -> None:
@@ -137,24 +138,20 @@ class TargetLink:
 
     def ended(self, call: Call, status: str, detail: str, *, lost: bool = False) -> None:
         kind, detail = kind_and_detail(status, detail, call.op.sent, self._timeout_s)
-        if lost:
-            self._lose()
+        if lost and self.connection and self.connection.failure:  # and not an older one, which was draining
+            self._roster.down(self._target)
         if lost or kind not in self._accepted:
             call.op.fail(kind, detail, unreachable=lost)
         else:
             call.op.ok(_really_sent(call))
 
     def refused(self, call: Call, detail: str) -> None:
-        """As every gRPC client does, once. The server still processes the call at most once."""
+        """Send it again, once, as every gRPC client does. The server still processes the call at most once."""
         if call.moved == call.op.seq:
             call.op.fail("UNAVAILABLE", detail)
         else:
             call.moved = call.op.seq
             self.wait(call)
-
-    def _lose(self) -> None:
-        if self.connection and self.connection.failure:  # and not an older one, which was draining
-            self._roster.down(self._target)
 
     async def _connect(self) -> Http2Connection | None:
         loop = asyncio.get_running_loop()

@@ -74,8 +74,10 @@ class Parser:
                 break
             at = start + length
             kind = word & 0xFF
+            # Nearly every frame is DATA (type 0) with no flag, or HEADERS (type 1) with only END_HEADERS (4).
+            # One comparison finds both; the shift drops END_STREAM, which either may have.
             if kind <= HEADERS and flags >> 1 == kind << 1 and 0 < stream <= MAX_31 and not self._opened:
-                yield kind, flags, stream, data[start:at]  # bare DATA, or HEADERS with END_HEADERS: nearly all
+                yield kind, flags, stream, data[start:at]
             else:
                 yield from self._other(kind, flags, stream & MAX_31, data[start:at])
         self._rest = data[at:]
@@ -114,13 +116,24 @@ def _check(kind: int, flags: int, stream: int, length: int) -> None:
         raise Violation("a push, which was switched off")
     if kind in (_ON_THE_CONNECTION if stream else _ON_A_STREAM):
         raise Violation(f"a frame of type {kind} on stream {stream}")
-    uneven = kind == SETTINGS and (length if flags & ACK else length % SETTING.size)
-    if uneven or length != _SIZES.get(kind, length) or (kind == GOAWAY and length < 8):
+    if not _length_fits(kind, flags, length):
         raise Violation(f"a frame of type {kind} with {length} bytes", FRAME_SIZE_ERROR)
 
 
+def _length_fits(kind: int, flags: int, length: int) -> bool:
+    if kind == SETTINGS:
+        return length == 0 if flags & ACK else length % SETTING.size == 0
+    if kind == GOAWAY:
+        return length >= 8
+    return length == _SIZES.get(kind, length)
+
+
 def _content(payload: bytes, flags: int, skip: int) -> bytes:
-    start, end = (skip + 1, len(payload) - sum(payload[:1])) if flags & PADDED else (skip, len(payload))
+    """The payload without its padding, and without the `skip` bytes that come before the content."""
+    start, end = skip, len(payload)
+    if flags & PADDED:  # the first byte is the padding's length
+        start += 1
+        end -= payload[0] if payload else 0
     if start > end:
         raise Violation("a frame that is shorter than its padding")
     return payload[start:end]

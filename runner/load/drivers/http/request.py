@@ -21,6 +21,7 @@ UrlPart = str | urls.Filled | Hole
 
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_URL = re.compile(r"(?P<scheme>https?)://(?P<authority>[^/?#]*)(?P<target>.*)", re.IGNORECASE | re.DOTALL)
 _HAVE_A_BODY = ("POST", "PUT", "PATCH")
 
 
@@ -47,8 +48,8 @@ class Url:
         given = [*_without_last_slash(url), *path] if path else url
         parts = _merged(urls.escaped(given))
         shown = urls.shown([_as_written(part) if isinstance(part, Hole) else part for part in given])
-        start = re.match(r"(?i)(https?)://([^/?#]*)(.*)", parts[0], re.DOTALL) if isinstance(parts[0], str) else None
-        if len(parts) > 1 and not (start and (start[3] or _is_path(start[2], parts[1]))):
+        start = _URL.match(parts[0]) if isinstance(parts[0], str) else None
+        if len(parts) > 1 and not _host_is_constant(start, parts[1]):
             raise ExprError(
                 f"the host of {brief(shown)} reads `op`, but connections are made beforehand: list the hosts in "
                 "`url`, and put what varies in `path`"
@@ -56,19 +57,20 @@ class Url:
         if not start:
             raise ExprError(f"{brief(shown)} is not an HTTP URL: start it with http:// or https://")
         try:
-            split = urlsplit(f"//{start[2]}")
+            split = urlsplit(f"//{start['authority']}")
             host, port = (split.hostname or "").encode("idna").decode(), split.port
         except ValueError:
             host, port = "", None
         if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
             raise ExprError(f"{brief(shown)} has no valid host and port: write it like http://127.0.0.1:8080/path")
-        secure = start[1].lower() == "https"
+        secure = start["scheme"].lower() == "https"
         authority = f"[{host}]" if ":" in host else host
         if port:
             authority += f":{port}"
         credentials = unquote_to_bytes(f"{split.username}:{split.password or ''}") if split.username else None
-        origin = Origin(host, port or (443 if secure else 80), secure)
-        return cls(shown, origin, authority, credentials, tuple(_target([start[3], *parts[1:]])))
+        default_port = 443 if secure else 80
+        origin = Origin(host, port or default_port, secure)
+        return cls(shown, origin, authority, credentials, tuple(_target([start["target"], *parts[1:]])))
 
 
 @dataclass(frozen=True)
@@ -89,18 +91,17 @@ class HttpRequest:
             body, defaults["Content-Type"] = tuple(json_pieces(keys["json"])), "application/json"
         elif "body" in keys or method in _HAVE_A_BODY or isinstance(method, Varying):
             body = tuple(pieces(keys.get("body", ""), to_bytes))
-        head: list[bytes | Placeholder] = [
-            Placeholder(method, _method) if isinstance(method, Varying) else _method(method)
-        ]
-        head += [b" ", *url.target, b" HTTP/1.1\r\n"]
+        verb = Placeholder(method, _method) if isinstance(method, Varying) else _method(method)
+        head: list[bytes | Placeholder] = [verb, b" ", *url.target, b" HTTP/1.1\r\n"]
         given = keys.get("headers", {})
         replaced = {name.lower() for name in given if isinstance(name, str)}
         headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | given
         fixed = frozenset(name.lower() for name in headers if isinstance(name, str))
         for name, value in headers.items():
-            head.append(
-                Placeholder(name, partial(_varying_name, fixed)) if isinstance(name, Varying) else header_name(name)
-            )
+            if isinstance(name, Varying):
+                head.append(Placeholder(name, partial(_varying_name, fixed)))
+            else:
+                head.append(header_name(name))
             head += [b": ", *pieces(value, partial(_header_value, unbound(name))), b"\r\n"]
         return cls(tuple(head), body)
 
@@ -187,9 +188,15 @@ def _merged(parts: Sequence[str | Hole]) -> list[str | Hole]:
     return merged or [""]
 
 
-def _is_path(authority: str, following: str | Hole) -> bool:
-    """Whether what comes straight after the host could be a whole path, as in `http://host${{ op.row.path }}`."""
-    return isinstance(following, Hole) and not following.whole_number and bool(re.search(r"[\w\]]$", authority))
+def _host_is_constant(start: re.Match[str] | None, following: str | Hole) -> bool:
+    """`start` is the URL up to the first part that reads `op`, which is `following`."""
+    if not start:
+        return False
+    if start["target"]:
+        return True
+    # What comes straight after the host may be a whole path, as in `http://host${{ op.row.path }}`.
+    host_looks_whole = re.search(r"[\w\]]$", start["authority"]) is not None
+    return host_looks_whole and isinstance(following, Hole) and not following.whole_number
 
 
 def _target(parts: list[str | Hole]) -> Iterator[bytes | Placeholder]:
@@ -201,7 +208,8 @@ def _target(parts: list[str | Hole]) -> Iterator[bytes | Placeholder]:
             so_far += "x"
             continue
         text, fragment, _ = part.partition("#")
-        if n == 0 and not text.startswith("/") and (text or fragment or len(parts) == 1):
+        next_part_is_the_path = not part and len(parts) > 1
+        if n == 0 and not text.startswith("/") and not next_part_is_the_path:
             text = f"/{text}"
         yield urls.as_target(text.encode())
         so_far += text

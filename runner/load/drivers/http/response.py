@@ -1,4 +1,4 @@
-"""Reading an HTTP/1.1 response, apart from what every one needs, which is in http_connection.py."""
+"""Reading an HTTP/1.1 response, apart from what every one needs, which is in connection.py."""
 
 import re
 

@@ -53,11 +53,13 @@ class PythonDriver(ThreadDriver):
                 self._class = subject
                 await asyncio.gather(*(open_some(subject) for _ in range(OPEN_AT_ONCE)))
             else:
-                self._calls = dict.fromkeys(workers, self._adopt(subject, settings.args))
+                self._calls = dict.fromkeys(workers, self._as_operation(subject, settings.args))
         except SetupFailure:
             raise
         except (Exception, SystemExit) as error:
-            raise SetupFailure(f"cannot set up {settings.name}: {type(error).__name__}: {self._told(error)}") from None
+            raise SetupFailure(
+                f"cannot set up {settings.name}: {type(error).__name__}: {self._explain(error)}"
+            ) from None
 
     async def perform(self, op: Op) -> Moved:
         worker, mine = op.worker, Operation(op.seq, op.worker, op.random, op.row)
@@ -78,7 +80,9 @@ class PythonDriver(ThreadDriver):
         except (Failure, OpFailed):
             raise
         except Exception as error:
-            raise OpFailed(kind_of(error), self._told(error), unreachable=isinstance(error, ConnectionError)) from None
+            raise OpFailed(
+                kind_of(error), self._explain(error), unreachable=isinstance(error, ConnectionError)
+            ) from None
 
     def abort(self, op: Op) -> str | None:
         return super().abort(op) if self._blocking else CoroutineDriver.abort(self, op)
@@ -113,7 +117,7 @@ class PythonDriver(ThreadDriver):
         try:
             await self._open_instance(worker, self._class)
         except Exception as error:
-            return f"a stuck worker could not be replaced: {type(error).__name__}: {self._told(error)}"
+            return f"a stuck worker could not be replaced: {type(error).__name__}: {self._explain(error)}"
         finally:
             del self._reopening[worker]
         return None
@@ -122,7 +126,7 @@ class PythonDriver(ThreadDriver):
         try:
             await self._invoke(instance, "close", thread)
         except Exception as error:
-            self.generator.warn(f"{self.settings.name}.close raised {type(error).__name__}: {self._told(error)}")
+            self.generator.warn(f"{self.settings.name}.close raised {type(error).__name__}: {self._explain(error)}")
 
     async def _open_instance(self, worker: int, kind: type) -> None:
         method = inspect.getattr_static(kind, "__call__", None) if "__call__" in dir(kind) else None
@@ -130,14 +134,14 @@ class PythonDriver(ThreadDriver):
             raise SetupFailure(f"the class {kind.__name__} has no operation: give it `async def __call__(self, op)`")
         make = partial(kind, **self.settings.args)
         instance = make() if inspect.iscoroutinefunction(method) else await self.on_thread(worker, make)
-        call = self._adopt(instance.__call__, {})
+        call = self._as_operation(instance.__call__, {})
         for hook in ("open", "close"):
             if _yields(getattr(instance, hook, None)):
                 raise SetupFailure(f"{kind.__name__}.{hook} would never run: write it with no `yield`")
         await self._invoke(instance, "open", self._thread_for(worker))
         self._calls[worker], self._opened[worker] = call, instance
 
-    def _adopt(self, function: object, args: Mapping[str, object]) -> Callable[[Operation], Any]:
+    def _as_operation(self, function: object, args: Mapping[str, object]) -> Callable[[Operation], Any]:
         name = self.settings.name
         if not callable(function) or _yields(function):
             raise SetupFailure(f"{name} is not an operation: write `async def {name}(op)`, with no `yield`")
@@ -160,7 +164,7 @@ class PythonDriver(ThreadDriver):
             outcome = await thread.submit(method).future if thread else method()
             await completed(outcome, f"{self.settings.name}.{hook}")
 
-    def _told(self, error: BaseException) -> str:
+    def _explain(self, error: BaseException) -> str:
         return f"{error}{place_of(error, self.settings.origin)}".strip()
 
 

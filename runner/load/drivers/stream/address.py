@@ -69,11 +69,12 @@ class Address:
         """Without passwords and options."""
         if self.kind == "python":
             return self.seeds[0]
-        return ("" if self.kind == "grpc" else f"{self.kind}://") + ",".join(s.rpartition("@")[2] for s in self.seeds)
+        hosts = ",".join(seed.rpartition("@")[2] for seed in self.seeds)
+        return hosts if self.kind == "grpc" else f"{self.kind}://{hosts}"
 
 
 def without_credentials(text: str) -> str:
-    """Less all between the scheme and the last @, for an address that cannot be parsed."""
+    """Drop all between the scheme and the last @. It is for an address that cannot be parsed."""
     return re.sub(r"^(\w+://)?.*@", r"\1", text, flags=re.DOTALL)
 
 
@@ -81,8 +82,10 @@ def _seed(kind: str, text: str) -> str:
     try:
         url = urlsplit(f"//{text}")
         port, path = url.port, url.path.rstrip("/")
-        reachable = url.hostname and " " not in url.hostname and port != 0 and not (kind == "grpc" and "@" in text)
-        if reachable and "@" not in url.fragment and (not path or (kind == "redis" and path[1:].isdecimal())):
+        has_host = url.hostname and " " not in url.hostname and port != 0
+        misplaced_login = "@" in (text if kind == "grpc" else url.fragment)
+        is_database = kind == "redis" and path[1:].isdecimal()
+        if has_host and not misplaced_login and (not path or is_database):
             return f"{url.netloc}{path}" if port else f"{url.netloc.rstrip(':')}:{DEFAULT_PORTS[kind]}{path}"
     except ValueError:
         pass

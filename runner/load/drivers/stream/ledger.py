@@ -180,7 +180,8 @@ class Auditor:
             if number in seen:
                 self._repeated[producer].add(number, number + 1)
                 return
-            self._found.reordered += number in log.acked
+            if number in log.acked:
+                self._found.reordered += 1
         seen.add(number, number + 1)
 
     def findings(self) -> AuditCounts:

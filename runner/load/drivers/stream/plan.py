@@ -158,7 +158,8 @@ class StreamPlanner(Planner[StreamLoadResult]):
             where = without_credentials(where).partition("?")[0] if "${{" in where else str(Address.parse(where))
         except ExprError:
             where = "?"
-        return f"{self.node['verb']} {'to' if self.node['verb'] in ('append', 'subscribe') else 'from'} {where}"
+        verb = self.node["verb"]
+        return f"{verb} to {where}" if verb in ("append", "subscribe") else f"{verb} from {where}"
 
     async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         verb = value["verb"]
