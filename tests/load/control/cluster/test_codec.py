@@ -72,7 +72,7 @@ def sample(kind, numbers):
         return Counter({sample(arguments[0], numbers): next(numbers)})
     if kind is Failure:
         return Failure("why", "the log")
-    return str(next(numbers)) if kind is Any else kind(next(numbers))
+    return str(next(numbers)) if kind in (Any, object) else kind(next(numbers))
 
 
 def contents(value):

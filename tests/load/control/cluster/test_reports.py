@@ -77,7 +77,10 @@ WHOLE = events(READY, second(0), second(1), DONE)
 @pytest.mark.parametrize(
     ("sent", "reason"),
     [
-        (events(READY, pickle.dumps(SecondTally(0, Tally(busy=[np.zeros((1, 2))]))), second(1), DONE), "hold numpy"),
+        (
+            events(READY, pickle.dumps(SecondTally(0, Tally(busy=[np.zeros((1, 2))]))), second(1), DONE),
+            "Unportable: numpy",
+        ),
         (events(READY, second(0)[:-9], second(1), DONE), "could not be read"),
         (events(READY, encode("hello"), second(0), second(1), DONE), "unexpected report"),
         (events(READY, encode(SecondTally(0, None)), second(1), DONE), "unexpected report"),
