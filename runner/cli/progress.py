@@ -1,9 +1,7 @@
 """Progress as plain lines on stderr. Each starts with the layer."""
 
-import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from runner.cli.output import tell
@@ -16,21 +14,6 @@ from runner.results.records import SETUP, TEARDOWN, Results
 from runner.steps.base import Progress
 
 LINE_EVERY_S = 5
-
-
-@contextmanager
-def display() -> Iterator[Observer]:
-    """The live display on a terminal, and plain lines elsewhere."""
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield Lines()
-        return
-    from runner.cli.live import LiveDisplay
-
-    live = LiveDisplay()
-    try:
-        yield live if live.console.is_interactive else Lines()
-    finally:
-        live.stop()
 
 
 def cell_label(matrix: Mapping[str, Any], repetition: int, repeated: bool) -> str:

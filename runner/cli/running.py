@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.cli.display import display
 from runner.cli.exits import exit_code
 from runner.cli.output import say, tell
-from runner.cli.progress import display
 from runner.engine.planning.placement import folders_for
 from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume

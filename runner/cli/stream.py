@@ -150,7 +150,7 @@ def _store_keys(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
-    from runner.cli.progress import display
+    from runner.cli.display import display
     from runner.engine.in_memory import run_document
     from runner.engine.running.signals import Interrupts
 
