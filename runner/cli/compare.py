@@ -5,12 +5,12 @@ import math
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from runner.cli.exits import FAILED
 from runner.cli.output import say
+from runner.results.comparisons import Direction
 from runner.spec.problems import BadInput
 
 
@@ -47,7 +47,7 @@ def command(
     candidate: Path,
     gated: bool,
     values: tuple[str, ...],
-    better: dict[str, Any],
+    better: dict[str, Direction],
     tolerance: float | None,
     form: str | None,
 ) -> None:
@@ -57,6 +57,7 @@ def command(
     """
     from runner.judging.compare import Rules
     from runner.judging.directions import undirected
+    from runner.judging.gate import judge_runs
     from runner.report.formats.summary import review_text
     from runner.report.formats.templates import render
     from runner.report.regression import review
@@ -67,23 +68,28 @@ def command(
     earlier, later = read_stored(baseline), read_stored(candidate)
     rules = Rules.of(later.report.get("compare", {}))
     rules = replace(rules, values=list(dict.fromkeys(values or rules.values)), better={**rules.better, **better})
-    found = review(earlier, later, rules if tolerance is None else replace(rules, tolerance=tolerance))
+    if tolerance is not None:
+        rules = replace(rules, tolerance=tolerance)
+    gate = judge_runs(earlier, later, rules)
     if (values or gated) and (names := undirected(rules.values, rules.better)):
         name = names[0]
         raise BadInput(f"'{name}' does not say which way is better: add --better {name}=lower, or {name}=higher")
-    gate = ("FAILED" if found.objections else "PASSED") if gated else ""
+    found = review(earlier, later, gate, rules.tolerance)
+    word = ""
+    if gated:
+        word = "PASSED" if gate.passed else "FAILED"
     if form == "json":
         whole = {
             "layer": later.layer,
-            "comparisons": found.comparisons,
+            "comparisons": gate.comparisons,
             "objections": found.objections,
             "warnings": [found.differences.drift, *found.warnings],
             "changed": found.differences.changes,
         }
         say(json.dumps(whole, default=vars, indent=2))
     elif form == "markdown":
-        say(render("compare.md", {"results": later, "review": found, "gate": gate}).rstrip())
+        say(render("compare.md", {"results": later, "review": found, "gate": word}).rstrip())
     else:
-        say(review_text(later, found, gate))
-    if gate == "FAILED":
+        say(review_text(later, found, word))
+    if gated and not gate.passed:
         sys.exit(FAILED)
