@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import socket
 
@@ -24,6 +25,7 @@ def show(*values):
 if __name__ == "__main__":
     main()
 """
+LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 WAIT = "show(IMPORTED_BY); os.read(3, 1); show('went on')"
 
 
@@ -145,6 +147,24 @@ def test_a_copy_has_its_own_exit_and_usage(with_copies, tmp_path):
         assert (await copies.end("os.kill(os.getpid(), 15)")).code == -15
         with pytest.raises(SpawnError, match="cannot enter the folder"):
             await copies.start("pass", cwd=tmp_path / "absent")
+
+    with_copies(body)
+
+
+@pytest.mark.skipif(LINUX < (5, 14), reason="older kernels cannot copy pages ahead")
+def test_a_copy_takes_no_page_faults_for_writing_to_what_was_imported(with_copies, tmp_path):
+    (tmp_path / "large.py").write_text("pages = bytearray(b'x') * 4096 * 2000")
+    write = """
+from large import pages
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for at in range(0, len(pages), 4096):
+    pages[at] = 0
+show(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+    async def body(copies):
+        (faults,) = await copies.shown(write, preload=["large"])
+        assert faults < 100
 
     with_copies(body)
 

@@ -4,6 +4,7 @@ import json
 import os
 
 import psutil
+import pytest
 
 import runner
 from tests.support import alive, eventually
@@ -42,14 +43,26 @@ def test_the_loads_of_a_run_share_a_server_and_nothing_else(cli, tmp_path):
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
-def test_nothing_outlives_a_runner_that_is_killed_between_loads(cli, tmp_path):
+@pytest.mark.parametrize("loading", [False, True], ids=["between loads", "in a load"])
+def test_nothing_outlives_a_runner_that_is_killed(cli, tmp_path, loading):
     cli.write("client.py", CLIENT)
-    cli.write("s.yaml", 'steps: [load: {python: "client.py:op", count: 1}, run: touch idle, sleep: 10m]')
+    cli.write(
+        "s.yaml",
+        f"""
+        steps:
+          - load: {{python: "client.py:op", count: 1}}
+          - {{if: "{loading}", background: true, load: {{python: "client.py:op", rate: 1, duration: 10m}}}}
+          - run: touch idle
+          - sleep: 10m
+        """,
+    )
     with cli.start("run", "s.yaml", "--out", "out") as process:
         try:
             eventually((tmp_path / "idle").exists)
+            eventually(lambda: len(seen(tmp_path)) > 1 or not loading)
             family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
         finally:
             process.kill()
-    assert seen(tmp_path)[0][1] in family
+    generator, server, *_ = seen(tmp_path)[-1]
+    assert server in family and (generator in family) == loading
     eventually(lambda: not any(map(alive, family)))
