@@ -23,9 +23,13 @@ MAX_MESSAGE_BYTES = 16_384
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PR_SET_CHILD_SUBREAPER = 36
 
+# By pid, the fields of /proc/PID/stat that follow the name. They are parsed only for the few processes that matter.
+ProcessTable = dict[int, list[bytes]]
+STATE, PARENT, GROUP, RSS_PAGES, IGNORED_SIGNALS, CAUGHT_SIGNALS = 0, 1, 2, 21, 30, 31
+OWN_TICKS, REAPED_TICKS = slice(11, 13), slice(13, 15)  # each is user time and system time
 
-def process_table() -> dict[int, list[bytes]]:
-    """The fields of each /proc/PID/stat that follow the name: state, parent, group and so on."""
+
+def process_table() -> ProcessTable:
     table = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
@@ -34,11 +38,11 @@ def process_table() -> dict[int, list[bytes]]:
     return table
 
 
-def descendants(root: int, table: dict[int, list[bytes]], spare: Iterable[int] = ()) -> list[int]:
+def descendants(root: int, table: ProcessTable, spare: Iterable[int] = ()) -> list[int]:
     """Parents before their children, leaving out the trees of `spare`."""
     children: dict[int, list[int]] = {}
     for pid in sorted(table.keys() - spare):
-        children.setdefault(int(table[pid][1]), []).append(pid)
+        children.setdefault(int(table[pid][PARENT]), []).append(pid)
     found = children.pop(root, [])
     for pid in found:
         found.extend(children.pop(pid, []))
@@ -46,6 +50,7 @@ def descendants(root: int, table: dict[int, list[bytes]], spare: Iterable[int] =
 
 
 def _kill_below(spare: Iterable[int] = ()) -> bool:
+    """Gives whether there was anything to kill."""
     found = descendants(os.getpid(), process_table(), spare)
     for pid in found:
         with suppress(OSError):
@@ -72,7 +77,8 @@ class _Watch:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self.wake, warn_on_full_buffer=False)
 
-    def runner_stirs(self, timeout: float | None = None) -> bool:
+    def runner_is_readable(self, timeout: float | None = None) -> bool:
+        """Sleep. False means that a child has exited or the time is up. A closed socket is readable too."""
         ready = select.select([self.runner.fileno(), self.woken], [], [], timeout)[0]
         if self.woken in ready:
             os.read(self.woken, 4096)
@@ -128,15 +134,15 @@ def _keep(runner: socket.socket, fds: list[int], starter: Starter) -> None:
         return
     tell("started", leader, os.getpid())
     cpu_s, max_rss = 0.0, 0
-    with suppress(ChildProcessError):
-        while not watch.runner_stirs():
+    with suppress(ChildProcessError):  # raised when no child is left
+        while not watch.runner_is_readable():
             while (reaped := os.wait4(-1, os.WNOHANG))[0]:
                 ended = time.monotonic()
                 pid, status, usage = reaped
                 cpu_s, max_rss = cpu_s + usage.ru_utime + usage.ru_stime, max(max_rss, usage.ru_maxrss * 1024)
                 if pid == leader:
                     tell("exited", os.waitstatus_to_exitcode(status), ended - started, cpu_s, max_rss)
-        return
+        return  # the runner has closed the socket, and the caller kills the tree
     tell("gone", cpu_s)
 
 
@@ -153,9 +159,9 @@ def serve(runner: socket.socket, starter: Starter) -> None:
 def _take_commands(runner: socket.socket, starter: Starter) -> None:
     watch = _Watch(runner)
     keepers: set[int] = set()
-    strays = False  # what a killed keeper left behind
+    strays = False  # whether a killed keeper may have left processes behind
     while True:
-        if watch.runner_stirs(0.01 if strays else None):
+        if watch.runner_is_readable(0.01 if strays else None):
             message, fds, _, _ = socket.recv_fds(runner, MAX_MESSAGE_BYTES, MAX_FDS)
             if not message:
                 return
@@ -166,9 +172,12 @@ def _take_commands(runner: socket.socket, starter: Starter) -> None:
                 os.close(fd)
         with suppress(ChildProcessError):
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
-                keepers.discard(reaped[0])
-                strays = strays or reaped[1] != 0
-        strays = strays and _kill_below(spare=keepers)
+                pid, status = reaped
+                keepers.discard(pid)
+                if status != 0:
+                    strays = True
+        if strays:
+            strays = _kill_below(spare=keepers)
 
 
 def _fork_keeper(watch: _Watch, fds: list[int], starter: Starter) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from runner.expr import ExprError, Scope, render, render_text
 from runner.expr.values import is_list
@@ -13,7 +12,7 @@ from runner.spec.nodes import folder_of
 from runner.spec.schema.checking import conform
 
 
-def command_of(keys: Mapping[str, Any], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:
+def command_of(keys: Mapping[str, object], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:
     """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`."""
     given = words.environment(keys.get("env"), scope)
     if "shell" in keys:
@@ -28,7 +27,7 @@ def command_of(keys: Mapping[str, Any], scope: Scope, env: Mapping[str, str], fo
     return Command(argv, cwd, {**env, "PWD": str(cwd), **given, **values}, log, cpus=cores)
 
 
-def check(keys: Mapping[str, Any], names: Names) -> None:
+def check(keys: Mapping[str, object], names: Names) -> None:
     if "command" in keys:
         words.check_command(keys["command"], names)
     elif is_list(keys["shell"]):
@@ -41,7 +40,7 @@ def check(keys: Mapping[str, Any], names: Names) -> None:
             words.cpus(cores)
 
 
-def accepts(keys: Mapping[str, Any], scope: Scope, exit: Exit) -> bool:
+def accepts(keys: Mapping[str, object], scope: Scope, exit: Exit) -> bool:
     """Whether `ok` allows this exit."""
     ok = render(keys.get("ok", 0), scope)
     conform(ok, "exit_codes")

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import time
 from contextlib import suppress
+from signal import SIGTERM
 
 from runner.process.command import Exit
 from runner.process.volley import Aim, Volley
@@ -38,8 +39,8 @@ class Process:
         """Send `sig` once to every process of the tree."""
         Volley(self.aims(sig)).send()
 
-    async def stop(self, sig: int = 15, grace_s: float = 5.0) -> bool:
-        """End the whole tree: `sig` (TERM), and KILL after `grace_s`. Gives whether it took that KILL."""
+    async def stop(self, sig: int = SIGTERM, grace_s: float = 5.0) -> bool:
+        """End the whole tree: `sig`, and KILL after `grace_s`. Gives whether it took that KILL."""
         if sig != signal.SIGKILL:
             self.signal(sig)
             self.signal(signal.SIGCONT)  # a paused process cannot act on the first

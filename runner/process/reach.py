@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 import psutil
 
-from runner.process.tree import Member, Tree
+from runner.process.tree import Tree, TreeMember
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "fish"})
 # These run another program and wait for it.
@@ -41,12 +41,12 @@ _SSH_OPTIONS = "1246ab:c:e:fgi:kl:m:no:p:qstvxAB:CD:E:F:GI:J:KL:MNO:P:Q:R:S:TVw:
 class Program:
     """A running process. `name` is a script's own, not its interpreter's, where this module knows the script."""
 
-    member: Member
+    member: TreeMember
     name: str
     arguments: Sequence[str]
 
     @classmethod
-    def of(cls, member: Member) -> "Program":
+    def of(cls, member: TreeMember) -> "Program":
         argv, executable = [""], ""
         with suppress(psutil.Error):
             process = psutil.Process(member.pid)

@@ -17,6 +17,12 @@ from runner.process.command import Command
 from runner.process.process import KILL_WAIT_S, Process
 from runner.results.failures import Failure, SetupFailure
 
+_PROGRAM_PROBLEMS = {
+    errno.EACCES: "it is not executable: try `chmod +x`",
+    errno.ENOEXEC: "it is not a program for this machine. A script needs a #! line at its very start",
+    errno.E2BIG: "a value is beyond the system's limit of 128 KiB: pass it as `stdin` or in a file",
+}
+
 
 class SpawnError(Failure):
     """The command never started."""
@@ -111,24 +117,24 @@ def _request(command: Command) -> bytes:
 
 def _explain(command: Command, number: int, path: str) -> str:
     program = command.argv[0]
-    problem = os.strerror(number)
-    if path == str(command.cwd.absolute()) != program:
-        problem = f"cannot enter the folder {path}: {problem}"
-    elif path != program:
-        problem = f"{path or '`cpus`'}: {problem}"
-    elif number == errno.ENOENT:
-        if shutil.which(command.cwd / program if "/" in program else program, path=command.env.get("PATH")):
-            problem = "the interpreter on its #! line was not found (does the file have CRLF line ends?)"
-        elif " " in program:
-            problem = "there is no such program. A value is always one word: give a list for several"
-        elif "=" in program:
-            problem = "there is no such program. To set a variable, use `env` or `shell`"
-        else:
-            problem = f"there is no such file (from {command.cwd})" if "/" in program else "it is not on PATH"
-    elif number == errno.EACCES:
-        problem = "it is not executable: try `chmod +x`"
-    elif number == errno.ENOEXEC:
-        problem = "it is not a program for this machine. A script needs a #! line at its very start"
-    elif number == errno.E2BIG:
-        problem = "a value is beyond the system's limit of 128 KiB: pass it as `stdin` or in a file"
+    if path == program and number == errno.ENOENT:
+        problem = _why_not_found(command)
+    elif path == program:
+        problem = _PROGRAM_PROBLEMS.get(number, os.strerror(number))
+    elif path == str(command.cwd.absolute()):
+        problem = f"cannot enter the folder {path}: {os.strerror(number)}"
+    else:  # an input or output file; setting the cores fails with no path
+        problem = f"{path or '`cpus`'}: {os.strerror(number)}"
     return f"cannot run '{program}': {problem}"
+
+
+def _why_not_found(command: Command) -> str:
+    program = command.argv[0]
+    is_path = "/" in program
+    if shutil.which(command.cwd / program if is_path else program, path=command.env.get("PATH")):
+        return "the interpreter on its #! line was not found (does the file have CRLF line ends?)"
+    if " " in program:
+        return "there is no such program. A value is always one word: give a list for several"
+    if "=" in program:
+        return "there is no such program. To set a variable, use `env` or `shell`"
+    return f"there is no such file (from {command.cwd})" if is_path else "it is not on PATH"

@@ -7,13 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.process.keeper import descendants, process_table
-
-ProcessTable = dict[int, list[bytes]]
+from runner.process.keeper import (
+    CAUGHT_SIGNALS,
+    GROUP,
+    IGNORED_SIGNALS,
+    OWN_TICKS,
+    PARENT,
+    REAPED_TICKS,
+    RSS_PAGES,
+    STATE,
+    descendants,
+    process_table,
+)
+from runner.process.keeper import ProcessTable as ProcessTable
 
 
 @dataclass(frozen=True)
-class Member:
+class TreeMember:
     pid: int
     parent: int
     group: int
@@ -24,16 +34,16 @@ class Member:
     caught: int
 
     @classmethod
-    def of(cls, pid: int, fields: list[bytes]) -> "Member":
+    def of(cls, pid: int, fields: list[bytes]) -> "TreeMember":
         return cls(
             pid,
-            parent=int(fields[1]),
-            group=int(fields[2]),
-            busy=fields[0] in (b"R", b"D"),
-            cpu_s=sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"),
-            rss_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
-            ignored=int(fields[30]),
-            caught=int(fields[31]),
+            parent=int(fields[PARENT]),
+            group=int(fields[GROUP]),
+            busy=fields[STATE] in (b"R", b"D"),
+            cpu_s=_seconds(fields[OWN_TICKS] + fields[REAPED_TICKS]),
+            rss_bytes=int(fields[RSS_PAGES]) * os.sysconf("SC_PAGE_SIZE"),
+            ignored=int(fields[IGNORED_SIGNALS]),
+            caught=int(fields[CAUGHT_SIGNALS]),
         )
 
     @property
@@ -70,6 +80,10 @@ def has_exited(pid: int) -> bool:
     return True
 
 
+def _seconds(ticks: list[bytes]) -> float:
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
 def _size(path: Path, field: bytes) -> int:
     found = re.search(rb"^%b:\s*(\d+) kB" % field, path.read_bytes(), re.MULTILINE)
     return int(found[1]) * 1024 if found else 0
@@ -77,23 +91,23 @@ def _size(path: Path, field: bytes) -> int:
 
 @dataclass(frozen=True)
 class Tree:
-    members: list[Member]
+    members: list[TreeMember]
     reaped_cpu_s: float = 0.0
 
     @classmethod
     def below(cls, keeper: int, table: ProcessTable | None = None) -> "Tree":
         """A command's tree. The keeper is no part of it, but holds the CPU time of those that it has reaped."""
         table = table or process_table()
-        reaped = sum(map(int, table.get(keeper, [])[13:15])) / os.sysconf("SC_CLK_TCK")
-        return cls([Member.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped)
+        reaped = _seconds(table.get(keeper, [])[REAPED_TICKS])
+        return cls([TreeMember.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped)
 
     @classmethod
     def at(cls, pid: int) -> "Tree":
         """Any process, first, and its descendants. Empty if it has exited."""
         table = process_table()
-        if pid not in table or table[pid][0] == b"Z":
+        if pid not in table or table[pid][STATE] == b"Z":
             return cls([])
-        return cls([Member.of(each, table[each]) for each in (pid, *descendants(pid, table))])
+        return cls([TreeMember.of(each, table[each]) for each in (pid, *descendants(pid, table))])
 
     @property
     def cpu_s(self) -> float:

@@ -34,14 +34,13 @@ class Volley:
                 _kill(aim.only, aim.number)
             elif aim.group:
                 _kill(-aim.group, aim.number)
-        singles = self._singles
+        for pid, number in self._singles:
+            _kill(pid, number)
         # STOP must also reach a child that was forked outside the group since the trees were found.
         stopping = [aim for aim in self._aims if aim.number == signal.SIGSTOP]
-        while True:
-            for pid, number in singles:
+        while newcomers := self._find(stopping):
+            for pid, number in newcomers:
                 _kill(pid, number)
-            if not (singles := self._find(stopping)):
-                return
 
     def _find(self, aims: Sequence[Aim]) -> list[tuple[int, int]]:
         """The processes not yet seen that their group's signal will miss, each with its signal."""

@@ -4,13 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from runner.expr import ExprError, Expression, Scope, render, split, to_text
 from runner.expr.shapes import BOOLEAN, NUMBER, infer
 from runner.expr.values import brief, is_list, present
-from runner.process import hazards
-from runner.process.script import HOLE, Place, Script
+from runner.process.bash import hazards
+from runner.process.bash.script import HOLE, Place, Script
 from runner.spec.names import UNKNOWN, Names
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
@@ -19,7 +18,7 @@ _OPERATOR = re.compile(r"&&|\|\|?|>>?|<|^[&;]|[&;]$")
 _VARIABLE = "RUNNER_VALUE_"
 
 
-def argv(command: Any, scope: Scope) -> list[str]:
+def argv(command: object, scope: Scope) -> list[str]:
     """The arguments of a `command`, which is text or a list of words."""
     if is_list(command):
         return [word for item in command for word in _several(render(item, scope))]
@@ -37,12 +36,12 @@ def argv(command: Any, scope: Scope) -> list[str]:
         raise error.at(command) from None
 
 
-def shell(script: Any, scope: Scope, given: Mapping[str, str] | None = None) -> tuple[list[str], dict[str, str]]:
+def shell(script: object, scope: Scope, given: Mapping[str, str] | None = None) -> tuple[list[str], dict[str, str]]:
     """The arguments that run `script`, and the variables that carry its values. `given` are those of its `env`."""
     texts: list[str] = []
     env: dict[str, str] = {}
 
-    def variable(value: Any) -> str:
+    def variable(value: object) -> str:
         name = f"{_VARIABLE}{len(env) + 1}"
         env[name] = _text(value)
         return f"${{{name}}}"
@@ -81,12 +80,12 @@ def _would_run(subject: str, value: str) -> ExprError:
     )
 
 
-def environment(node: Any, scope: Scope) -> dict[str, str]:
+def environment(node: object, scope: Scope) -> dict[str, str]:
     """The variables of an `env` key."""
     return {name: _text(value) for name, value in render(node or {}, scope).items()}
 
 
-def cpus(value: Any) -> list[int]:
+def cpus(value: object) -> list[int]:
     """The cores in `2`, `0-3,6` or a list of these."""
     cores: set[int] = set()
     allowed = os.sched_getaffinity(0)
@@ -100,18 +99,22 @@ def cpus(value: Any) -> list[int]:
     return sorted(cores)
 
 
-def check_command(node: Any, names: Names) -> None:
+def check_command(node: object, names: Names) -> None:
     count = len(names.problems)
     names.text(node)
     if count == len(names.problems):
         with names.reporting(node):
             words = node if is_list(node) else _words(_set_aside(node)[0])
-            if not words or (names.certain and names.known(node) is not UNKNOWN and not argv(node, names.settled)):
+            if not words or _is_known_empty(node, names):
                 raise ExprError("the command is empty")
             _warn_of_code(node, *_as_script(node), names)
 
 
-def check_shell(node: Any, names: Names) -> None:
+def _is_known_empty(command: object, names: Names) -> bool:
+    return names.certain and names.known(command) is not UNKNOWN and not argv(command, names.settled)
+
+
+def check_shell(node: object, names: Names) -> None:
     count = len(names.problems)
     names.text(node)
     if count == len(names.problems):
@@ -119,7 +122,7 @@ def check_shell(node: Any, names: Names) -> None:
             _warn_of_code(node, *_set_aside(node), names)
 
 
-def _as_script(command: Any) -> tuple[str, Sequence[Expression]]:
+def _as_script(command: object) -> tuple[str, Sequence[Expression]]:
     """A command's words, quoted as a script would have them."""
     if is_list(command):
         parts = [_set_aside(item) for item in command]
@@ -128,9 +131,9 @@ def _as_script(command: Any) -> tuple[str, Sequence[Expression]]:
     return shlex.join(shlex.split(word)[0] for word in _words(text)), expressions
 
 
-def _warn_of_code(node: Any, text: str, expressions: Sequence[Expression], names: Names) -> None:
+def _warn_of_code(node: object, text: str, expressions: Sequence[Expression], names: Names) -> None:
     for expression, interpreter in zip(expressions, hazards.interpreters(Script(text)), strict=True):
-        if interpreter and infer(expression.tree, names.shapes, lambda _: None).kind not in (NUMBER.kind, BOOLEAN.kind):
+        if interpreter and _may_be_text(expression, names):
             names.warn(
                 node,
                 f"`{interpreter}` reads `{expression.source}` as code, so a command in that value would run. "
@@ -138,7 +141,12 @@ def _warn_of_code(node: Any, text: str, expressions: Sequence[Expression], names
             )
 
 
-def _set_aside(source: Any) -> tuple[str, Sequence[Expression]]:
+def _may_be_text(expression: Expression, names: Names) -> bool:
+    return infer(expression.tree, names.shapes, lambda _: None).kind not in (NUMBER.kind, BOOLEAN.kind)
+
+
+def _set_aside(source: object) -> tuple[str, Sequence[Expression]]:
+    """The text with a HOLE in place of each expression, and the expressions."""
     parts = split(source if isinstance(source, str) else to_text(source))
     if any(isinstance(part, str) and HOLE in part for part in parts):
         raise ExprError("a command cannot hold a NUL character")
@@ -160,9 +168,9 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def _several(value: Any) -> list[str]:
+def _several(value: object) -> list[str]:
     return [_text(item) for item in (value if is_list(value) else [value])]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return os.fsdecode(value) if isinstance(value, bytes) else to_text(value)

@@ -3,7 +3,7 @@
 import asyncio
 
 from runner.process.process import Process
-from runner.process.tree import Member, ProcessTable, Tree
+from runner.process.tree import ProcessTable, Tree, TreeMember
 
 
 class InstanceUsage:
@@ -12,7 +12,7 @@ class InstanceUsage:
     def __init__(self) -> None:
         self._process: Process | None = None
         self._earlier_cpu_s = self._cpu_s = self._offset_s = 0.0
-        self._unawaited: list[Member] = []  # children whose CPU time the kernel will hand to no one
+        self._unawaited: list[TreeMember] = []  # children whose CPU time the kernel will hand to no one
         self._dropped_cpu_s = 0.0
         self._peak_bytes = 0
         self._seen_to_the_end = False

@@ -55,7 +55,7 @@ class Inline:
 
     async def _run(self, assign, reader, writer):
         await asyncio.sleep(self._delays.get(assign.generator, 0))
-        writer.write(protocol.frame(await generator.Session(reader, writer).generate(assign)))
+        writer.write(protocol.frame(await generator.Conversation(reader, writer).generate(assign)))
 
     async def _listen(self, index, reader):
         while report := await protocol.read(reader):

@@ -7,7 +7,8 @@ import pytest
 
 from runner.expr import ExprError
 from runner.expr.shapes import NUMBER, TEXT
-from runner.process import hazards, launch, words
+from runner.process import launch, words
+from runner.process.bash import hazards
 from runner.spec.names import Names
 from runner.spec.problems import Position
 

@@ -9,7 +9,7 @@ import pytest
 
 from runner.process import volley
 from runner.process.reach import Program, Reach
-from runner.process.tree import Member, Tree
+from runner.process.tree import Tree, TreeMember
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure
 from runner.steps import misses
@@ -73,7 +73,7 @@ def test_no_scan_of_processes_comes_between_the_signals_of_one_event(monkeypatch
 
 def program(line, caught=0):
     name, *arguments = line.split()
-    return Program(Member(0, 0, 0, False, 0.0, 0, ignored=0, caught=caught), name, arguments)
+    return Program(TreeMember(0, 0, 0, False, 0.0, 0, ignored=0, caught=caught), name, arguments)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.process.tree import Member, Tree
+from runner.process.tree import Tree, TreeMember
 from runner.services.usage import InstanceUsage
 
 MIB = 2**20
@@ -47,7 +47,7 @@ def test_memory_that_processes_share_is_counted_once(cli):
 @pytest.mark.parametrize(("ignored", "parents_cpu_s"), [(1 << 16, 1.0), (0, 3.0)])
 def test_a_childs_time_is_counted_once_whether_or_not_its_parent_ignores_sigchld(ignored, parents_cpu_s):
     def member(pid, parent, cpu_s, ignored=0):
-        return Member(pid, parent, 0, False, cpu_s, 0, ignored, 0)
+        return TreeMember(pid, parent, 0, False, cpu_s, 0, ignored, 0)
 
     usage = InstanceUsage()
     usage._count_cpu(Tree([member(2, 1, 1.0, ignored), member(3, 2, 2.0)]))

@@ -30,7 +30,8 @@ class Alarm:
     def set(self, at: float) -> None:
         """`ring` must call this, with infinity if there is nothing more: setting a timerfd is what clears it."""
         if self._fd >= 0:
-            self._spec[2], self._spec[3] = (0, 0) if at == math.inf else divmod(int(at * 1e9) + 1, 10**9)
+            nanoseconds = 0 if at == math.inf else int(at * 1e9) + 1  # zero disarms it
+            self._spec[2], self._spec[3] = divmod(nanoseconds, 10**9)
             self._settime(self._fd, _TFD_TIMER_ABSTIME, self._spec, None)
             return
         if self._timer:

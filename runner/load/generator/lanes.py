@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from time import monotonic
 
 from runner.load.generator.alarm import Alarm
-from runner.load.generator.recorder import Recorder, Window
-from runner.load.generator.schedule import Schedule, sequence, share
+from runner.load.generator.recorder import ClockWindow, Recorder
+from runner.load.generator.schedule import Schedule, quota, sequence
 from runner.load.op import IDLE, OUT_OF_SOCKETS, Op
 from runner.load.plan import LoadPlan
 from runner.results.failures import Invalid
@@ -23,11 +23,11 @@ MIN_TICK_S = 100e-6  # waking more often than this would spend the core on wakin
 
 
 @dataclass(frozen=True)
-class Setting:
+class LaneContext:
     """What all the lanes of a generator share. `changed` is called when one may have finished."""
 
     plan: LoadPlan
-    window: Window
+    window: ClockWindow
     recorder: Recorder
     send: Callable[[Op], None]
     changed: Callable[[], None]
@@ -35,16 +35,18 @@ class Setting:
 
 
 class Lane:
-    def __init__(self, index: int, setting: Setting) -> None:
-        plan = setting.plan
+    """Workers that take their operations from one sequence. Each worker is one Op, which is used again and again."""
+
+    def __init__(self, index: int, context: LaneContext) -> None:
+        plan = context.plan
         self.index, self.rows, self.seed = index, plan.rows, plan.seed
-        self.samples = setting.recorder.samples
+        self.samples = context.recorder.samples
         self.ops = [Op(worker, self) for worker in plan.workers_of(index)]
         self.idle = self.ops[::-1]
         self.broken: str | None = None
-        self._setting, self._window, self._recorder = setting, setting.window, setting.recorder
-        self._send = setting.send
-        self._sequence, self._quota = sequence(plan, index), share(plan, index)
+        self._context, self._window, self._recorder = context, context.window, context.recorder
+        self._send = context.send
+        self._sequence, self._quota = sequence(plan, index), quota(plan, index)
         self._loop = asyncio.get_running_loop()
 
     @property
@@ -60,7 +62,7 @@ class Lane:
         raise NotImplementedError
 
     def limit(self) -> None:
-        """Take note of the window's end, or of being broken."""
+        """Work out again when to stop issuing, after the window's end has moved or the lane has broken."""
         raise NotImplementedError
 
     def next(self, op: Op, now: float) -> None:
@@ -73,10 +75,10 @@ class Lane:
     def failed(self, op: Op, kind: str, detail: str, unreachable: bool) -> None:
         if kind == OUT_OF_SOCKETS:
             advice = "lower `concurrency`, raise `ulimit -n`, or let the server keep connections alive"
-            self._setting.crashed(Invalid(f"a generator ran out of sockets ({detail}): {advice}"))
+            self._context.crashed(Invalid(f"a generator ran out of sockets ({detail}): {advice}"))
         self._recorder.failed(op.scheduled, op.sent, monotonic(), op.target, kind, detail)
         op.sent = IDLE
-        if unreachable and not self._setting.plan.rate:
+        if unreachable and not self._context.plan.rate:
             self._loop.call_later(RECONNECT_WAIT_S, self._resume, op)
         else:  # not at once: a `send` that fails straight away would recurse
             self._loop.call_soon(self._resume, op)
@@ -88,8 +90,8 @@ class Lane:
 class ClosedLane(Lane):
     """Each worker issues its next operation as the last one ends."""
 
-    def __init__(self, index: int, setting: Setting) -> None:
-        super().__init__(index, setting)
+    def __init__(self, index: int, context: LaneContext) -> None:
+        super().__init__(index, context)
         self._until = math.inf
         self._counting = self._quota != math.inf
 
@@ -110,33 +112,33 @@ class ClosedLane(Lane):
             op.sent = IDLE
             self.idle.append(op)
             if len(self.idle) == len(self.ops):
-                self._setting.changed()
+                self._context.changed()
             return
         if self._counting and now >= self._window.start:
             self._quota -= 1
             if not self._quota:
                 self.limit()
-                self._setting.changed()
+                self._context.changed()
         op.seq = next(self._sequence)
         op.scheduled = op.sent = now
         try:
             self._send(op)
         except Exception as error:
-            self._setting.crashed(error)
+            self._context.crashed(error)
 
 
 class OpenLane(Lane):
     """Operations are issued as they fall due. When no worker is free, the next to finish takes the oldest."""
 
-    def __init__(self, index: int, setting: Setting, pacer: "Pacer") -> None:
-        super().__init__(index, setting)
+    def __init__(self, index: int, context: LaneContext, pacer: "Pacer") -> None:
+        super().__init__(index, context)
         self._pacer = pacer
-        self._schedule = Schedule.of(setting.plan, index)
+        self._schedule = Schedule.of(context.plan, index)
         self._time = self._schedule.time
-        self._turn = self._schedule.turn(-setting.plan.warmup_s)
+        self._turn = self._schedule.turn(-context.plan.warmup_s)
         self._end_turn: float = self._quota
         self._due = math.inf  # of `_turn`, or infinity when there is no more to issue
-        self._starved = False  # and so not in the pacer's queue
+        self._starved = False  # an operation is due and no worker is free; the lane is then out of the pacer's queue
 
     @property
     def exhausted(self) -> bool:
@@ -149,7 +151,7 @@ class OpenLane(Lane):
     def limit(self) -> None:
         if self._window.end != math.inf:
             length = self._window.end - self._window.start
-            planned = self._setting.plan.duration_s
+            planned = self._context.plan.duration_s
             # The sum of a clock reading and a duration has lost digits, which could cost or add an operation.
             end_turn = self._schedule.turn(planned if planned and math.isclose(length, planned) else length)
             self._end_turn = min(self._end_turn, end_turn)
@@ -171,7 +173,8 @@ class OpenLane(Lane):
     def next(self, op: Op, now: float) -> None:
         if self._starved:
             if self._due <= now:
-                self._recorder.waited += self._turn >= 0
+                if self._turn >= 0:  # not in the warmup
+                    self._recorder.waited += 1
                 self._issue(op, now)
                 return
             self._starved = False
@@ -179,7 +182,7 @@ class OpenLane(Lane):
         op.sent = IDLE
         self.idle.append(op)
         if self._due == math.inf:
-            self._setting.changed()
+            self._context.changed()
 
     def give_up(self, now: float) -> None:
         if self._end_turn != math.inf:
@@ -195,7 +198,7 @@ class OpenLane(Lane):
         try:
             self._send(op)
         except Exception as error:
-            self._setting.crashed(error)
+            self._context.crashed(error)
 
 
 class Pacer:

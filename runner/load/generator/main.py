@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import uvloop
 
 from runner.load import protocol
-from runner.load.generator.shard import Shard
+from runner.load.generator.share import LoadShare
 from runner.load.plan import VERSION, LoadPlan
 from runner.load.protocol import Assign, Failed, Finished, Ready, Report, StartOrder
 from runner.results.failures import Failure, SetupFailure
@@ -27,7 +27,9 @@ from runner.results.failures import Failure, SetupFailure
 CLOSE_S = 5.0
 
 
-class Session:
+class Conversation:
+    """A generator's side of the protocol, from Assign to its last report."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._start: asyncio.Future[StartOrder] = asyncio.Future()
@@ -47,39 +49,42 @@ class Session:
     async def generate(self, assign: Assign) -> Report:
         if assign.plan.version != VERSION:
             raise SetupFailure("a generator has another version of runner: install the same one on every machine")
-        _claim_resources(assign.plan, assign.generator)
-        shard = Shard(assign.plan, assign.generator, self._say)
-        asyncio.get_running_loop().set_exception_handler(lambda loop, context: _loop_error(loop, context, shard))
-        listening = asyncio.create_task(self._listen(shard))
-        running = asyncio.create_task(self._run(shard))
-        endings: list[asyncio.Future[Any]] = [running, shard.failure]
+        _raise_file_limit()
+        if assign.plan.cpus:
+            _pin_to_cores(assign.plan, assign.generator)
+        share = LoadShare(assign.plan, assign.generator, self._say)
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: _loop_error(loop, context, share))
+        listening = asyncio.create_task(self._listen(share))
+        running = asyncio.create_task(self._run(share))
+        endings: list[asyncio.Future[Any]] = [running, share.failure]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if running.done() and (error := running.exception()):
-            shard.crashed(error)
+            share.crashed(error)
         running.cancel()
-        failure = shard.failure.result() if shard.failure.done() else None
-        shard.halt()
+        failure = share.failure.result() if share.failure.done() else None
+        share.halt()
         try:
-            await asyncio.wait_for(shard.driver.close(), CLOSE_S)
+            await asyncio.wait_for(share.driver.close(), CLOSE_S)
         except Exception as error:
-            shard.warn(f"The driver did not close cleanly: {str(error) or type(error).__name__}")
+            share.warn(f"The driver did not close cleanly: {str(error) or type(error).__name__}")
         listening.cancel()
         if failure:
             return Failed(failure)
-        return Finished(*running.result(), _peak_rss_bytes(), tuple(shard.warnings), shard.driver.summary())
+        closed_s, drained_s = running.result()
+        return Finished(closed_s, drained_s, _peak_rss_bytes(), tuple(share.warnings), share.driver.summary())
 
-    async def _run(self, shard: Shard) -> tuple[float, float]:
-        await shard.driver.open()
+    async def _run(self, share: LoadShare) -> tuple[float, float]:
+        await share.driver.open()
         gc.freeze()  # a full collection of all that was imported would show as 20 ms of latency
         self._say(Ready(os.getpid()))
-        return await shard.run(await self._start)
+        return await share.run(await self._start)
 
-    async def _listen(self, shard: Shard) -> NoReturn:
+    async def _listen(self, share: LoadShare) -> NoReturn:
         while order := await protocol.read(self._reader):
             if isinstance(order, StartOrder):
                 self._start.set_result(order)
             else:
-                shard.stop(order)
+                share.stop(order)
         _exit()
 
     def _say(self, report: Report) -> None:
@@ -87,20 +92,23 @@ class Session:
             self._writer.write(protocol.frame(report))
 
 
-def _loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any], shard: Shard) -> None:
+def _loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, object], share: LoadShare) -> None:
     """An exception in a driver's callback may have lost an operation. A library's stray task has not."""
-    if "exception" in context and "future" not in context and not shard.driver.survives_loop_errors:
-        shard.crashed(context["exception"])
+    error, in_callback = context.get("exception"), "future" not in context
+    if isinstance(error, BaseException) and in_callback and not share.driver.survives_loop_errors:
+        share.crashed(error)
     else:
         loop.default_exception_handler(context)
 
 
-def _claim_resources(plan: LoadPlan, generator: int) -> None:
+def _raise_file_limit() -> None:
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    if not plan.cpus:
-        return
+
+
+def _pin_to_cores(plan: LoadPlan, generator: int) -> None:
+    """The generators of a machine divide the load's `cpus`, or all share them if there are too few."""
     cpus = plan.cpus[generator % plan.processes :: plan.processes] if len(plan.cpus) >= plan.processes else plan.cpus
     if not hasattr(os, "sched_setaffinity"):
         raise SetupFailure("`cpus` needs Linux: leave it out on this system")
@@ -124,7 +132,7 @@ def _exit() -> NoReturn:
 
 async def _serve() -> None:
     os.set_inheritable(protocol.DESCRIPTOR, False)
-    await Session(*await asyncio.open_connection(sock=socket.socket(fileno=protocol.DESCRIPTOR))).serve()
+    await Conversation(*await asyncio.open_connection(sock=socket.socket(fileno=protocol.DESCRIPTOR))).serve()
 
 
 def main() -> None:

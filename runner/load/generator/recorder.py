@@ -15,11 +15,12 @@ from runner.load.protocol import SecondTally
 from runner.load.tally import NO_TARGET, Tally, newest_sent, union
 
 BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
-UNSENT_POINTS = 20_000
+UNSENT_POINTS = 20_000  # the most latencies that are computed for one backlog
+SCHEDULED, SENT, ENDED, TARGET, SIZE, RECORDS = range(6)  # the columns of SAMPLE; a failure has the first three
 
 
 @dataclass
-class Window:
+class ClockWindow:
     """On the monotonic clock, and half-open. `end` can come sooner than planned, but never before the present."""
 
     start: float = math.inf
@@ -29,13 +30,14 @@ class Window:
 class Recorder:
     """An operation goes into the second in which it ended."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: ClockWindow) -> None:
         self.samples = bytearray()  # of SAMPLE
         self.lateness = array("d")
-        self.waited = 0
+        self.waited = 0  # operations that found no worker free
         self.last_ended = -math.inf
         self._window = window
         self._lags = array("d")
+        # Both are by second, kind and target.
         self._failures: defaultdict[tuple[int, str, int], list[tuple[float, float, float]]] = defaultdict(list)
         self._examples: dict[tuple[int, str, int], str] = {}
         self._pushed = False
@@ -71,7 +73,8 @@ class Recorder:
         inner = turns[1:-1]
         step = len(inner) // UNSENT_POINTS + 1
         whole = len(inner) // step * step
-        for some, times in (({turns[0], turns[-1]}, 1), (inner[step // 2 : whole : step], step), (inner[whole:], 1)):
+        ends, middles, rest = {turns[0], turns[-1]}, inner[step // 2 : whole : step], inner[whole:]
+        for some, times in ((ends, 1), (middles, step), (rest, 1)):
             tally.failed_latency.record(np.array([since - schedule.time(turn) for turn in some]), times)
         tally.count_errors(UNSENT, len(turns), why)
         tally.errors_by_target[NO_TARGET] += len(turns)
@@ -81,14 +84,14 @@ class Recorder:
         """CPU time in the window, for the next interval."""
         self._seconds[max(self._next_second, 0)].cpu_s += cpu_s
 
-    def tally_if_full(self, now: float) -> None:
+    def tally_if_full(self) -> None:
         waiting = len(self.samples) // SAMPLE.size + len(self._lags) // 8 + sum(map(len, self._failures.values()))
         if waiting >= BATCH:
-            self._tally(now)
+            self._tally()
 
     def intervals(self, now: float, *, last: bool = False) -> Iterator[SecondTally]:
         """The seconds that are over, and with `last` the one that is under way."""
-        self._tally(now)
+        self._tally()
         end = max([self._second(now), *self._seconds]) + 1 if last else self._second(now)
         while self._next_second < end:
             self._next_second += 1
@@ -97,23 +100,33 @@ class Recorder:
     def _second(self, moment: float) -> int:
         return max(math.floor(moment - self._window.start), self._next_second)
 
-    def _tally(self, now: float) -> None:
+    def _tally(self) -> None:
+        self._tally_successes()
+        self._tally_failures()
+        self._tally_delays()
+
+    def _tally_successes(self) -> None:
         if self.samples:
             columns = np.frombuffer(bytes(self.samples)).reshape(-1, 6).T
             del self.samples[:]  # in place: every Op holds this very array
-            ended = columns[2] - self._window.start
-            self.last_ended = max(self.last_ended, float(columns[2, -1]))
+            ended = columns[ENDED] - self._window.start
+            self.last_ended = max(self.last_ended, float(columns[ENDED, -1]))
             start = 0
             while start < len(ended):
-                second = self._second(columns[2, start])
+                second = self._second(columns[ENDED, start])
                 end = int(np.searchsorted(ended, second + 1))
                 self._successes(self._seconds[second], columns[:, start:end], warmup=second < 0)
                 start = end
+
+    def _tally_failures(self) -> None:
         for key, failures in self._failures.items():
-            self.last_ended = max(self.last_ended, failures[-1][2])
-            self._errors(self._seconds[key[0]], np.array(failures).T, key[1], key[2], self._examples[key])
+            second, kind, target = key
+            self.last_ended = max(self.last_ended, failures[-1][ENDED])
+            self._errors(self._seconds[second], np.array(failures).T, kind, target, self._examples[key])
         self._failures.clear()
         self._examples.clear()
+
+    def _tally_delays(self) -> None:
         if self.lateness or self._lags or self.waited:
             tally = self._seconds[max(self._next_second, 0)]
             tally.lateness.record(np.array(self.lateness))
@@ -123,16 +136,16 @@ class Recorder:
             del self.lateness[:], self._lags[:]
 
     def _successes(self, tally: Tally, columns: Floats, *, warmup: bool) -> None:
-        inside = int(np.searchsorted(columns[2], self._window.end))
+        inside = int(np.searchsorted(columns[ENDED], self._window.end))
         tally.succeeded += inside
         if warmup:
             return
         if inside:
-            tally.succeeded_bytes += int(columns[4, :inside].sum())
-            moments = columns[2, :inside] - self._window.start
+            tally.succeeded_bytes += int(columns[SIZE, :inside].sum())
+            moments = columns[ENDED, :inside] - self._window.start
             tally.busy.append(union(moments, moments))
             # Nobody asked for what is pushed, so its arrival stands for its sending.
-            began = columns[0 if self._pushed else 1, :inside] - self._window.start
+            began = columns[SCHEDULED if self._pushed else SENT, :inside] - self._window.start
             tally.newest.append(newest_sent(began, moments))
         scheduled, sent, ended, targets, sizes, records = self._measured(columns)
         tally.ok_latency.record(ended - (sent if self._pushed else scheduled))
@@ -143,7 +156,7 @@ class Recorder:
 
     def _errors(self, tally: Tally, columns: Floats, kind: str, target: int, example: str) -> None:
         # A hung server holds every worker from the warmup on, so a failure counts by when it ends.
-        scheduled, sent, ended = columns[:, columns[2] >= self._window.start]
+        scheduled, sent, ended = columns[:, columns[ENDED] >= self._window.start]
         if len(ended):
             tally.from_warmup += int((scheduled < self._window.start).sum())
             tally.failed_latency.record(ended - (sent if self._pushed else scheduled))
@@ -153,7 +166,7 @@ class Recorder:
             tally.failed_at.update(Counter(((ended - self._window.start) * 1000).astype(np.int64).tolist()))
 
     def _measured(self, columns: Floats) -> Floats:
-        measured = columns[0] >= self._window.start
+        measured = columns[SCHEDULED] >= self._window.start
         return columns if measured.all() else columns[:, measured]
 
 

@@ -47,7 +47,7 @@ class Schedule:
         return math.ceil((round(position, 6) - self.phase) / self.stride)
 
 
-def share(plan: LoadPlan, lane: int) -> float:
+def quota(plan: LoadPlan, lane: int) -> float:
     """How many of the plan's `count` operations fall to a lane."""
     if plan.count is None:
         return math.inf

@@ -113,7 +113,7 @@ def test_a_search_that_is_stopped_before_any_trial_ends_fails(rig, serve):
 @pytest.fixture
 def saturated(monkeypatch):
     """A busy machine would not give a real generator a whole core."""
-    monkeypatch.setattr("runner.load.generator.shard.process_time", lambda: time.monotonic() * 100)
+    monkeypatch.setattr("runner.load.generator.share.process_time", lambda: time.monotonic() * 100)
 
 
 def test_a_saturated_generator_makes_an_open_loop_invalid(rig, serve, saturated):

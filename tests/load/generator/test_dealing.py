@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from runner.load.drivers.targets import Targets
-from runner.load.generator.schedule import sequence, share
+from runner.load.generator.schedule import quota, sequence
 from runner.load.plan import LoadPlan, Rate, Work
 
 
@@ -15,7 +15,7 @@ from runner.load.plan import LoadPlan, Rate, Work
 @pytest.mark.parametrize("count", [1, 7, 300])
 def test_a_count_uses_exactly_the_first_numbers(rate, concurrency, generators, count):
     plan = LoadPlan("http", Work(None, ()), rate, concurrency, count=count, generators=generators, first_seq=5)
-    used = [seq for lane in range(generators) for seq in itertools.islice(sequence(plan, lane), share(plan, lane))]
+    used = [seq for lane in range(generators) for seq in itertools.islice(sequence(plan, lane), quota(plan, lane))]
     assert sorted(used) == list(range(5, 5 + count))
 
 

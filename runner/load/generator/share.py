@@ -10,8 +10,8 @@ from time import monotonic, process_time
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, driver_class
 from runner.load.generator.alarm import Alarm
-from runner.load.generator.lanes import ClosedLane, Lane, OpenLane, Pacer, Setting
-from runner.load.generator.recorder import Recorder, Window
+from runner.load.generator.lanes import ClosedLane, Lane, LaneContext, OpenLane, Pacer
+from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.op import ABANDONED, IDLE, UNSENT, Op
 from runner.load.plan import LoadPlan
@@ -22,7 +22,7 @@ TALLY_EVERY_S = 0.02
 MAX_WARNINGS = 10
 
 
-class Shard:
+class LoadShare:
     """It is the `Generator` that a driver sees. `report` takes each interval as it ends."""
 
     def __init__(self, plan: LoadPlan, index: int, report: Callable[[SecondTally], None]) -> None:
@@ -33,7 +33,7 @@ class Shard:
         self.warnings: list[str] = []
         self.failure: asyncio.Future[Failure] = asyncio.Future()
         self._report = report
-        self._window = Window()
+        self._window = ClockWindow()
         self._recorder = Recorder(self._window)
         self._changed = asyncio.Event()
         self._alarm = Alarm(self._ring)
@@ -42,12 +42,13 @@ class Shard:
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
         self._broken_in_warmup: dict[int, str] = {}  # why, by lane
-        self.driver = (driver_class(plan) if self.lanes else Driver)(plan.work.settings, self)
-        setting = Setting(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
+        make_driver = driver_class(plan) if self.lanes else Driver  # the base class does nothing
+        self.driver = make_driver(plan.work.settings, self)
+        context = LaneContext(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
         pacer = Pacer()
         for lane in self.lanes:
             if plan.workers_of(lane):
-                self._lanes[lane] = OpenLane(lane, setting, pacer) if plan.rate else ClosedLane(lane, setting)
+                self._lanes[lane] = OpenLane(lane, context, pacer) if plan.rate else ClosedLane(lane, context)
 
     async def run(self, start: StartOrder) -> tuple[float, float]:
         """Gives the times, from the window's start, at which the window closed and the drain ended."""
@@ -56,20 +57,20 @@ class Shard:
         window.start, window.end = start.at, start.at + (plan.duration_s or math.inf)
         self._recorder.begin(plan.warmup_s)
         self.stop(self._stop)
-        while monotonic() < (flow := start.at - plan.warmup_s):
-            await self._sleep_until(flow)
+        while monotonic() < (warmup_start := start.at - plan.warmup_s):
+            await self._sleep_until(warmup_start)
         self.driver.begin()
         for lane in self._lanes.values():
             lane.begin()
-        timers = [asyncio.create_task(each) for each in (self._keep_books(), self._expire())]
+        timers = [asyncio.create_task(each) for each in (self._report_seconds(), self._time_out_operations())]
         for timer in timers:
             timer.add_done_callback(self._timer_ended)
         try:
-            await self._flow()
+            await self._await_end()
         finally:
             for timer in timers:
                 timer.cancel()
-        return self._settle()
+        return self._conclude()
 
     def stop(self, stop: StopOrder) -> None:
         """What has been issued is already counted, so an order that comes late closes the window now."""
@@ -126,19 +127,21 @@ class Shard:
             traceback.print_exception(error)  # into the generator's log
             self.give_up(Failure(f"the {self.plan.driver} driver failed: {type(error).__name__}: {error}"))
 
-    async def _flow(self) -> None:
+    async def _await_end(self) -> None:
         """Until all is done or the drain is over. A closed loop of `count` has no end to wait for."""
         window, lanes = self._window, self._lanes.values()
         counted = self.plan.count is not None and not self.plan.rate
         while (now := monotonic()) < self._deadline:
             self._read_cpu(now, flush=False)
-            if (counted or now >= window.end) and all(lane.finished for lane in lanes):
+            may_end = counted or now >= window.end
+            if may_end and all(lane.finished for lane in lanes):
                 return
             if counted and all(lane.exhausted for lane in lanes):
                 self._deadline = min(self._deadline, now + self._stop.drain_s)
             await self._sleep_until(min(edge for edge in (window.start, window.end, self._deadline) if edge > now))
 
-    def _settle(self) -> tuple[float, float]:
+    def _conclude(self) -> tuple[float, float]:
+        """Count what was never sent or answered, and report the last seconds."""
         window, now = self._window, monotonic()
         for lane in self._lanes.values():
             lane.give_up(now)
@@ -153,20 +156,22 @@ class Shard:
         closed = window.end if now >= window.end else self._recorder.last_ended
         return max(closed - window.start, 0.0), max(now - window.start, 0.0)
 
-    async def _keep_books(self) -> None:
+    async def _report_seconds(self) -> None:
+        """Report each second as it ends, and tally in between so that samples do not pile up."""
         second = math.floor(-self.plan.warmup_s) + 1
         while True:
-            await asyncio.sleep(max(min(TALLY_EVERY_S, self._window.start + second - monotonic()), 0.001))
+            left_s = self._window.start + second - monotonic()
+            await asyncio.sleep(max(min(TALLY_EVERY_S, left_s), 0.001))
             now = monotonic()
             if now < self._window.start + second:
-                self._recorder.tally_if_full(now)
+                self._recorder.tally_if_full()
                 continue
             second = math.floor(now - self._window.start) + 1
             self._read_cpu(now, flush=True)
             for interval in self._recorder.intervals(now):
                 self._report(interval)
 
-    async def _expire(self) -> None:
+    async def _time_out_operations(self) -> None:
         """One timer serves every operation: it sleeps until the oldest could time out."""
         ops = [op for lane in self._lanes.values() for op in lane.ops]
         limit_s = self.plan.request_timeout_s
@@ -176,9 +181,11 @@ class Shard:
             for op in [op for op in ops if op.sent <= now - limit_s]:
                 if op.sent <= now - limit_s:  # aborting one may have ended another
                     _fail_aborted(op, self.driver.abort(op), "timeout", f"no answer within {limit_s:g} s")
-            await asyncio.sleep(max(min(now, *[op.sent for op in ops]) + limit_s - monotonic(), shortest_s))
+            oldest = min(now, *[op.sent for op in ops])
+            await asyncio.sleep(max(oldest + limit_s - monotonic(), shortest_s))
 
     def _read_cpu(self, now: float, *, flush: bool) -> None:
+        """Count the CPU time spent in the window. The recorder gets it on `flush`, and when the window closes."""
         is_open = self._window.start <= now < self._window.end
         if self._cpu_s is None:
             self._cpu_s = process_time() if is_open else None
@@ -188,7 +195,7 @@ class Shard:
             self._cpu_s = reading if is_open else None
 
     async def _sleep_until(self, moment: float) -> None:
-        """Or until something has changed."""
+        """Sleep until `moment`, or until a lane or the window has changed."""
         self._changed.clear()
         self._alarm.set(moment)
         await self._changed.wait()

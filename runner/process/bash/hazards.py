@@ -11,7 +11,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from runner.process.script import HOLE, Script
+from runner.process.bash.script import HOLE, Script
 
 _WORD = r"""(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\])++"""
 _START = r"(?<![\w./-])"
@@ -76,10 +76,11 @@ def dangerous(script: Script, values: Sequence[str]) -> int | None:
         return None
     for place, at in enumerate(script.holes):
         in_subscript = _OPEN_SUBSCRIPT.search(source, 0, at) and _SUBSTITUTION.search(values[place])
-        if source[at] == HOLE and (in_subscript or hides_command(_word_at(script, at, values))):
-            around = script.commands_around(at)
-            if _stored(script, at) or any(map(evaluates, around)) or _compared(source, at):
-                return place
+        in_comment = source[at] != HOLE
+        if in_comment or not (in_subscript or hides_command(_word_at(script, at, values))):
+            continue
+        if _stored(script, at) or any(map(evaluates, script.commands_around(at))) or _compared(source, at):
+            return place
     return None
 
 

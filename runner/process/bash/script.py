@@ -27,7 +27,13 @@ class Place(Enum):
     def around(self, variable: str) -> str:
         if self in (Place.EXPANDED, Place.ARITHMETIC):
             return variable
-        return {Place.SINGLE: "'\"{}\"'", Place.ANSI: "'\"{}\"$'"}.get(self, '"{}"').format(variable)
+        quoted = f'"{variable}"'
+        # Nothing expands in single quotes, so they are closed before the variable and opened again after it.
+        if self is Place.SINGLE:
+            return f"'{quoted}'"
+        if self is Place.ANSI:
+            return f"'{quoted}$'"
+        return quoted
 
 
 class Script:
@@ -58,7 +64,8 @@ class Script:
 
     def _take(self, text: str) -> bool:
         found = self._source.startswith(text, self._at)
-        self._at += len(text) * found
+        if found:
+            self._at += len(text)
         return found
 
     def _skip_to(self, end: int, place: Place) -> None:
@@ -108,6 +115,7 @@ class Script:
         self.commands.append((start, self._at))
 
     def _quotes(self, *, single: bool = True) -> bool:
+        """Pass over a quoted text, and give whether one starts here."""
         if single and self._source[self._at] == "'":
             self._skip_to(self._find("'", self._at + 1) + 1, Place.SINGLE)
         elif single and (ansi := _ANSI.match(self._source, self._at)):
@@ -129,9 +137,9 @@ class Script:
         elif not self._take("$$"):
             for opener, closer in (("$((", "))"), ("$(", ")"), ("`", "`"), ("${", "}")):
                 if self._take(opener):
-                    return self._nested(closer, place)
+                    self._nested(closer, place)
+                    return
             self._skip_to(self._at + 1, place)
-        return None
 
     def _nested(self, closer: str, outside: Place = Place.BARE) -> None:
         self._depth += 1
