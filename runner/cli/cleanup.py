@@ -17,7 +17,7 @@ from runner.results.records import Cell
 from runner.spec.problems import BadInput
 
 if TYPE_CHECKING:
-    from runner.engine.recovery.cleanup import Chore
+    from runner.engine.recovery.cleanup import Deferred
 
 
 @click.command("cleanup")
@@ -30,31 +30,35 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     These are the `manual` ones, and those that failed or that a crash kept from running. What succeeds is noted in
     the run folder, so the command can be repeated. The exit code is 1 if something is still left.
     """
-    from runner.engine.recovery.cleanup import chores, clean
+    from runner.engine.recovery.cleanup import clean, left_undone
     from runner.engine.running.signals import Interrupts
 
     run = RunFolder.at(folder)
     history = run.read()
     if history.results.status == "running":
         raise BadInput(f"a runner is still at work in {run.path}: wait for it to end")
-    todo = chores(history, dict(arguments.pairs("--set", sets)))
+    todo = left_undone(history, dict(arguments.pairs("--set", sets)))
     if not todo:
         return say("Nothing is left to clean up.")
-    for chore in todo:
-        lines = [f"From {chore.cell}:", *chore.lines(), *[f"This cannot run: {chore.obstacle}"] * bool(chore.obstacle)]
+    for deferred in todo:
+        lines = [
+            f"From {deferred.cell}:",
+            *deferred.lines(),
+            *[f"This cannot run: {deferred.obstacle}"] * bool(deferred.obstacle),
+        ]
         say(printable("\n  ".join(lines)))
     if dry_run:
         return say("Nothing was changed.")
     done = []
 
-    def note(chore: "Chore", outcome: Cell) -> None:
+    def note(deferred: "Deferred", outcome: Cell) -> None:
         if outcome.status == "passed":
-            done.append(chore)
+            done.append(deferred)
         else:
-            tell(f"From {chore.cell}: {outcome.reason}\n{textwrap.indent(outcome.log_tail, '  | ')}".rstrip())
+            tell(f"From {deferred.cell}: {outcome.reason}\n{textwrap.indent(outcome.log_tail, '  | ')}".rstrip())
 
     interrupts = Interrupts()
     with interrupts.handled():
-        clean(run, [chore for chore in todo if not chore.obstacle], interrupts, note)
+        clean(run, [deferred for deferred in todo if not deferred.obstacle], interrupts, note)
     say(f"{len(done)} of {len(todo)} done." + " Run this again for the rest." * (len(done) < len(todo)))
     sys.exit(exit_code(["passed" if len(done) == len(todo) else "failed"], interrupts.received))

@@ -145,4 +145,4 @@ def _made_later(files: Mapping[str, object], names: Names) -> bool:
     written = [to_text(one) for key in ("proto", "protoset") for one in listed(files.get(key))]
     roots = [names.folder / to_text(one) for one in ("", *listed(files.get("import_paths")))]
     absent = any(not any((root / one).exists() for root in roots) for one in written)
-    return absent and any(step.verb in ("file", "run", "shell") for step in names.steps.values())
+    return absent and any(step.contents.writes_files for step in names.steps.values())

@@ -150,8 +150,8 @@ class Run:
             self.journal,
             self.observer,
             reaper,
-            self.plan.root,
-            scenario.folder,
+            self.plan.tree,
+            self.plan.root.get("services", {}),
             scenario.env,
             self.plan.reads,
             cluster=self.plan.options.cluster,
@@ -171,11 +171,10 @@ class Run:
             outer.end(Trouble("interrupted", f"interrupted by {name}"))
 
     async def _phases(self, outer: CellRun) -> None:
-        root = self.plan.root
         passed = False
         try:
             outer.begin(SETUP, {})
-            await run_steps(outer, outer.frame, root.get("setup", []))
+            await run_steps(outer, outer.frame, self.plan.tree.setup)
             if outer.outcome.status == "passed":
                 await self._prepare(outer)
             self._note_variables()
@@ -189,7 +188,7 @@ class Run:
         finally:
             outer.inner = None
             outer.begin(TEARDOWN, {})
-            await run_steps(outer, outer.frame, root.get("teardown", []), regardless=True)
+            await run_steps(outer, outer.frame, self.plan.tree.teardown, regardless=True)
             await outer.close()
             if outer.conclude() and passed and all(cell.ok for cell in self.journal.history.results.cells):
                 outer.remove_scratch()
@@ -230,7 +229,7 @@ class Run:
             raise BadInput(
                 f"cannot resume {self.journal.folder.path}: its builds or corpus have changed; start a new run"
             )
-        outer.frame.scope.maps[1].update(prepared.values)
+        outer.frame.given.update(prepared.values)
         self.plan.expand(prepared.values)
         self.journal.write("planned", planned=self.plan.planned, identity={"sources": identity})
         self.journal.write("conditions", conditions=prepared.conditions)
@@ -244,7 +243,7 @@ class Run:
             outer.inner = cell = CellRun(outer.session, slot.key, {"matrix": slot.row.values}, slot.repetition, outer)
             cell.begin(slot.key, slot.row.labels, slot.repetition)
             try:
-                await run_steps(cell, cell.frame, self.plan.root["steps"])
+                await run_steps(cell, cell.frame, self.plan.tree.steps)
             finally:
                 await cell.close()
             outer.inner = None

@@ -58,6 +58,8 @@ class Extension(Generic[R]):
         return object
 
     @classmethod
-    @functools.cache
     def result_shape(cls) -> Shape:
-        return shape_of_type(cls.result_type())
+        return _shape(cls.result_type())
+
+
+_shape = functools.cache(shape_of_type)

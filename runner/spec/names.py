@@ -14,7 +14,7 @@ from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.schema.checking import conform
-from runner.spec.step import StepSpec
+from runner.spec.step import Step
 
 UNKNOWN: Final[Any] = object()
 PATIENCE_S = 0.5
@@ -33,7 +33,7 @@ class Names:
     settled: dict[str, Any]
     where: Position
     certain: bool = True
-    steps: dict[str, StepSpec] = field(default_factory=dict)
+    steps: dict[str, Step] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
     reads: Reads = field(default_factory=Reads)
     lets: dict[str, Reads] = field(default_factory=dict)  # what each `let` in scope has read

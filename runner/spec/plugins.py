@@ -42,6 +42,8 @@ def load(kind: ExtensionKind, name: str) -> type[Extension[Any]]:
     """The class that a package offers under `name`, whose key the schema has from now on. Raises BadPlugin."""
     if (kind, name) in _loaded:
         return _loaded[kind, name]
+    if (kind, name) not in offered():
+        raise BadPlugin(f"no installed package adds the {kind.value} `{name}`")
     if clash := _clash(kind, name):
         raise BadPlugin(clash)
     (entry,) = offered()[kind, name]

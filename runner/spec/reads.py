@@ -8,7 +8,7 @@ from jinja2 import nodes
 
 from runner.expr import Expression
 from runner.expr.expression import Path
-from runner.spec.step import StepSpec
+from runner.spec.step import Step
 
 _SETTINGS = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "row", "baseline", "run", "cell"})
 
@@ -17,13 +17,13 @@ _SETTINGS = frozenset({"params", "thresholds", "env", "matrix", "services", "val
 class Reads:
     paths: set[Path] = field(default_factory=set)
     # A step's id means the step that is in scope, so two routines may each have an `r`.
-    _of_steps: set[tuple[int, str | int]] = field(default_factory=set)
+    _of_steps: set[tuple[Step, str | int]] = field(default_factory=set)
     # Through a call, a loop or a variable, the step is known by its id alone.
     _of_ids: set[tuple[str | int, str | int]] = field(default_factory=set)
     # The keys that may be the name of a `let` in a call or a loop.
     members: set[str | int] = field(default_factory=set)
 
-    def add(self, expression: Expression, steps: Mapping[str, StepSpec], lets: Mapping[str, "Reads"] = {}) -> None:
+    def add(self, expression: Expression, steps: Mapping[str, Step], lets: Mapping[str, "Reads"] = {}) -> None:
         """`steps` and `lets` are those in scope where the expression stands. To read a `let` is to read what it did."""
         for name in expression.names & lets.keys():
             self.include(lets[name])
@@ -31,9 +31,9 @@ class Reads:
         for path in expression.paths:
             step = steps.get(str(path[0]))
             if step and len(path) > 1:
-                self._of_steps.add((id(step.node), path[1]))
+                self._of_steps.add((step, path[1]))
             self._of_ids.update(pairwise(path[1:] if step else path))
-            if path[0] not in _SETTINGS and (not step or step.verb in ("call", "for_each")):
+            if path[0] not in _SETTINGS and (not step or step.runs_other_steps):
                 self.members.update(path[1:])
         for keys in _keys_of_computed_values(expression):
             self._of_ids.update(pairwise(keys))
@@ -48,9 +48,9 @@ class Reads:
         self._of_steps |= other._of_steps
         self._of_ids |= other._of_ids
 
-    def has_key(self, step: StepSpec, key: str) -> bool:
+    def has_key(self, step: Step, key: str) -> bool:
         """Whether an expression reads that key of the step's result."""
-        return (id(step.node), key) in self._of_steps or (step.id, key) in self._of_ids
+        return (step, key) in self._of_steps or (step.id, key) in self._of_ids
 
     def has_name(self, root: str, name: str) -> bool:
         """Whether an expression reads `root.name`, or takes all of `root` and so may."""

@@ -5,22 +5,24 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypedDict, TypeVar
 
 from runner.expr import ExprError, Scope, has_expression, render, to_text
-from runner.expr.shapes import Shape, record
+from runner.expr.shapes import Shape
+from runner.masking.secrets import Secrets
 from runner.results.records import Fault
 from runner.results.rows import Rows
 from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
 from runner.spec.schema.checking import conform
-from runner.spec.step import StepSpec
+from runner.spec.step import Contents, Step
 
 if TYPE_CHECKING:
     from runner.process.group import Group
     from runner.services.registry import Services
 
 T = TypeVar("T")
+R_co = TypeVar("R_co", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ class Progress:
     errors: int | None = None  # so far
 
 
-class Context(Protocol):
+class NoKeys(TypedDict):
+    """The result of a verb that adds nothing to what every step's has."""
+
+
+class Context(Protocol[R_co]):
     """One step's view of its cell."""
 
     @property
@@ -43,7 +49,7 @@ class Context(Protocol):
         """The names that expressions can read. Add to it with `{**ctx.scope, "self": …}`."""
 
     @property
-    def result(self) -> dict[str, Any]:
+    def result(self) -> R_co:
         """The step's result. Fill it in as the step goes: what is here at a timeout, error or signal is kept."""
 
     @property
@@ -128,45 +134,80 @@ class Context(Protocol):
     def progress(self, progress: Progress) -> None: ...
 
 
-class Step(Extension[R]):
-    """A verb. It never prints, and it reports trouble by raising a `Failure` or an ExprError.
+class Verb(Extension[R]):
+    """It never prints, and it reports trouble by raising a `Failure` or an ExprError.
 
     The interpreter adds `if`, `timeout`, `background`, `meter`, the result's status and times, and the journal.
     At a timeout or a signal `run` is cancelled, and must then end its own processes promptly.
     """
 
     kind = ExtensionKind.VERB
-    shape: ClassVar[Shape] = record()  # the result's own keys
-    reported: ClassVar[bool] = False  # whether the result is kept even without an id
 
-    def __init__(self, spec: StepSpec) -> None:
-        self.spec = spec
-        self.value = spec.value
-        self.folder = spec.folder
+    reported: ClassVar[bool] = False
+    """Whether the result is kept even without an id."""
+
+    is_announced: ClassVar[bool] = True
+    """Whether its start is shown, as that of a step that may take a while."""
+
+    can_run_in_background: ClassVar[bool] = True
+
+    stops_itself: ClassVar[bool] = False
+    """Whether it is left to end by itself when it is cut off, as when it has `always` steps to run."""
+
+    needs_the_run: ClassVar[bool] = False
+    """Whether what it acts on ends with the run, so that `runner cleanup` must leave it out."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.arguments = step.arguments
+        self.folder = step.folder
+
+    @classmethod
+    def contents(cls, arguments: object) -> Contents:
+        """For the tree of steps. The schema may have refused `arguments`."""
+        return Contents()
+
+    def parts(self) -> Sequence[Extension[Any]]:
+        """Its driver or its probe, whose input files and keys count as its own."""
+        return ()
 
     def check(self, names: Names) -> Shape:
         """Report what `validate` can find wrong beyond the schema, and give the result's shape."""
-        names.text(self.value)
-        return self.shape
+        names.text(self.arguments)
+        return self.result_shape()
+
+    def has_limits(self) -> bool:
+        """Whether `check_limits` has anything to check."""
+        return False
+
+    def check_limits(self, scope: Scope, cluster: str | None) -> None:
+        """Before any cell runs: raise BeyondLimit if the step would be refused in a cell with these names."""
 
     def describe(self) -> str:
         """What follows the verb in the plan and in progress lines. It may hold `${{ }}`, as written."""
-        return to_text(self.value)
+        return to_text(self.arguments)
 
     def default_timeout(self) -> float | None:
         """The limit in seconds when the step gives no `timeout`."""
         return None
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[R]) -> None:
         """Do the step. It calls `ctx.proceed()` once it is under way, if it can usefully run in the background."""
         raise NotImplementedError
 
-    def evaluated(self, ctx: Context) -> Any:
-        """The verb's value with its expressions replaced, and held to the schema."""
-        value = render(self.value, ctx.scope)
-        if has_expression(self.value):
+    def find_secrets(self, result: R, secrets: Secrets, *, secret_step: bool) -> None:
+        """Before the result is written or read: add to `secrets` what must be masked wherever it turns up later."""
+
+    def later_fault(self, result: R, fault: Fault) -> str | None:
+        """A warning for a fault that came after this background step had finished, and before its `join`."""
+        return None
+
+    def evaluated(self, ctx: Context[object]) -> Any:
+        """The arguments with their expressions replaced, and held to the schema."""
+        value = render(self.arguments, ctx.scope)
+        if has_expression(self.arguments):
             try:
-                conform(value, "step", self.spec.verb)
+                conform(value, "step", self.step.verb)
             except ExprError as error:
-                raise error.at(self.spec.node) from None
+                raise error.at(self.step.written) from None
         return value

@@ -5,11 +5,12 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 from runner.expr import Missing, render, to_text
 from runner.expr.library.parsers import ParseError, parse
-from runner.expr.shapes import NUMBER, TEXT, Shape, record
+from runner.expr.shapes import Shape
+from runner.masking.secrets import Secrets
 from runner.probes.colours import without_colours
 from runner.probes.command import output
 from runner.probes.probe import check_parse, form_of
@@ -19,31 +20,52 @@ from runner.process.group import GRACE_S
 from runner.process.process import Process
 from runner.results.failures import Failure, tail
 from runner.spec.names import Names
-from runner.steps.base import Context, Step
+from runner.spec.step import Contents
+from runner.steps.base import Context, Verb
 
 
-class Run(Step[object]):
-    shape = record(exit_code=NUMBER, stdout=TEXT, stderr=TEXT, cpu_s=NUMBER, max_rss_bytes=NUMBER, pid=NUMBER, log=TEXT)
+class CommandResult(TypedDict):
+    exit_code: Annotated[int, "How the command ended."]
+    stdout: Annotated[str | Missing, "Its standard output."]
+    stderr: Annotated[str | Missing, "Its standard error."]
+    value: Annotated[object, "The standard output, read as `parse` says."]
+    elapsed_s: Annotated[float, "Seconds from its start to its exit."]
+    cpu_s: Annotated[float, "CPU seconds that it used."]
+    max_rss_bytes: Annotated[int, "Its peak resident memory."]
+    pid: Annotated[int, "Its process id."]
+    log: Annotated[str, "The file that has its standard output."]
+
+
+class RunCommand(Verb[CommandResult]):
+    schema = """
+        doc: Run a command without a shell.
+        forms: {string boolean array: {is: command}, object: {is: execution}}
+    """
+    early_keys = ("pid", "log")
     key = "command"
+
+    @classmethod
+    def contents(cls, arguments: object) -> Contents:
+        return Contents(writes_files=True)
 
     @property
     def keys(self) -> dict[str, Any]:
-        written = self.value if isinstance(self.value, Mapping) else {"command": self.value}
+        written = self.arguments if isinstance(self.arguments, Mapping) else {"command": self.arguments}
         return {self.key if key == "command" else key: value for key, value in written.items()}
 
     def check(self, names: Names) -> Shape:
         launch.check(self.keys, names)
-        return self.shape.plus(value=check_parse(self.keys, names))
+        return self.result_shape().plus(value=check_parse(self.keys, names))
 
     def describe(self) -> str:
         command = self.keys[self.key]
         return " ".join(map(to_text, command)) if isinstance(command, list) else to_text(command)
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[CommandResult]) -> None:
         keys, result = self.keys, ctx.result
         files = {"stdout": ctx.artifact(".stdout"), "stderr": ctx.artifact(".stderr")}
         process = await self._spawn(ctx, files)
-        result.update(pid=process.pid, log=str(files["stdout"]))
+        result.update({"pid": process.pid, "log": str(files["stdout"])})
         ctx.proceed()
         waits = [asyncio.ensure_future(process.wait()), asyncio.ensure_future(ctx.stopping.wait())]
         try:
@@ -53,15 +75,10 @@ class Run(Step[object]):
                 wait.cancel()
             if stopped := process.exit is None:
                 await process.stop(grace_s=GRACE_S)
-            for name, path in files.items():
-                try:
-                    result[name] = output(path)
-                except TooLarge as error:
-                    result[name] = Missing(str(error))
+            result.update({"stdout": _output(files["stdout"]), "stderr": _output(files["stderr"])})
         exit = await process.wait()
-        result.update(
-            exit_code=exit.code, elapsed_s=round(exit.elapsed_s, 6), cpu_s=exit.cpu_s, max_rss_bytes=exit.max_rss_bytes
-        )
+        result.update({"exit_code": exit.code, "elapsed_s": round(exit.elapsed_s, 6)})
+        result.update({"cpu_s": exit.cpu_s, "max_rss_bytes": exit.max_rss_bytes})
         said = tail(files["stderr"]) or tail(files["stdout"])
         if not stopped and not launch.accepts(keys, ctx.scope, exit):
             raise Failure(f"it {exit}; if that is expected, list it under `ok`", said)
@@ -74,7 +91,11 @@ class Run(Step[object]):
         except ParseError as error:
             raise error.at(keys["parse"]) from None
 
-    async def _spawn(self, ctx: Context, files: Mapping[str, Path]) -> Process:
+    def find_secrets(self, result: CommandResult, secrets: Secrets, *, secret_step: bool) -> None:
+        if secret_step:
+            secrets.learn(result.get("stdout"))
+
+    async def _spawn(self, ctx: Context[CommandResult], files: Mapping[str, Path]) -> Process:
         command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"])
         command = replace(command, stderr=files["stderr"])
         if "stdin" not in self.keys:
@@ -86,5 +107,18 @@ class Run(Step[object]):
             return await ctx.processes.spawn(replace(command, stdin=Path(file.name)))
 
 
-class Shell(Run):
+class RunScript(RunCommand):
+    schema = """
+        doc: >
+          Run a script with `bash -e -o pipefail`. Each value in it is literal text, unless the script hands it to
+          `eval` or the like.
+        forms: {string boolean: {}, object: {is: execution}}
+    """
     key = "shell"
+
+
+def _output(path: Path) -> str | Missing:
+    try:
+        return output(path)
+    except TooLarge as error:
+        return Missing(str(error))

@@ -1,32 +1,54 @@
 """`file`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 from runner.expr import ExprError, render, to_text
-from runner.expr.shapes import TEXT, Shape, record
+from runner.expr.shapes import Shape
 from runner.spec.names import Names
-from runner.spec.nodes import Text, folder_of
+from runner.spec.nodes import Text, folder_of, texts_under
 from runner.spec.problems import Position
-from runner.steps.base import Context, Step
+from runner.spec.step import Contents
+from runner.steps.base import Context, Verb
 
 
-class File(Step[object]):
-    shape = record(path=TEXT)
+class WrittenFile(TypedDict):
+    path: Annotated[str, "The file that was written."]
+
+
+class WriteFile(Verb[WrittenFile]):
+    schema = """
+        doc: Write a file, and any folders that it needs.
+        literal: true
+        required: [path]
+        one_of: [text, from]
+        properties:
+          path: {doc: Where., type: string}
+          text: {doc: What. A list or mapping is written as JSON., type: [string, number, boolean, array, object]}
+          from: {doc: "In place of `text`: a file whose `${{ }}` are substituted.", type: string}
+          append: {doc: Add to the file's end., type: boolean}
+    """
+
+    @classmethod
+    def contents(cls, arguments: object) -> Contents:
+        return Contents(writes_files=True)
+
+    def input_files(self) -> list[str]:
+        return texts_under(self.arguments, "from")
 
     def check(self, names: Names) -> Shape:
-        names.text(self.value)
-        name = names.known(self.value.get("from"))
+        names.text(self.arguments)
+        name = names.known(self.arguments.get("from"))
         if isinstance(name, str) and self._source(name).exists():  # else an earlier step may write it
-            with names.reporting(self.value["from"]):
+            with names.reporting(self.arguments["from"]):
                 for line in self._lines(name):
                     names.text(line)
-        return self.shape
+        return self.result_shape()
 
     def describe(self) -> str:
-        return to_text(self.value["path"])
+        return to_text(self.arguments["path"])
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[WrittenFile]) -> None:
         keys = self.evaluated(ctx)
         parts: list[Any] = [keys.get("text")]
         if "from" in keys:
@@ -39,7 +61,7 @@ class File(Step[object]):
         ctx.result["path"] = str(path)
 
     def _source(self, name: str) -> Path:
-        return folder_of(self.value["from"], self.folder) / name
+        return folder_of(self.arguments["from"], self.folder) / name
 
     def _lines(self, name: str) -> list[Text]:
         """The template in pieces that know their place. A piece ends at the first line end outside an expression."""
@@ -47,9 +69,9 @@ class File(Step[object]):
         try:
             text = path.read_text(encoding="utf-8-sig")
         except OSError as error:
-            raise ExprError(f"cannot read {path}: {error.strerror}").at(self.value["from"]) from None
+            raise ExprError(f"cannot read {path}: {error.strerror}").at(self.arguments["from"]) from None
         except UnicodeError:
-            raise ExprError(f"{path} is not UTF-8 text: save it as UTF-8").at(self.value["from"]) from None
+            raise ExprError(f"{path} is not UTF-8 text: save it as UTF-8").at(self.arguments["from"]) from None
         pieces: list[Text] = []
         for number, line in enumerate(text.splitlines(keepends=True), 1):
             unclosed = pieces and pieces[-1].rfind("${{") > pieces[-1].rfind("}}")

@@ -1,34 +1,53 @@
 """`load`: what `validate` checks. load_run.py runs it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from runner.expr import has_expression, to_text
+from runner.expr import ExprError, Scope, has_expression, render, to_text
+from runner.expr.errors import BeyondLimit
 from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, NUMBER, Shape
 from runner.load.control.options import contradictions
+from runner.load.control.window import outside_window
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
 from runner.load.drivers.table import DRIVERS
 from runner.load.template import OP_SHAPE, drawn_once, reads_op
 from runner.process.words import cpus
 from runner.results.load import ClusterKeys, LoadResult, Measurement, SearchKeys
+from runner.results.records import Fault
+from runner.spec.extension import Extension
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of, key_of
-from runner.spec.step import StepSpec
-from runner.steps.base import Context, Step
+from runner.spec.nodes import folder_of, key_of, texts_under
+from runner.spec.schema.checking import conform
+from runner.spec.step import Step
+from runner.steps.base import Context, Verb
+
+_LIMITED_KEYS = ("machines", "processes")
 
 
-class Load(Step[LoadResult]):
+class Load(Verb[LoadResult]):
+    schema = """
+        doc: Drive operations through one driver and measure them.
+        is: load
+        literal: true
+    """
     reported = True
+    bare_keys = ("while",)
 
-    def __init__(self, spec: StepSpec) -> None:
-        super().__init__(spec)
-        self.driver = next(str(key) for key in self.value if key in DRIVERS)
-        self.planner: Planner[Any] = DRIVERS[self.driver](self.value[self.driver], self.value, self.folder)
-        self.keys = {key: value for key, value in self.value.items() if key != self.driver}
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self.driver = next(str(key) for key in self.arguments if key in DRIVERS)
+        self.planner: Planner[Any] = DRIVERS[self.driver](self.arguments[self.driver], self.arguments, self.folder)
+        self.keys = {key: value for key, value in self.arguments.items() if key != self.driver}
         if "search" in self.keys:  # its `while` is evaluated for each trial
             self.keys["search"] = {key: value for key, value in self.keys["search"].items() if key != "while"}
+
+    def parts(self) -> Sequence[Extension[Any]]:
+        return [self.planner]
+
+    def input_files(self) -> list[str]:
+        return texts_under(self.arguments, "data")
 
     def check(self, names: Names) -> Shape:
         before = len(names.problems)
@@ -42,9 +61,29 @@ class Load(Step[LoadResult]):
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
-            names.plus(**(shape.keys or {}), rate=NUMBER).condition(self.value["search"]["while"])
+            names.plus(**(shape.keys or {}), rate=NUMBER).condition(self.arguments["search"]["while"])
             shape = shape.plus(**shape_of_type(SearchKeys).keys or {})
         return shape
+
+    def has_limits(self) -> bool:
+        return any(key in self.keys for key in _LIMITED_KEYS)
+
+    def check_limits(self, scope: Scope, cluster: str | None) -> None:
+        from runner.load.control.cluster.url import parse, too_many_machines
+
+        for key in _LIMITED_KEYS:
+            try:
+                count = render(self.keys.get(key), scope)
+            except ExprError:
+                continue
+            if not isinstance(count, int | float):
+                continue
+            try:
+                conform(count, "load", key)
+                if key == "machines" and (problem := too_many_machines(int(count), parse(cluster or "local"))):
+                    raise ExprError(problem)
+            except ExprError as error:
+                raise BeyondLimit(str(error)).at(self.keys[key]).at(self.arguments) from None
 
     def describe(self) -> str:
         keys, rate = self.keys, self.keys.get("rate")
@@ -60,18 +99,23 @@ class Load(Step[LoadResult]):
             length = f"for {to_text(keys['count'])} operations" if "count" in keys else ""
         return " ".join(filter(None, [self.driver, self.planner.describe(), pace, length]))
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[LoadResult]) -> None:
         from runner.steps.load_run import LoadRun  # it needs numpy, and `validate` does not
 
-        await LoadRun(self.driver, self.planner, self.keys, ctx).run(self.spec.id)
+        await LoadRun(self.driver, self.planner, self.keys, ctx).run(self.step.id)
+
+    def later_fault(self, result: LoadResult, fault: Fault) -> str | None:
+        if "window" not in result:  # it was ended before it began
+            return None
+        return outside_window(fault.kind, fault.target, fault.at_s, result["window"])
 
     def _check_keys(self, names: Names) -> None:
         names.text(self.keys)
-        settled = {key: _settled(value, names) for key, value in self.value.items()}
-        background = names.known(self.spec.node.get("background", False)) is not False
+        settled = {key: _settled(value, names) for key, value in self.arguments.items()}
+        background = names.known(self.step.modifiers.background) is not False
         for key, problem in contradictions(settled, background, self.planner.has_lanes):
             if names.certain or not has_expression(self.keys):
-                names.problem(key_of(self.value, key) if key else self.value, problem)
+                names.problem(key_of(self.arguments, key) if key else self.arguments, problem)
         if "cpus" in self.keys and names.certain and (chosen := names.known(self.keys["cpus"])) is not UNKNOWN:
             with names.reporting(self.keys["cpus"]):
                 cpus(chosen)

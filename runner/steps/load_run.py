@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from runner.expr import ExprError, bare, render, seconds, to_text
 from runner.judging import load as judging
@@ -15,7 +15,7 @@ from runner.load.control.options import contradictions, plan_of
 from runner.load.control.search import Bracket
 from runner.load.control.transport import Transport
 from runner.load.data import PackedRows, read_rows
-from runner.load.drivers.base import Planner
+from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
 from runner.results.failures import Failure, Invalid, SetupFailure
@@ -29,9 +29,10 @@ SETTLE = "1s"
 
 
 class LoadRun:
-    def __init__(self, driver: str, planner: Planner[Any], keys: Mapping[str, Any], ctx: Context) -> None:
+    def __init__(self, driver: str, planner: Planner[Any], keys: Mapping[str, Any], ctx: Context[LoadResult]) -> None:
         self._driver, self._planner, self._ctx = driver, planner, ctx
         self._keys: Mapping[str, Any] = render(keys, ctx.scope)
+        self._planner_ctx = cast(PlannerContext, ctx)  # a driver adds keys of its own to the result
         self._earlier_faults = len(ctx.faults)
         self._allowed = judging.Allowed(bool(self._keys.get("allow_errors")), bool(self._keys.get("allow_saturated")))
         self._name: str | None = None
@@ -60,7 +61,7 @@ class LoadRun:
         if "data" in keys:
             path = folder_of(planner.load["data"], planner.folder) / to_text(keys["data"])
             rows = await asyncio.to_thread(lambda: PackedRows.of(read_rows(path)))
-        work = await planner.prepare(request, ctx)
+        work = await planner.prepare(request, self._planner_ctx)
         return replace(
             plan_of(self._driver, work, keys, rows),
             driver_reference=planner.driver_reference(),
@@ -144,7 +145,8 @@ class LoadRun:
         if judging.is_confirmed(trials):
             ctx.result.update(result)
             warnings = result["warnings"] + warnings
-        ctx.result.update(judging.search_answer(trials), warnings=warnings)
+        answer = judging.search_answer(trials)
+        ctx.result.update({"max_rate": answer["max_rate"], "limited_by": answer["limited_by"], "warnings": warnings})
         self._fail_for(judging.why_search_failed(trials))
         await self._finish(summaries)
 
@@ -162,7 +164,7 @@ class LoadRun:
 
     async def _finish(self, summaries: list[object]) -> None:
         """The driver adds its own keys to the result, and perhaps warnings."""
-        await self._planner.finish(summaries, self._ctx)
+        await self._planner.finish(summaries, self._planner_ctx)
         for warning in self._ctx.result["warnings"]:
             self._ctx.warn(f"Load '{self._name}': {warning}" if self._name else warning)
 

@@ -75,7 +75,7 @@ class Meter:
         self._probe.check(names.at(self._node))
         return record(samples=list_of(ANY), lower_bound=BOOLEAN)
 
-    async def start(self, ctx: Context) -> None:
+    async def start(self, ctx: Context[object]) -> None:
         self._ctx, self._around = ctx, surroundings(ctx)
         self._subjects = self._probe.subjects(self._around)
         self._counts = [Increases() for _ in self._subjects]

@@ -29,7 +29,7 @@ async def reaches(instances: Sequence[Instance]) -> dict[Instance, Reach]:
         await asyncio.sleep(0.005)
 
 
-def check_signal(ctx: Context, name: str, reach: Reach, number: int, *, certain: bool = True) -> None:
+def check_signal(ctx: Context[object], name: str, reach: Reach, number: int, *, certain: bool = True) -> None:
     """Without `certain`, the client itself may be what the step is meant for."""
     _refuse(ctx, name, reach, [client for client in reach.clients if not client.passes_on(number)], certain=certain)
     for program in reach.workers:
@@ -37,12 +37,12 @@ def check_signal(ctx: Context, name: str, reach: Reach, number: int, *, certain:
             raise Failure(f"{name} runs `{program.name}` as another user, whom the runner may not signal")
 
 
-def check_stop(ctx: Context, instance: Instance, reach: Reach) -> None:
+def check_stop(ctx: Context[object], instance: Instance, reach: Reach) -> None:
     deaf = [each for each in reach.clients if not each.passes_on(instance.stop_signal) and not each.hangs_up]
     _refuse(ctx, instance.name, reach, deaf)
 
 
-def check_forced(ctx: Context, instance: Instance, reach: Reach) -> None:
+def check_forced(ctx: Context[object], instance: Instance, reach: Reach) -> None:
     """The stop ended in KILL, which no client passes on."""
     _refuse(ctx, f"{instance.name} did not stop within `stop.grace`. It", reach, reach.clients)
 
@@ -52,7 +52,7 @@ def check_gone(instances: Sequence[Instance]) -> None:
         raise Failure(f"{', '.join(left)} was still there after KILL: it may run as another user, or be stuck in I/O")
 
 
-def check_first(ctx: Context, name: str, reach: Reach, number: signal.Signals) -> None:
+def check_first(ctx: Context[object], name: str, reach: Reach, number: signal.Signals) -> None:
     """The signal goes to the first process alone."""
     behind = [*reach.workers, *reach.clients]
     if reach.wrappers and behind and (first := reach.wrappers[0]).name in SHELLS and not first.member.catches(number):
@@ -62,7 +62,7 @@ def check_first(ctx: Context, name: str, reach: Reach, number: signal.Signals) -
         )
 
 
-def _refuse(ctx: Context, name: str, reach: Reach, missed: Sequence[Program], *, certain: bool = True) -> None:
+def _refuse(ctx: Context[object], name: str, reach: Reach, missed: Sequence[Program], *, certain: bool = True) -> None:
     if not missed:
         return
     client = missed[0].name

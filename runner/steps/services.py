@@ -1,18 +1,27 @@
 """`start`, `stop` and `restart`."""
 
 from collections.abc import Sequence
+from typing import Annotated, TypedDict
 
-from runner.expr.shapes import BOOLEAN, record
 from runner.results.failures import Failure
 from runner.services import readiness, strangers, together
 from runner.services.instance import Instance
+from runner.spec.extension import R
 from runner.steps import misses
 from runner.steps.base import Context
 from runner.steps.targets import Targeted, surroundings
 
 
-class _Lifecycle(Targeted):
-    async def start(self, ctx: Context, instances: Sequence[Instance], *, fresh: bool) -> float:
+class Started(TypedDict):
+    elapsed_s: Annotated[float, "Seconds until all were ready."]
+
+
+class Stopped(TypedDict):
+    forced: Annotated[bool, "Whether an instance needed KILL."]
+
+
+class _Lifecycle(Targeted[R]):
+    async def start(self, ctx: Context[object], instances: Sequence[Instance], *, fresh: bool) -> float:
         """Gives the time that went on looking for strangers."""
         for instance in instances:
             await instance.stop()  # it may still be acting on a signal, or have left children
@@ -28,7 +37,7 @@ class _Lifecycle(Targeted):
         await readiness.start(instances, surroundings(ctx), self.folder)
         return looked_s
 
-    async def stop(self, ctx: Context, instances: Sequence[Instance]) -> None:
+    async def stop(self, ctx: Context[Stopped], instances: Sequence[Instance]) -> None:
         reaches = await misses.reaches(instances)
         for instance, reach in reaches.items():
             misses.check_stop(ctx, instance, reach)
@@ -37,7 +46,7 @@ class _Lifecycle(Targeted):
 
         def mark() -> None:
             if running:
-                ctx.fault(self.spec.verb, *(instance.name for instance in running))
+                ctx.fault(self.step.verb, *(instance.name for instance in running))
 
         forced = await together.stop(instances, mark)
         ctx.result["forced"] = bool(forced)
@@ -49,8 +58,13 @@ class _Lifecycle(Targeted):
             ctx.warn(f"{', '.join(each.name for each in forced)} did not stop within `stop.grace`, and was killed")
 
 
-class Start(_Lifecycle):
-    async def run(self, ctx: Context) -> None:
+class StartService(_Lifecycle[Started]):
+    schema = """
+        doc: Start the instances that are not running, together, and wait until all are ready.
+        is: lifecycle
+    """
+
+    async def run(self, ctx: Context[Started]) -> None:
         keys = self.settings(ctx)
         instances = self.instances(ctx, keys)
         down = [instance for instance in instances if not instance.running or instance.ending]
@@ -63,10 +77,13 @@ class Start(_Lifecycle):
         ctx.result["elapsed_s"] = round(ctx.now() - began - looked_s, 6)
 
 
-class Stop(_Lifecycle):
-    shape = record(forced=BOOLEAN)
+class StopService(_Lifecycle[Stopped]):
+    schema = """
+        doc: Stop those that run.
+        is: lifecycle
+    """
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[Stopped]) -> None:
         keys = self.settings(ctx)
         instances = self.instances(ctx, keys)
         if not any(instance.running for instance in instances) and not ctx.late:
@@ -77,10 +94,13 @@ class Stop(_Lifecycle):
             instance.empty()
 
 
-class Restart(_Lifecycle):
-    shape = record(forced=BOOLEAN)
+class RestartService(_Lifecycle[Stopped]):
+    schema = """
+        doc: '`stop`, then `start`.'
+        is: lifecycle
+    """
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[Stopped]) -> None:
         keys = self.settings(ctx)
         if not (instances := self.instances(ctx, keys)):
             raise Failure("the target is empty")

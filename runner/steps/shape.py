@@ -10,7 +10,7 @@ from runner.results.failures import Failure
 from runner.services.instance import Instance
 from runner.services.link import Shaping
 from runner.spec.names import UNKNOWN, Names
-from runner.steps.base import Context
+from runner.steps.base import Context, NoKeys
 from runner.steps.targets import Targeted
 
 
@@ -20,7 +20,25 @@ def _bytes_per_s(value: Any) -> float:
     return amount
 
 
-class ShapeLink(Targeted):
+class ShapeLink(Targeted[NoKeys]):
+    schema = """
+        doc: Set the faults of a proxy's link, in place of any earlier ones. The target alone heals it.
+        forms:
+          string array: {}
+          object:
+            required: [target]
+            properties:
+              target: {doc: "A service, an instance, or a list.", is: target}
+              delay: {doc: "Added in each direction, so a round trip takes twice this longer.", is: duration}
+              jitter: {doc: The delay varies evenly by up to this much either way. Bytes stay in order., is: duration}
+              bandwidth:
+                doc: "Bytes per second in each direction, shared by the link's connections: `1MB` or `1MB/s`."
+                type: [string, number]
+              cut:
+                doc: "`reset` breaks every connection, old and new. `silent` holds all bytes until the link is healed."
+                enum: [reset, silent]
+    """
+
     def check(self, names: Names) -> Shape:
         if "bandwidth" in self.keys and (value := names.known(self.keys["bandwidth"])) is not UNKNOWN:
             with names.reporting(self.keys["bandwidth"]):
@@ -31,7 +49,7 @@ class ShapeLink(Targeted):
             names.problem(self.keys["target"], f"'{target}' is no proxy: put a service with `proxy` in front of it")
         return super().check(names)
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[object]) -> None:
         keys = self.settings(ctx)
         shaping = Shaping(
             delay_s=seconds(keys.get("delay", "0s")),
@@ -53,6 +71,6 @@ class ShapeLink(Targeted):
                 ctx.own(partial(_warn_if_unused, ctx, instance))
 
 
-async def _warn_if_unused(ctx: Context, instance: Instance) -> None:
+async def _warn_if_unused(ctx: Context[object], instance: Instance) -> None:
     if instance.link and instance.running and not instance.paused and not await instance.link.connections():
         ctx.warn(f"Nothing ever connected to {instance.name}, so shaping it tested nothing: use its `addr.proxy`.")

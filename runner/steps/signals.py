@@ -18,7 +18,7 @@ from runner.services import together
 from runner.services.instance import Instance
 from runner.spec.names import Names
 from runner.steps import misses
-from runner.steps.base import Context
+from runner.steps.base import Context, NoKeys
 from runner.steps.targets import Targeted
 
 TAKES_EFFECT_S = 30
@@ -33,31 +33,34 @@ async def _until(condition: Callable[[], bool], problem: str) -> None:
         raise Failure(f"{problem} after {TAKES_EFFECT_S} s") from None
 
 
-async def _announce(ctx: Context, instances: Sequence[Instance], number: signal.Signals) -> None:
+async def _announce(ctx: Context[object], instances: Sequence[Instance], number: signal.Signals) -> None:
     if number not in (signal.SIGSTOP, signal.SIGCONT):
         await ctx.services.announce(instances, "kill" if number in signals.ENDING else "signal")
 
 
-class _Signal(Targeted):
+class _Signal(Targeted[NoKeys]):
     usual: ClassVar[signal.Signals]
 
     def check(self, names: Names) -> Shape:
-        if "signal" in self.keys and self.spec.verb != "kill":
-            names.problem(self.keys["signal"], f"`{self.spec.verb}` takes no `signal`: use `kill`")
+        if "signal" in self.keys and self.step.verb != "kill":
+            names.problem(self.keys["signal"], f"`{self.step.verb}` takes no `signal`: use `kill`")
         elif "signal" in self.keys:
             signals.check(self.keys["signal"], names)
         return super().check(names)
 
-    async def run(self, ctx: Context) -> None:
+    async def run(self, ctx: Context[object]) -> None:
         keys = self.settings(ctx)
         number = signals.named(keys.get("signal", self.usual.name))
-        await (self._foreign if "pid" in keys else self._own)(ctx, keys, number)
+        if "pid" in keys:
+            await self._foreign(ctx, keys, number)
+        else:
+            await self._own(ctx, keys, number)
 
-    def _record(self, ctx: Context, targets: Sequence[str], number: signal.Signals) -> None:
-        kind = self.spec.verb if number == self.usual else f"kill {number.name.removeprefix('SIG')}"
+    def _record(self, ctx: Context[object], targets: Sequence[str], number: signal.Signals) -> None:
+        kind = self.step.verb if number == self.usual else f"kill {number.name.removeprefix('SIG')}"
         ctx.fault(kind, *targets, repair=number == signal.SIGCONT)
 
-    async def _own(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
+    async def _own(self, ctx: Context[object], keys: Mapping[str, Any], number: signal.Signals) -> None:
         instances = await self.living(ctx, keys)
         if number != signal.SIGCONT:
             for instance, reach in (await misses.reaches(instances)).items():
@@ -73,7 +76,7 @@ class _Signal(Targeted):
         elif number == signal.SIGSTOP:
             await _until(lambda: all(instance.tree().stopped for instance in instances), "it had not paused")
 
-    async def _foreign(self, ctx: Context, keys: Mapping[str, Any], number: signal.Signals) -> None:
+    async def _foreign(self, ctx: Context[object], keys: Mapping[str, Any], number: signal.Signals) -> None:
         pid = int(keys["pid"])
         if pid in (os.getpid(), *(parent.pid for parent in psutil.Process().parents())):
             raise Failure(f"process {pid} is the runner, or started it")
@@ -110,12 +113,24 @@ class _Signal(Targeted):
 
 
 class Kill(_Signal):
+    schema = """
+        doc: Send KILL and wait until it is gone, or send another signal. An empty or dead target is an error.
+        is: signalled
+    """
     usual = signal.SIGKILL
 
 
 class Pause(_Signal):
+    schema = """
+        doc: Freeze it with STOP.
+        is: signalled
+    """
     usual = signal.SIGSTOP
 
 
 class Unpause(_Signal):
+    schema = """
+        doc: Let it go on with CONT.
+        is: signalled
+    """
     usual = signal.SIGCONT

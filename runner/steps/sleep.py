@@ -4,11 +4,16 @@ import asyncio
 from contextlib import suppress
 
 from runner.expr import seconds
-from runner.steps.base import Context, Progress, Step
+from runner.steps.base import Context, NoKeys, Progress, Verb
 
 
-class Sleep(Step[object]):
-    async def run(self, ctx: Context) -> None:
+class Sleep(Verb[NoKeys]):
+    schema = """
+        doc: Do nothing for this long. Prefer `wait` for a condition.
+        is: duration
+    """
+
+    async def run(self, ctx: Context[NoKeys]) -> None:
         total = seconds(self.evaluated(ctx))
         ctx.proceed()
         start = ctx.now()

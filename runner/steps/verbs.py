@@ -4,34 +4,42 @@ from typing import Any
 
 from runner.spec.extension import ExtensionKind
 from runner.spec.registry import Registry
-from runner.spec.step import StepSpec
-from runner.steps.base import Step
+from runner.spec.step import Step
+from runner.steps.base import Verb
 
-VERBS = Registry[Step[Any]](
+VERBS = Registry[Verb[Any]](
     ExtensionKind.VERB,
     "runner.steps",
     {
-        "start": "services:Start",
-        "stop": "services:Stop",
-        "restart": "services:Restart",
+        "start": "services:StartService",
+        "stop": "services:StopService",
+        "restart": "services:RestartService",
         "kill": "signals:Kill",
         "pause": "signals:Pause",
         "unpause": "signals:Unpause",
         "shape": "shape:ShapeLink",
-        "run": "command:Run",
-        "shell": "command:Shell",
-        "file": "file:File",
-        "request": "probe:Request",
+        "run": "command:RunCommand",
+        "shell": "command:RunScript",
+        "file": "file:WriteFile",
+        "request": "probe:SendRequest",
         "scrape": "probe:Scrape",
         "wait": "probe:Wait",
         "s3": "s3:S3",
         "load": "load:Load",
         "audit": "audit:Audit",
         "sleep": "sleep:Sleep",
-        "table": "table:Table",
+        "join": "join:Join",
+        "assert": "checks:Assert",
+        "gate": "checks:Gate",
+        "let": "let:Let",
+        "record": "record:Record",
+        "table": "table:WriteTable",
+        "for_each": "for_each:ForEach",
+        "call": "call:CallRoutine",
+        "defer": "defer:Defer",
     },
 )
 
 
-def step_for(spec: StepSpec) -> Step[Any]:
-    return VERBS[spec.verb](spec)
+def verb_for(step: Step) -> Verb[Any]:
+    return VERBS[step.verb](step)

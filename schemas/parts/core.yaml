@@ -1,5 +1,5 @@
-# The scenario's own keys, the modifiers of a step, and the verbs of the interpreter.
-# tools/build_schema.py explains the shorthands.
+# The scenario's own keys, and the modifiers of a step.
+# runner/spec/schema/shorthand.py explains the short form.
 expression: {doc: "Text with `${{ … }}` in it.", type: string, pattern: '\$\{\{'}
 text: {doc: "Text. A number or boolean stands as it was typed.", type: [string, number, boolean]}
 bare: {doc: "An expression, written without `${{ }}`.", type: [string, number, boolean]}
@@ -128,7 +128,6 @@ steps:
 
 step:
   doc: Exactly one verb, and any of the modifiers.
-  one_of: [sleep, join, assert, gate, let, record, table, for_each, call, defer]
   properties:
     id:
       doc: >
@@ -150,64 +149,6 @@ step:
         read. At the cell's end, series and endless loads are stopped and the rest awaited.
       type: boolean
     secret: {doc: Keep this result out of everything written., type: boolean}
-    sleep: {doc: Do nothing for this long. Prefer `wait` for a condition., is: duration}
-    join:
-      doc: Wait for a background step, or a list of them.
-      literal: true
-      forms:
-        string: {}
-        array: {minItems: 1, items: {type: string, literal: true}}
-        object:
-          required: [id]
-          properties:
-            id: {doc: The step or steps., is: texts, literal: true}
-            stop: {doc: "End it now, which shortens a load's window.", type: boolean}
-    assert: {doc: "Checks. One that fails makes the cell fail, and the steps go on.", is: checks, literal: true}
-    gate:
-      doc: Checks. One that fails makes the cell INVALID, ends it, and withholds its numbers.
-      is: checks
-      literal: true
-    let: {doc: "Variables, each a name and an expression.", literal: true, names: identifier, minProperties: 1, values: {}}
-    record:
-      doc: The cell's reported `values`, each a name and an expression. The name's suffix gives the unit.
-      literal: true
-      minProperties: 1
-      values: {is: bare, literal: true}
-    table:
-      doc: Add rows to `<name>.csv` in the run folder. The result has `rows`.
-      literal: true
-      required: [name, columns]
-      properties:
-        name: {doc: The file's name without `.csv`., is: label}
-        in: {doc: "A list, with a row for each `item` and its `index` (from 1). Without it there is one row.", type: [array, object]}
-        columns: {doc: Headings and their expressions., literal: true, minProperties: 1, values: {is: bare, literal: true}}
-    for_each:
-      doc: Run steps for each item of a list. The result has `items`, each pass's results by id.
-      literal: true
-      required: [in, steps]
-      properties:
-        in: {doc: "The list. A mapping gives items with `key` and `value`.", type: [array, object]}
-        as: {doc: The item's name. `index` counts from 1., is: identifier, literal: true, default: item}
-        steps: {doc: The steps of one pass., is: steps, literal: true}
-    call:
-      doc: Run a routine. The result has the routine's results by id.
-      literal: true
-      forms:
-        string: {}
-        object:
-          required: [routine]
-          properties:
-            routine: {doc: Its name., type: string, literal: true}
-            with: {doc: Values that it reads as `args`., values: {}}
-    defer:
-      doc: >
-        Steps that are journalled now with their values, and run at the cell's end, last first. `runner cleanup`
-        runs those that a crash left undone.
-      literal: true
-      required: [steps]
-      properties:
-        steps: {doc: What to run., is: steps, literal: true}
-        manual: {doc: Leave them for `runner cleanup`., type: boolean}
 
 checks:
   doc: An expression, a check in the long form, or a list of these.

@@ -1,17 +1,4 @@
-# The `load` verb, and the keys that every driver shares.
-step:
-  one_of: [load]
-  properties:
-    load:
-      doc: >
-        Drive operations through one driver and measure them. The result has `ops`, `ok`, `errors`, `error_kinds`,
-        `error_examples`, `by_target`, `records`, `bytes`, `duration_s`, `ops_per_s`, `throughput_mibps`; `latency_ms`,
-        `ok_latency_ms` and `service_time_ms`, each with `min`, `mean`, `p50`, `p90`, `p99`, `p999` and `max`;
-        `longest_gap_s`, `gap_open`, `faults`, `timeline`, `window`, `percentiles`, `hlog`, `generator` and
-        `warnings`; and after a search `max_rate`, `limited_by` and `trials`.
-      is: load
-      literal: true
-
+# The keys of a `load` that every driver shares.
 load:
   doc: One driver, and how hard and how long to drive it.
   properties:

@@ -1,4 +1,4 @@
-# Probes, and the verbs that read them.
+# What the verbs and modifiers that read a probe share.
 parse:
   doc: "`text`, `json`, `jsonl`, `csv`, `prometheus`, or a regular expression. Numbers become numbers."
   forms:
@@ -41,27 +41,10 @@ wait:
     within: {doc: "Give up after this long with `met` false, which is an outcome and no DNF.", is: positive_duration}
 
 step:
-  one_of: [request, scrape, wait]
   properties:
     meter:
       doc: >
         A Prometheus probe, read before and after the step. The result's `meter` has each counter's increase, for
         `metric`, and `lower_bound`, which is true if part of it could not be read.
       is: probe
-      literal: true
-    request:
-      doc: >
-        One `http` or `grpc` call. The result has `value`, `status_code` and `headers`. An HTTP error status ends the
-        cell, unless `ok` lists it or a step reads `ID.status_code`.
-      is: probe
-      literal: true
-    scrape:
-      doc: "Read a probe into `value`, or with `every` into `samples`, each with `t_s`, `value` and `error`."
-      is: scrape
-      literal: true
-    wait:
-      doc: >
-        Read a probe until a condition holds, for at most the step's `timeout` (60s). What cannot be read yet means
-        "not yet". The result has `met`, `value`, `instance`, and `error`, why it was not met.
-      is: wait
       literal: true

@@ -9,19 +9,3 @@ s3_bucket:
       doc: "With `secret_key`. Absent or empty: the usual AWS chain, which also sees `env_file`."
       is: text
     secret_key: {doc: "With `access_key`. It is masked, as is a param or variable that gives it.", is: text, secret: true}
-
-step:
-  one_of: [s3]
-  properties:
-    s3:
-      doc: Create a bucket, or delete the keys under some prefixes. The result has `keys`, the number deleted.
-      required: [bucket]
-      one_of: [create, delete]
-      extends: s3_bucket
-      properties:
-        create: {doc: "Create the bucket, unless it is there.", type: boolean}
-        delete:
-          doc: >
-            Prefixes, none of them empty. A prefix is plain text, so `run-1` also covers `run-10/`: end it with `/`.
-            In a versioned bucket the versions remain, with a warning if the store lets us ask.
-          is: texts

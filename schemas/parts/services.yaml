@@ -1,4 +1,4 @@
-# Services, and the verbs that act on them or run commands.
+# Services, and what the verbs share that act on them or run commands.
 scenario:
   properties:
     services:
@@ -85,49 +85,3 @@ execution:
     stdin: {doc: Text for its standard input., is: text}
     parse: {doc: How standard output becomes `value`., is: parse}
     ok: {doc: The exit codes that are no error., is: exit_codes, default: 0}
-
-step:
-  one_of: [start, stop, restart, kill, pause, unpause, shape, run, shell, file]
-  properties:
-    start: {doc: "Start the instances that are not running, together, and wait until all are ready.", is: lifecycle}
-    stop: {doc: "Stop those that run. The result's `forced` says whether one needed KILL.", is: lifecycle}
-    restart: {doc: "`stop`, then `start`. The result has `forced`.", is: lifecycle}
-    kill: {doc: "Send KILL and wait until it is gone, or send another signal. An empty or dead target is an error.", is: signalled}
-    pause: {doc: Freeze it with STOP., is: signalled}
-    unpause: {doc: Let it go on with CONT., is: signalled}
-    shape:
-      doc: Set the faults of a proxy's link, in place of any earlier ones. The target alone heals it.
-      forms:
-        string array: {}
-        object:
-          required: [target]
-          properties:
-            target: *target
-            delay: {doc: "Added in each direction, so a round trip takes twice this longer.", is: duration}
-            jitter: {doc: The delay varies evenly by up to this much either way. Bytes stay in order., is: duration}
-            bandwidth:
-              doc: "Bytes per second in each direction, shared by the link's connections: `1MB` or `1MB/s`."
-              type: [string, number]
-            cut:
-              doc: "`reset` breaks every connection, old and new. `silent` holds all bytes until the link is healed."
-              enum: [reset, silent]
-    run:
-      doc: >
-        Run a command without a shell. The result has `exit_code`, `stdout`, `stderr`, `value`, `cpu_s`,
-        `max_rss_bytes`, `pid`, and `log`, the file of its standard output.
-      forms: {string boolean array: {is: command}, object: {is: execution}}
-    shell:
-      doc: >
-        Run a script with `bash -e -o pipefail`. Each value in it is literal text, unless the script hands it to `eval`
-        or the like. The result is that of `run`.
-      forms: {string boolean: {}, object: {is: execution}}
-    file:
-      doc: Write a file, and any folders that it needs. The result has `path`.
-      literal: true
-      required: [path]
-      one_of: [text, from]
-      properties:
-        path: {doc: Where., type: string}
-        text: {doc: What. A list or mapping is written as JSON., type: [string, number, boolean, array, object]}
-        from: {doc: "In place of `text`: a file whose `${{ }}` are substituted.", type: string}
-        append: {doc: Add to the file's end., type: boolean}

@@ -17,9 +17,9 @@ from runner.process.reaper import Reaper
 from runner.results.records import Fault
 from runner.results.rows import Rows
 from runner.results.secrets import Secrets
-from runner.spec.step import StepSpec
 from runner.steps.load import Load
 from runner.steps.load_run import LoadRun
+from runner.steps.tree import parse_step
 from tests.load.declared import load_differences
 
 
@@ -122,7 +122,7 @@ class Rig:
 
             async with ctx.resources:
                 ctx.processes = Group(await ctx.resources.enter_async_context(Reaper()) if apart else None)
-                self.task = asyncio.create_task(Load(StepSpec("load", keys, {"load": keys}, self.folder)).run(ctx))
+                self.task = asyncio.create_task(Load(parse_step({"load": keys}, self.folder)).run(ctx))
                 await asyncio.gather(self.task, beside())
 
         transport = LoadRun._transport if apart else lambda _: Inline(delays)

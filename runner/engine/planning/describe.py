@@ -3,42 +3,22 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from runner.engine.planning.step_checks import joined_by, routine_of
 from runner.expr import ExprError, Expression, Scope, split, to_text
 from runner.expr.marks import Watcher
-from runner.judging.checks import assertions
-from runner.spec.step import StepSpec
-from runner.steps.verbs import VERBS, step_for
+from runner.spec.step import Step
+from runner.steps.verbs import verb_for
 
 WIDTH = 160
 
 
-def describe(spec: StepSpec, scope: Scope, mask: Callable[[str], str], width: int | None = WIDTH) -> str:
+def describe(step: Step, scope: Scope, mask: Callable[[str], str], width: int | None = WIDTH) -> str:
     """What follows the verb, with plain reads filled in. It is masked before it is cut, so no half secret is left."""
-    text = _written(spec)
+    text = verb_for(step).describe()
     with suppress(ExprError):
         parts = [part if isinstance(part, str) else _filled(part, scope) for part in split(text)]
         text = "".join(parts)
     text = " ".join(mask(text).split())
     return text if width is None or len(text) <= width else f"{text[: width - 1]}…"
-
-
-def _written(spec: StepSpec) -> str:
-    value = spec.value
-    if spec.verb in VERBS:
-        return step_for(spec).describe()
-    match spec.verb:
-        case "assert" | "gate":
-            return "; ".join(to_text(each.get("name", each["that"])) for each in assertions(value))
-        case "join":
-            return ", ".join(joined_by(value))
-        case "call":
-            return routine_of(value)
-        case "for_each":
-            return f"{value.get('as', 'item')} in {to_text(value['in'])}"
-        case "defer":
-            return "until `runner cleanup`" if value.get("manual") is True else "until the cell's end"
-    return ", ".join(value)
 
 
 def _filled(expression: Expression, scope: Scope) -> str:

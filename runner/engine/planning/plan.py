@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from runner.engine.planning import matrix
-from runner.engine.planning.validation import Findings, examine
+from runner.engine.planning.preflight import check_limits
+from runner.engine.planning.validation import Examined, examine
 from runner.expr import ExprError, render_shown
 from runner.expr.errors import BeyondLimit, suggest
 from runner.expr.marks import Mark, MarkedDict
@@ -18,6 +19,7 @@ from runner.results.secrets import Data, Own
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario, bind
+from runner.spec.step import StepTree
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Plan:
     scenario: Scenario
     options: Options
     scope: dict[str, Any]
+    tree: StepTree
     reads: Reads
     warnings: list[str]
     layer: str | None = None
@@ -131,18 +134,11 @@ def _make_plan(document: Document, options: Options) -> Plan:
             raise BadInput(problems)
         try:
             plan = _settle(scenario, options, found)
-            _require_loads_within_limits(plan)
+            scopes = ({**plan.scope, "matrix": row.values} for row in plan.rows)
+            check_limits(plan.tree, scopes, options.cluster)
         except ExprError as error:
             raise _bad(error, scenario) from None
     return plan
-
-
-def _require_loads_within_limits(plan: Plan) -> None:
-    from runner.load.control.cluster.url import parse
-    from runner.steps.load_limits import check_load_limits
-
-    scopes = ({**plan.scope, "matrix": row.values} for row in plan.rows)
-    check_load_limits(plan.root, scopes, parse(plan.options.cluster or "local"))
 
 
 def _lacking(scenario: Scenario, options: Options) -> list[Problem]:
@@ -166,10 +162,10 @@ def _placed(warning: Problem) -> str:
     return f"{where.file.name}:{where.line}: {warning.message}" if isinstance(where, Position) else str(warning)
 
 
-def _settle(scenario: Scenario, options: Options, found: Findings) -> Plan:
+def _settle(scenario: Scenario, options: Options, found: Examined) -> Plan:
     thresholds = MarkedDict()
     scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
-    plan = Plan(scenario, options, scope, found.reads, [_placed(each) for each in found.warnings])
+    plan = Plan(scenario, options, scope, found.tree, found.reads, [_placed(each) for each in found.warnings])
     plan.place(Path("RUN_FOLDER"))
     for name, node in plan.root.get("thresholds", {}).items():
         value, marks = render_marked(node["value"], scope)

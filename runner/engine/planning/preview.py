@@ -1,19 +1,17 @@
 """What `--dry-run` shows: the plan, with secrets masked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from runner.engine.planning import matrix
 from runner.engine.planning.describe import WIDTH, describe
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
-from runner.engine.planning.step_checks import routine_of
 from runner.expr import Scope, to_text
 from runner.results.secrets import Secrets, plain
 from runner.services.definition import parse_services
-from runner.spec.step import MODIFIERS, StepSpec
+from runner.spec.step import MODIFIERS, Step, StepTree
 
 
 @dataclass
@@ -40,7 +38,7 @@ def preview(plan: Plan) -> Preview:
 
 def _preview(plan: Plan) -> Preview:
     secrets, lacking = plan.scenario.secrets, unmet(plan)
-    outline = Outline(plan.root.get("routines", {}), plan.scope, plan.scenario.folder, secrets)
+    outline = Outline(plan.tree, plan.scope, secrets)
     services = {
         name: " ".join(to_text(service.summary).split())
         for name, service in parse_services(plan.root.get("services", {})).items()
@@ -54,7 +52,9 @@ def _preview(plan: Plan) -> Preview:
         "warnings": plan.warnings + [each.text for each in lacking if each.warn],
         "services": services,
         "cells": [{"matrix": slot.row.labels, "repetition": slot.repetition} for slot in matrix.schedule(plan.rows)],
-        **{phase: list(outline.lines(plan.root.get(phase, []))) for phase in ("setup", "steps", "teardown")},
+        "setup": list(outline.lines(plan.tree.setup)),
+        "steps": list(outline.lines(plan.tree.steps)),
+        "teardown": list(outline.lines(plan.tree.teardown)),
     }
     return Preview(**plain(fields, secrets))
 
@@ -63,22 +63,17 @@ def _preview(plan: Plan) -> Preview:
 class Outline:
     """Steps as indented lines, with what is known of `scope` filled in."""
 
-    routines: Mapping[str, Any]
+    tree: StepTree
     scope: Scope
-    folder: Path
     secrets: Secrets
     width: int | None = WIDTH
 
-    def lines(self, nodes: list[Any], indent: str = "") -> Iterator[str]:
-        for node in nodes:
-            spec = StepSpec.of(node, self.folder)
-            notes = [_note(key, node[key]) for key in MODIFIERS if key in node]
-            text = describe(spec, self.scope, self.secrets.mask, self.width)
-            yield f"{indent}{spec.verb} {text}" + f"  [{', '.join(notes)}]" * bool(notes)
-            if spec.verb == "call":
-                yield from self.lines(self.routines[routine_of(spec.value)], f"{indent}  ")
-            elif spec.verb in ("for_each", "defer"):
-                yield from self.lines(spec.value["steps"], f"{indent}  ")
+    def lines(self, steps: Sequence[Step], indent: str = "") -> Iterator[str]:
+        for step in steps:
+            line = f"{indent}{step.verb} {describe(step, self.scope, self.secrets.mask, self.width)}"
+            notes = [_note(key, step.written[key]) for key in MODIFIERS if key in step.written]
+            yield f"{line}  [{', '.join(notes)}]" if notes else line
+            yield from self.lines(self.tree.within(step), f"{indent}  ")
 
 
 def _note(key: str, value: Any) -> str:

@@ -1,178 +1,135 @@
 """`validate` for lists of steps: follows the names that each step adds, as the interpreter will."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any
 
 from runner.expr.errors import suggest
-from runner.expr.shapes import ANY, NUMBER, TEXT, Shape, either, list_of, record
-from runner.judging.checks import assertions
+from runner.expr.result_types import shape_of_type
+from runner.expr.shapes import ANY, Shape, record
+from runner.results.step_result import CommonKeys
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import key_of, listed, position
+from runner.spec.nodes import key_of, position
 from runner.spec.reads import Reads
-from runner.spec.scenario import Document
-from runner.spec.step import MODIFIERS, StepSpec
-from runner.steps.table import item_shape
-from runner.steps.verbs import VERBS, step_for
+from runner.spec.step import Step, StepTree, walk
+from runner.steps.control import ControlVerb
+from runner.steps.declared import early_keys
+from runner.steps.verbs import VERBS, verb_for
 
 MAX_STEPS = 20_000
 MAX_CALL_DEPTH = 20
 MAX_BLOCK_DEPTH = 100
 
-COMMON = {"status": TEXT, "started_s": NUMBER, "ended_s": NUMBER, "elapsed_s": NUMBER}
-EARLY_KEYS = ("pid", "log", "streams", "started_s")
+_COMMON = shape_of_type(CommonKeys).keys or {}
 _RESERVED = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "run", "cell", "self", "op"})
 _KEYWORDS = frozenset({"true", "false", "none", "True", "False", "None", "and", "or", "not", "in", "is", "if", "else"})
-_INSTANT = ("assert", "gate", "let", "record", "table", "defer", "join")
 
 
-def nested(node: Any) -> Iterator[Mapping[str, Any]]:
-    """Every step in a list of steps, also those under `for_each` and `defer`. It tolerates a faulty one."""
-    for step in node if isinstance(node, list) else []:
-        if isinstance(step, Mapping):
-            yield step
-            for verb in ("for_each", "defer"):
-                if isinstance(step.get(verb), Mapping):
-                    yield from nested(step[verb].get("steps"))
+class Claim(Enum):
+    """What a name stands for. Only a variable may be defined again."""
 
-
-def routine_of(call: Any) -> str:
-    return call["routine"] if isinstance(call, Mapping) else call  # type: ignore[no-any-return]
-
-
-def joined_by(join: Any) -> list[str]:
-    return listed(join["id"] if isinstance(join, Mapping) else join)
+    STEP = auto()
+    VARIABLE = auto()
 
 
 @dataclass
 class StepChecker:
-    document: Document
+    """It is the `Checker` of steps/control.py, which says what the public members do."""
+
+    tree: StepTree
     called: set[str] = field(default_factory=set)
-    running: dict[str, Shape] = field(default_factory=dict)  # background steps, with their shapes once joined
-    stack: list[str] = field(default_factory=list)
+    background: dict[str, Shape] = field(default_factory=dict)
+    stack: list[str] = field(default_factory=list)  # the routines that are being checked
+    claims: dict[str, Claim] = field(default_factory=dict)  # the names of the level that is being checked
     count: int = 0
     depth: int = 0
     # What was read for each value that is only kept, and that can be read outside the scope that made it.
     recorded: list[tuple[str, Reads]] = field(default_factory=list)
     inner_lets: list[tuple[str, Reads]] = field(default_factory=list)
 
-    def steps(self, nodes: list[Any], names: Names, own: dict[str, Any]) -> None:
-        """Check `nodes`, adding what they define to `names`. `own` has the names of this level, ids by their node."""
-        for node in nodes:
+    def steps(self, steps: Sequence[Step], names: Names, taken: dict[str, Claim]) -> dict[str, Claim]:
+        """Check one level of steps, adding what they define to `names`. Gives the names `taken` by then."""
+        outer, self.claims = self.claims, dict(taken)
+        for step in steps:
             self.count += 1
             if self.count == MAX_STEPS + 1:
-                names.problem(node, f"with its routines the scenario is beyond the limit of {MAX_STEPS:,} steps")
+                names.problem(
+                    step.written, f"with its routines the scenario is beyond the limit of {MAX_STEPS:,} steps"
+                )
             if self.count > MAX_STEPS:
-                return
-            if id(node) in self.document.faulty:
-                self._assume(node, names)
+                break
+            if step.refused:
+                self._assume(step, names)
             else:
-                self._step(StepSpec.of(node, names.folder), names.at(node), own)
+                self._step(step, names.at(step.written))
+        claims, self.claims = self.claims, outer
+        return claims
 
-    def _assume(self, node: Any, names: Names) -> None:
-        """A step that the schema refused still defines its names, so that one mistake gives one message."""
-        for step in nested([node]):
-            lets = step["let"] if isinstance(step.get("let"), Mapping) else {}
-            for name in [*lets, step.get("id")]:
-                if isinstance(name, str) and name not in _RESERVED:
-                    names.shapes[name] = self.running[name] = ANY
-                    names.steps.setdefault(name, _loosely(step, names))
+    def _assume(self, refused: Step, names: Names) -> None:
+        for step in walk([refused]):
+            for name in [*step.contents.variables, step.id]:
+                if name and name not in _RESERVED:
+                    names.shapes[name] = self.background[name] = ANY
+                    names.steps.setdefault(name, step)
 
-    def _step(self, spec: StepSpec, names: Names, own: dict[str, Any]) -> None:
-        node = spec.node
-        if "if" in node:
-            names.condition(node["if"])
-            names = replace(names, certain=names.certain and names.surely(node["if"]))
+    def _step(self, step: Step, names: Names) -> None:
+        modifiers = step.modifiers
+        if modifiers.condition is not None:
+            names.condition(modifiers.condition)
+            names = replace(names, certain=names.certain and names.surely(modifiers.condition))
         for key in ("timeout", "allow_dnf", "always", "background", "secret"):
-            if key in node:
-                names.text(node[key])
-                names.conform(node[key], "step", key)
-        shape = self._verb(spec, names, own)
-        if shape.keys is not None:
-            shape = shape.plus(**COMMON)
-        if "meter" in node:
+            if key in step.written:
+                names.text(step.written[key])
+                names.conform(step.written[key], "step", key)
+        shape = self._result(step, names)
+        background = names.known(modifiers.background)
+        if background is not False and not VERBS[step.verb].can_run_in_background:
+            names.problem(key_of(dict(step.written), "background"), f"`{step.verb}` cannot run in the background")
+        if step.id and self._claim(step.written["id"], Claim.STEP, names):
+            names.steps[step.id] = step
+            if background is not False:
+                self.background[step.id] = shape
+            names.shapes[step.id] = shape if background in (False, UNKNOWN) else _before_join(step, shape)
+
+    def _result(self, step: Step, names: Names) -> Shape:
+        shape = ANY
+        with names.reporting(step.arguments):
+            verb = verb_for(step)
+            if isinstance(verb, ControlVerb):
+                shape = verb.check_with(names, self)
+            else:
+                shape = verb.check(names)
+                names.conform(step.arguments, "step", step.verb)
+        added = dict(_COMMON)
+        if step.modifiers.meter is not None:
             from runner.steps.meter import Meter
 
-            meter = Meter(node["meter"], spec.folder).check(names)
-            shape = shape if shape.keys is None else shape.plus(meter=meter)
-        background = names.known(node.get("background", False))
-        if background is not False and spec.verb in _INSTANT:
-            names.problem(key_of(dict(node), "background"), f"`{spec.verb}` cannot run in the background")
-        if spec.id and self._define(node["id"], node, names, own):
-            names.steps[spec.id] = spec
-            if background is not False:
-                self.running[spec.id] = shape
-            names.shapes[spec.id] = shape if background in (False, UNKNOWN) else _unjoined(spec.id, shape)
+            added["meter"] = Meter(step.modifiers.meter, step.folder).check(names)
+        return shape if shape.keys is None else shape.plus(**added)
 
-    def _define(self, name: str, node: Any, names: Names, own: dict[str, Any]) -> bool:
-        """Claim a name for a step's `node`, or for a `let` (None), which may be set again."""
+    def claim_variable(self, name: str, names: Names) -> bool:
+        return self._claim(name, Claim.VARIABLE, names)
+
+    def _claim(self, name: Any, claim: Claim, names: Names) -> bool:
+        """`name` is as it was written, with its position."""
         if name in _RESERVED | _KEYWORDS:
             names.problem(name, f"'{name}' has a meaning in expressions already: choose another name")
             return False
-        if name in own and (node is not None or own[name] is not None):
-            earlier = position(key_of(own, name))
+        if name in self.claims and Claim.STEP in (claim, self.claims[name]):
+            earlier = position(key_of(self.claims, name))
             names.problem(name, f"the name '{name}' is taken, on line {earlier and earlier.line}: choose another")
             return False
-        own[name] = node
+        self.claims[name] = claim
         return True
 
-    def _verb(self, spec: StepSpec, names: Names, own: dict[str, Any]) -> Shape:
-        value = spec.value
-        match spec.verb:
-            case "assert" | "gate":
-                for assertion in assertions(value):
-                    names.condition(assertion["that"])
-                    names.apart().text(assertion.get("name"))
-                    names.text(assertion.get("known_gap"))
-                    if spec.verb == "gate" and "known_gap" in assertion:
-                        names.problem(assertion["known_gap"], "a gate cannot have a `known_gap`: use `assert`")
-            case "let":
-                for name, source in value.items():
-                    self._let(name, source, "if" in spec.node, names, own)
-            case "record":
-                for name, source in value.items():
-                    kept = names.apart()
-                    kept.bare(source)
-                    names.reads.include_step_keys(kept.reads)
-                    self.recorded.append((name, kept.reads))
-            case "join":
-                names.text(value)
-                self._join(joined_by(value), names)
-            case "for_each":
-                inner = names.plus(**{value.get("as", "item"): item_shape(value["in"], names), "index": NUMBER})
-                return record(items=list_of(self._block(value["steps"], replace(inner, certain=False))))
-            case "call":
-                return self._call(value, names)
-            case "defer":
-                names.text(value.get("manual"))
-                self._block(value["steps"], names.plus())
-            case "table":
-                kept = names.apart()
-                shape = _checked(spec, kept)
-                names.reads.include_step_keys(kept.reads)
-                if spec.id:
-                    self._keep(spec.id, kept.reads, names)
-                return shape
-            case verb if verb in VERBS:
-                return _checked(spec, names)
-        return record()
-
-    def _let(self, name: str, source: Any, conditional: bool, names: Names, own: dict[str, Any]) -> None:
-        kept = names.apart()
-        shape = kept.text(source) if isinstance(source, Mapping | list) else kept.bare(source)
-        names.reads.include_step_keys(kept.reads)
-        if not self._define(name, None, names, own):
-            return
-        names.shapes[name] = either([shape, names.shapes.get(name, shape)])
-        if conditional and name in names.lets:
-            kept.reads.include(names.lets[name])
-        self._keep(name, kept.reads, names)
-
-    def _keep(self, name: str, reads: Reads, names: Names) -> None:
-        """`reads` count only once something acts on `name`."""
+    def keep(self, name: str, reads: Reads, names: Names) -> None:
         names.lets[name] = reads
         if self.depth:
             self.inner_lets.append((name, reads))
+
+    def keep_value(self, name: str, reads: Reads) -> None:
+        self.recorded.append((name, reads))
 
     def follow_kept_values(self, reads: Reads) -> None:
         """Add to `reads` what went into each recorded value, and each `let` of a call or loop, that they reach."""
@@ -186,61 +143,37 @@ class StepChecker:
                 if name in reads.members:
                     reads.include(kept)
 
-    def _join(self, ids: list[str], names: Names) -> None:
-        for name in ids:
-            if name in self.running:
-                names.shapes[name] = self.running[name]
-            elif name in names.steps:
-                names.problem(name, f"'{name}' does not run in the background: give it `background: true`")
-            else:
-                names.problem(name, f"no earlier background step has the id '{name}'{suggest(name, self.running)}")
-
-    def _block(self, nodes: list[Any], inner: Names) -> Shape:
-        own: dict[str, Any] = {}
+    def block(self, steps: Sequence[Step], names: Names) -> Shape:
         if self.depth == MAX_BLOCK_DEPTH:
-            inner.problem(nodes, f"calls and loops within each other are beyond the limit of {MAX_BLOCK_DEPTH} levels")
+            message = f"calls and loops within each other are beyond the limit of {MAX_BLOCK_DEPTH} levels"
+            names.problem(steps[0].written if steps else None, message)
             return ANY
         self.depth += 1
-        self.steps(nodes, inner, own)
+        defined = self.steps(steps, names, {})
         self.depth -= 1
-        return record(**{str(name): self.running.get(name) or inner.shapes[name] for name in own})
+        return record(**{str(name): self.background.get(name) or names.shapes[name] for name in defined})
 
-    def _call(self, value: Any, names: Names) -> Shape:
-        name, routines = routine_of(value), self.document.section("routines")
-        given = value.get("with", {}) if isinstance(value, Mapping) else {}
-        args = (
-            record(**{k: names.text(v) for k, v in given.items()}) if isinstance(given, Mapping) else names.text(given)
-        )
+    def routine(self, name: str, args: Shape, names: Names) -> Shape:
+        routines = self.tree.routines
         if name not in routines:
             names.problem(name, f"there is no routine '{name}'{suggest(name, routines)}")
         elif name in self.stack:
             names.problem(name, f"the routine '{name}' calls itself: {' > '.join([*self.stack, name])}")
         elif len(self.stack) >= MAX_CALL_DEPTH:
             names.problem(name, f"calls are beyond the limit of {MAX_CALL_DEPTH} levels")
-        elif id(routines[name]) not in self.document.faulty:
+        elif name not in self.tree.refused_routines:
             self.called.add(name)
             self.stack.append(name)
             inner = names.plus(args=args)
-            shape = self._block(routines[name], inner)
+            shape = self.block(routines[name], inner)
             self.stack.pop()
-            for key in self.running.keys() & names.shapes.keys() - (shape.keys or {}).keys():
+            for key in self.background.keys() & names.shapes.keys() - (shape.keys or {}).keys():
                 names.shapes[key] = inner.shapes[key]  # the routine may have joined it
             return shape
         return ANY
 
 
-def _checked(spec: StepSpec, names: Names) -> Shape:
-    with names.reporting(spec.value):
-        shape = step_for(spec).check(names)
-        names.conform(spec.value, "step", spec.verb)
-        return shape
-    return ANY
-
-
-def _loosely(node: Mapping[str, Any], names: Names) -> StepSpec:
-    return StepSpec.of(node if node.keys() - MODIFIERS else {"sleep": 0}, names.folder)
-
-
-def _unjoined(name: str, shape: Shape) -> Shape:
-    keys = {key: part for key, part in (shape.keys or {}).items() if key in EARLY_KEYS}
-    return Shape("a mapping", keys, hint=f" yet: it runs in the background, so `join: {name}` first")
+def _before_join(step: Step, shape: Shape) -> Shape:
+    early = early_keys(verb_for(step)) if shape.keys else []
+    keys = {key: part for key, part in (shape.keys or {}).items() if key in early}
+    return Shape("a mapping", keys, hint=f" yet: it runs in the background, so `join: {step.id}` first")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.engine.planning import matrix
-from runner.engine.planning.step_checks import StepChecker, nested
+from runner.engine.planning.step_checks import StepChecker
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
 from runner.report import settings as report_settings
 from runner.services import check as service_checks
@@ -15,6 +15,8 @@ from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario
+from runner.spec.step import StepTree
+from runner.steps.tree import parse_tree
 
 _PARAM_SHAPES = {"text": TEXT, "path": TEXT, "number": NUMBER, "boolean": BOOLEAN, "list": list_of(ANY)}
 _RUN = record(dir=TEXT, id=TEXT, python=TEXT)
@@ -22,15 +24,16 @@ _CELL = record(dir=TEXT, id=TEXT, repetition=NUMBER)
 
 
 @dataclass
-class Findings:
+class Examined:
     """`problems` keep the scenario from running, and `warnings` do not."""
 
     problems: list[Problem]
     warnings: list[Problem]
     reads: Reads
+    tree: StepTree
 
 
-def examine(scenario: Scenario) -> Findings:
+def examine(scenario: Scenario) -> Examined:
     document, root = scenario.document, scenario.document.root
     problems = [*document.problems, *scenario.problems]
     names = Names(problems, {"env": mapping_of(TEXT)}, {}, position(root) or Position(document.path))
@@ -44,29 +47,29 @@ def examine(scenario: Scenario) -> Findings:
     if "steps" not in root and not any(problem.message.startswith("unknown key") for problem in problems):
         names.problem(root, "a scenario needs `steps`; a file without them can only be included")
 
-    every_step = [step for steps in _step_lists(document) for step in nested(steps)]
-    recorded = [str(name) for step in every_step if isinstance(step.get("record"), Mapping) for name in step["record"]]
+    tree = parse_tree(root, scenario.folder, document.faulty)
+    recorded = [str(name) for step in tree.every_step() for name in step.contents.values]
     services = parse_services(_sound(document, "services"))
     base = names.plus()
     names.shapes |= {"cell": _CELL, "values": record(**dict.fromkeys(recorded, ANY))}
     refused = dict.fromkeys(document.section("services").keys() - services.keys(), ANY)
     names.shapes["services"] = service_checks.shapes(services).plus(**refused)
 
-    checker = StepChecker(document)
-    own: dict[str, Any] = {}
-    checker.steps(root.get("setup", []), names, own)
+    checker = StepChecker(tree)
+    taken = checker.steps(tree.setup, names, {})
     sources = _sources(document, names)
     in_cell = names.plus(**sources, matrix=_matrix(document, base.plus(**sources)))
-    checker.steps(root.get("steps", []), in_cell, dict(own))
-    checker.steps(root.get("teardown", []), names.plus(**sources), dict(own))
+    checker.steps(tree.steps, in_cell, taken)
+    checker.steps(tree.teardown, names.plus(**sources), taken)
 
     # A service or an uncalled routine may be used from anywhere, so any name in the file may be in scope.
-    anywhere = replace(in_cell.plus(**(_defined(every_step) | in_cell.shapes | checker.running)), certain=False)
+    anywhere = replace(in_cell.plus(**(_defined(tree) | in_cell.shapes | checker.background)), certain=False)
     for definition in services.values():
         with anywhere.reporting(definition):
             service_checks.check(definition, anywhere.at(definition))
-    for name, steps in _sound(document, "routines").items():
-        if name not in checker.called and position(name).file == document.path:  # type: ignore[union-attr]
+    for name, steps in tree.routines.items():
+        is_own = (position(name) or names.where).file == document.path
+        if is_own and name not in checker.called and name not in tree.refused_routines:
             checker.stack = [name]
             checker.steps(steps, anywhere.plus().apart(), {})
     if "report" in root:
@@ -75,24 +78,20 @@ def examine(scenario: Scenario) -> Findings:
             report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
     checker.follow_kept_values(names.reads)
     _warn_of_unread(document, by_threshold, names)
-    return Findings(problems, list(dict.fromkeys(names.warnings)), names.reads)
+    return Examined(problems, list(dict.fromkeys(names.warnings)), names.reads, tree)
 
 
 def _sound(document: Document, section: str) -> dict[str, Any]:
     return {name: node for name, node in document.section(section).items() if id(node) not in document.faulty}
 
 
-def _step_lists(document: Document) -> list[Any]:
-    return [*(document.root.get(key) for key in ("setup", "steps", "teardown")), *document.section("routines").values()]
-
-
-def _defined(steps: list[Mapping[str, Any]]) -> dict[str, Shape]:
+def _defined(tree: StepTree) -> dict[str, Shape]:
     found = ["args", "item", "index"]
-    for step in steps:
-        lets, loop = step.get("let"), step.get("for_each")
-        found += [step.get("id", "item"), *(lets if isinstance(lets, Mapping) else ())]
-        found += [loop.get("as", "item")] if isinstance(loop, Mapping) else []
-    return {name: ANY for name in found if isinstance(name, str)}
+    for step in tree.every_step():
+        found += [*step.contents.variables, *step.contents.inner_names]
+        if step.id:
+            found.append(step.id)
+    return dict.fromkeys(found, ANY)
 
 
 def _params(scenario: Scenario, names: Names) -> None:

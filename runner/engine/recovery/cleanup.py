@@ -3,14 +3,13 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from runner.engine.planning.preview import Outline
 from runner.engine.running.cell import CellRun
-from runner.engine.running.deferring import expressions_of
 from runner.engine.running.interpreter import run_steps
 from runner.engine.running.session import Observer, Session
 from runner.engine.running.signals import Interrupts
@@ -22,22 +21,22 @@ from runner.results.journal import Journal
 from runner.results.records import Cell
 from runner.results.secrets import Secrets
 from runner.spec.environment import Variables, environment
+from runner.spec.plugins import BadPlugin
 from runner.spec.problems import BadInput
 from runner.spec.reads import Reads
-
-# Services and background steps ended with the run, and a process id may belong to another program by now.
-_GONE = frozenset({"start", "stop", "restart", "kill", "pause", "unpause", "shape", "join"})
+from runner.spec.step import Step, StepTree
+from runner.steps.declared import expressions
+from runner.steps.tree import parse_tree
+from runner.steps.verbs import VERBS, verb_for
 
 
 @dataclass
-class Chore:
+class Deferred:
     """One `defer`, ready to run. `obstacle` says why it cannot."""
 
     id: str
     cell: str
-    folder: Path
-    steps: list[Any]
-    routines: dict[str, Any]
+    tree: StepTree
     scope: dict[str, Any]
     env: Mapping[str, str]
     secrets: Secrets
@@ -45,21 +44,21 @@ class Chore:
     obstacle: str | None
 
     def lines(self) -> list[str]:
-        planned = Outline(self.routines, self.scope, self.folder, self.secrets, width=None).lines(self.steps)
+        planned = Outline(self.tree, self.scope, self.secrets, width=None).lines(self.tree.steps)
         return [*planned, *(f"({verb} is left out: what it acts on ended with the run)" for verb in self.left_out)]
 
 
-def chores(history: History, given: Mapping[str, str]) -> list[Chore]:
+def left_undone(history: History, given: Mapping[str, str]) -> list[Deferred]:
     """Last first, as the run itself would have done them. `given` has secret params, which no journal holds."""
     env_file = history.identity.get("env_file")
     try:
         env = environment(env_file and Path(env_file))
     except (OSError, UnicodeError) as error:
         raise BadInput(f"cannot load {env_file}, as UTF-8 text: {error}") from None
-    return [_chore(entry, env, given) for entry in reversed(history.deferred.values())]
+    return [_deferred(entry, env, given) for entry in reversed(history.deferred.values())]
 
 
-def _chore(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) -> Chore:
+def _deferred(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) -> Deferred:
     secret = {name: given.get(name) or env.get(variable or "", "") for name, variable in entry["needs"].items()}
     scope = {} if entry["hidden"] else dict(entry["values"])
     params, variables = MarkedDict(scope.get("params", {})), Variables(env)
@@ -71,41 +70,47 @@ def _chore(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) -> Ch
         obstacle = "it reads a value made from a secret or a password, which the journal does not hold: do it by hand"
     elif missing := [name for name, text in secret.items() if not text]:
         obstacle = f"it needs the secret param '{missing[0]}': give --set {missing[0]}=VALUE"
-    left_out: list[str] = []
-    steps = _still_possible(entry["steps"], left_out)
-    routines = {name: _still_possible(nodes, left_out) for name, nodes in entry["routines"].items()}
     folder = Path(entry["folder"]) if os.path.isdir(entry["folder"]) else Path.cwd()
+    try:
+        tree = parse_tree(entry, folder)
+    except BadPlugin as error:
+        tree, obstacle = StepTree(), str(error)
+    left_out: list[str] = []
+    possible = StepTree(
+        steps=_still_possible(tree.steps, left_out),
+        routines={name: _still_possible(steps, left_out) for name, steps in tree.routines.items()},
+    )
     secrets = Secrets([*secret.values(), *variables.credentials()])
-    return Chore(entry["id"], entry["cell"], folder, steps, routines, scope, env, secrets, left_out, obstacle)
+    return Deferred(entry["id"], entry["cell"], possible, scope, env, secrets, left_out, obstacle)
 
 
-def _still_possible(nodes: list[Any], left_out: list[str]) -> list[Any]:
+def _still_possible(steps: Sequence[Step], left_out: list[str]) -> list[Step]:
     kept = []
-    for node in nodes:
-        if gone := _GONE & node.keys():
-            left_out += gone
-        elif verb := next((key for key in ("for_each", "defer") if key in node), None):
-            kept.append(node | {verb: node[verb] | {"steps": _still_possible(node[verb]["steps"], left_out)}})
+    for step in steps:
+        if VERBS[step.verb].needs_the_run:
+            left_out.append(step.verb)
         else:
-            kept.append(node)
+            kept.append(replace(step, children=_still_possible(step.children, left_out)))
     return kept
 
 
-def clean(folder: RunFolder, todo: list[Chore], interrupts: Interrupts, done: Callable[[Chore, Cell], None]) -> None:
-    """Each chore that succeeds is journalled as done. Its steps are not: they are no part of the run's results."""
+def clean(
+    folder: RunFolder, todo: list[Deferred], interrupts: Interrupts, done: Callable[[Deferred, Cell], None]
+) -> None:
+    """Each one that succeeds is journalled as done. Its steps are not: they are no part of the run's results."""
     journal = Journal.reopen(folder, Secrets())
 
     async def each(scratch: Path) -> None:
         async with Reaper() as reaper:
             interrupts.kill = reaper.end_now
-            for chore in todo:
+            for deferred in todo:
                 if interrupts.received:
                     return
-                with chore.secrets.in_use():
-                    outcome = await _do(chore, reaper, RunFolder(scratch / chore.id), interrupts)
+                with deferred.secrets.in_use():
+                    outcome = await _do(deferred, reaper, RunFolder(scratch / deferred.id), interrupts)
                 if outcome.status == "passed":
-                    journal.write("defer_done", id=chore.id)
-                done(chore, outcome)
+                    journal.write("defer_done", id=deferred.id)
+                done(deferred, outcome)
 
     try:
         with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
@@ -114,20 +119,20 @@ def clean(folder: RunFolder, todo: list[Chore], interrupts: Interrupts, done: Ca
         journal.close()
 
 
-async def _do(chore: Chore, reaper: Reaper, scratch: RunFolder, interrupts: Interrupts) -> Cell:
-    journal = Journal.create(scratch, chore.secrets, id=chore.id)
-    root = {"steps": chore.steps, "routines": chore.routines}
+async def _do(deferred: Deferred, reaper: Reaper, scratch: RunFolder, interrupts: Interrupts) -> Cell:
+    journal = Journal.create(scratch, deferred.secrets, id=deferred.id)
     reads = Reads()
-    for expression in expressions_of(root):
-        reads.add(expression, {})
-    session = Session(journal, Observer(), reaper, root, chore.folder, chore.env, reads)
+    for step in deferred.tree.every_step():
+        for expression in expressions(verb_for(step)):
+            reads.add(expression, {})
+    session = Session(journal, Observer(), reaper, deferred.tree, {}, deferred.env, reads)
     loop = asyncio.get_running_loop()
     interrupts.on_first = lambda: loop.call_soon_threadsafe(session.interrupted.set)
     try:
         async with session.resources:
-            cell = CellRun(session, "cleanup", chore.scope)
+            cell = CellRun(session, "cleanup", deferred.scope)
             cell.begin(cell.key, {})
-            await run_steps(cell, cell.frame, chore.steps, regardless=True)
+            await run_steps(cell, cell.frame, deferred.tree.steps, regardless=True)
             await cell.close()
             cell.conclude()
     finally:

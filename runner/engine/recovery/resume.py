@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from runner.engine.planning.plan import Plan
-from runner.engine.planning.step_checks import nested
 from runner.expr import ExprError, has_expression, render
 from runner.expr.values import as_typed
 from runner.judging.verdict import ran_every_cell
@@ -19,17 +19,9 @@ from runner.results.records import Results
 from runner.results.secrets import Data, Secrets, plain
 from runner.spec.nodes import folder_of, texts_in
 from runner.spec.problems import BadInput
-
-# Where a step names a file that it reads.
-_FILE_KEYS = (
-    ("file", "from"),
-    ("load", "data"),
-    ("load", "grpc", "proto"),
-    ("load", "grpc", "protoset"),
-    ("load", "python"),
-    ("load", "python", "call"),
-    ("load", "stream", "addr"),
-)
+from runner.spec.step import StepTree
+from runner.steps.declared import input_files
+from runner.steps.verbs import verb_for
 
 
 def digest(value: Any) -> str:
@@ -68,7 +60,7 @@ def _without_passwords(value: object) -> object:
 
 def _files(plan: Plan, secrets: Secrets) -> Iterator[tuple[str, str]]:
     """The digests of the steps' input files, as far as they can be named and read before the run."""
-    for written in _file_names(plan.root):
+    for written in _file_names(plan.tree):
         names: set[str] = set()
         for row in plan.rows if has_expression(written) else plan.rows[:1]:
             with suppress(ExprError):
@@ -82,14 +74,10 @@ def _files(plan: Plan, secrets: Secrets) -> Iterator[tuple[str, str]]:
                         yield f"the file {secrets.mask(name)}", hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _file_names(root: Mapping[str, Any]) -> Iterator[str]:
-    lists = [root.get("setup"), root.get("steps"), *root.get("routines", {}).values()]
-    for step in (step for steps in lists for step in nested(steps)):
-        for keys in _FILE_KEYS:
-            value: Any = step
-            for key in keys:
-                value = value.get(key) if isinstance(value, Mapping) else None
-            yield from () if isinstance(value, Mapping) else texts_in(value)
+def _file_names(tree: StepTree) -> Iterator[str]:
+    """Teardown measures nothing, so its files may change."""
+    for step in replace(tree, teardown=()).every_step():
+        yield from input_files(verb_for(step))
 
 
 def require_same(plan: Plan, folder: RunFolder) -> None:

@@ -5,23 +5,20 @@ import shutil
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runner.engine.running.frame import Frame
 from runner.engine.running.session import Session
+from runner.engine.running.state import StepState
 from runner.expr import ExprError
 from runner.expr.deadline import OutOfTime
 from runner.expr.marks import MarkedDict
 from runner.judging.cell import Outcome, Trouble
-from runner.load.control.window import outside_window
 from runner.process.group import Group
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.results.records import Fault
 from runner.services.definition import parse_services
 from runner.services.registry import Services
-
-if TYPE_CHECKING:
-    from runner.engine.running.context import StepContext
 
 
 def trouble_of(error: BaseException, subject: str = "") -> Trouble:
@@ -56,7 +53,7 @@ class CellRun:
         self.ended = asyncio.Event()
         self.values = MarkedDict()
         self.faults: list[Fault] = []
-        self.background: list[StepContext] = []
+        self.background: list[StepState] = []
         self.closers: list[Callable[[], Awaitable[None]]] = []
         self.deferred: list[Callable[[], Awaitable[None]]] = []
         self.kept: dict[str, object] = dict(outer.kept) if outer else {}
@@ -70,7 +67,7 @@ class CellRun:
         self.frame: Frame = Frame(outer.frame if outer else None, names)
         self.processes = Group(session.reaper)
         self.services: Services = Services(
-            parse_services(session.root.get("services", {})),
+            parse_services(session.services),
             scope=lambda: self.frame.scope,
             processes=self.processes,
             scratch=self._scratch[1],
@@ -78,7 +75,7 @@ class CellRun:
             on_exit=lambda failure: self.end(trouble_of(failure)),
             outer=outer.services if outer else None,
         )
-        self.frame.scope.maps[1].setdefault("services", self.services.view)
+        self.frame.given.setdefault("services", self.services.view)
 
     def now(self) -> float:
         return time.monotonic() - self.epoch
@@ -115,8 +112,9 @@ class CellRun:
         self.faults.append(Fault(kind, target, round(self.now(), 6), repair, targets))
         self.write("fault", **vars(self.faults[-1]))
         for step in self.background:
-            if not repair and not step.joined and step.finished.done() and "window" in step.result:
-                self.write("warning", text=outside_window(kind, target, self.now(), step.result["window"]))
+            is_over = step.finished.done() and not step.joined
+            if is_over and not repair and (text := step.verb.later_fault(step.result, self.faults[-1])):
+                self.write("warning", text=text)
         if self.outer:  # a load that setup left running sees it too
             self.outer.faults.append(Fault(kind, target, round(self.outer.now(), 6), repair, targets))
 

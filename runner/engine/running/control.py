@@ -1,215 +1,134 @@
-"""The verbs that steer the interpreter or change its names, and so are not steps like the others."""
+"""The `Control` that a control verb is given. steps/control.py says what each member does."""
 
 import asyncio
 import math
-import sys
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from runner.engine.planning.step_checks import joined_by, routine_of
-from runner.engine.running import deferring as deferred
+from runner.engine.running import deferring, recording
 from runner.engine.running.cell import CellRun, trouble_of
-from runner.engine.running.context import StepContext
-from runner.engine.running.frame import Frame, Result
-from runner.engine.running.recording import skip_checks
-from runner.expr import ExprError, Missing, NeverRan, NoData, bare, render
+from runner.engine.running.frame import Frame
+from runner.engine.running.state import StepState
+from runner.engine.running.step_run import StepRun
+from runner.expr import NeverRan
 from runner.expr.bounds import side_of
-from runner.expr.deadline import OutOfTime
-from runner.expr.errors import BeyondLimit
-from runner.expr.limits import require_size, size_of
-from runner.expr.marks import Mark, MarkedList, Watcher, with_marks
-from runner.expr.template import render_marked
-from runner.expr.values import brief, kind
-from runner.judging.assertions import complaint
+from runner.expr.marks import Mark
 from runner.judging.cell import Trouble
-from runner.judging.checks import as_event, assertions, conceal, judge
+from runner.judging.checks import as_event
 from runner.masking.secrets import MASK
-from runner.results.failures import Failure
+from runner.results.records import Check
 from runner.results.secrets import Own
-from runner.steps.table import items_of
+from runner.spec.step import Step, StepStatus
+from runner.steps.control import BackgroundStep
 
 
 class RunSteps(Protocol):
+    """The interpreter's `run_steps`, which is handed down since it is also what calls this module."""
+
     async def __call__(
         self,
         cell: CellRun,
         frame: Frame,
-        nodes: list[Any],
-        parent: StepContext | None = None,
+        steps: Sequence[Step],
+        parent: StepRun | None = None,
         *,
         regardless: bool = False,
-    ) -> str: ...
+    ) -> StepStatus: ...
 
 
-def _flag(ctx: StepContext, key: str) -> bool:
-    written = ctx.spec.value.get(key, False) if isinstance(ctx.spec.value, Mapping) else False
-    value = render(written, ctx.scope)
-    if not isinstance(value, bool):
-        raise ExprError(f"`{key}` must be true or false, not {kind(value)}").at(written)
-    return value
+class StepControl:
+    def __init__(self, run: StepRun, run_steps: RunSteps) -> None:
+        self._run, self._cell, self._run_steps = run, run.cell, run_steps
 
+    @property
+    def marks(self) -> Mark:
+        return self._run.marks
 
-async def _check(ctx: StepContext, run_steps: RunSteps) -> None:
-    gate = ctx.spec.verb == "gate"
-    waiting = assertions(ctx.spec.value)
-    try:
-        while waiting:
-            _judge(ctx, waiting[0], gate=gate)
-            del waiting[0]
-    except OutOfTime:
-        skip_checks(ctx, [{ctx.spec.verb: waiting}], "it was given up when the step's time ran out")
-        raise
+    @property
+    def condition_marks(self) -> Mark:
+        return self._run.condition_marks
 
+    @property
+    def stopped(self) -> bool:
+        return self._run.aborted.is_set() or self._run.stopping.is_set()
 
-def _judge(ctx: StepContext, assertion: Mapping[str, Any], *, gate: bool) -> None:
-    check, obstacle = judge(assertion, ctx.scope, gate=gate)
-    if isinstance(obstacle, NeverRan) and ctx.late:
-        check.verdict = "skipped"
-    if ctx.secret:
-        obstacle = conceal(check, obstacle)
-    ctx.write("check", **as_event(check))
-    if obstacle and not isinstance(obstacle, NoData):
-        ctx.cell.end(trouble_of(obstacle))
-        ctx.result["status"] = "error"
-    if check.failed:
-        ctx.cell.end(Trouble("invalid" if gate else "failed", complaint(check)))
-        if gate:
-            ctx.result["status"] = "error"
+    @property
+    def after_dnf(self) -> bool:
+        return self._cell.outcome.has("dnf")
 
+    @property
+    def status(self) -> StepStatus:
+        return self._run.status
 
-def _computed(ctx: StepContext, source: Any) -> tuple[Any, Mark]:
-    """The value of a `let` or `record`, which is Missing when there is no data, and the marks that it carries."""
-    # What is recorded only because of a DNF is no measurement either.
-    marks = (ctx.marks & Mark.SECRET) | (ctx.condition_marks & Mark.DNF)
-    try:
-        with Watcher() as read:
-            if isinstance(source, Mapping | list):
-                value, own = render_marked(source, ctx.scope)
-                require_size(size_of(value), "the value")
-                return value, marks | own
-            value = bare(source).kept(ctx.scope) if isinstance(source, str) else source
-        require_size(size_of(value), "the value")  # a loop can double it at each pass
-    except NoData as error:
-        value = Missing.because(error)
-    except ExprError as error:
-        raise error.at(source) from None
-    return value, marks | read.marks
+    def set_status(self, status: StepStatus) -> None:
+        self._run.status = status
 
+    def end_cell(self, trouble: Trouble | Exception) -> None:
+        self._cell.end(trouble if isinstance(trouble, Trouble) else trouble_of(trouble))
 
-async def _let(ctx: StepContext, run_steps: RunSteps) -> None:
-    for name, source in ctx.spec.value.items():
-        value, marks = _computed(ctx, source)
-        if ctx.secret:
-            ctx.cell.session.journal.secrets.learn(value)
-        ctx.frame.let(str(name), value, marks)
+    def add_check(self, check: Check) -> None:
+        self._run.write("check", **as_event(check))
 
+    def skip_checks(self, steps: Sequence[Step], why: str) -> None:
+        recording.skip_checks(self._run, steps, why)
 
-async def _record(ctx: StepContext, run_steps: RunSteps) -> None:
-    for key, source in ctx.spec.value.items():
-        name = str(key)
-        value, marks = _computed(ctx, source)
-        if isinstance(value, Missing):
-            try:
-                value.fail()
-            except NoData as error:
-                if isinstance(error, NeverRan) and ctx.late:
-                    continue
-                ctx.warn(f"'{name}' has no value: {error}")
-            value = None
-        if isinstance(value, bytes):
-            raise ExprError(f"'{name}' is {brief(value)}, which cannot be reported").at(source)
-        if isinstance(value, int) and abs(value) > sys.float_info.max:
-            raise BeyondLimit(f"'{name}' is beyond the limit of 1e308 for a number that is reported").at(source)
-        if name in ctx.cell.values and not ctx.late:
-            ctx.warn(f"'{name}' was recorded more than once, and only the last value is kept")
-        ctx.cell.values.put(name, value, marks)
+    def set_variable(self, name: str, value: object, marks: Mark) -> None:
+        if self._run.secret:
+            self._run.journal.secrets.learn(value)
+        self._run.frame.let(name, value, marks)
+
+    def is_recorded(self, name: str) -> bool:
+        return name in self._cell.values
+
+    def record(self, name: str, value: object, marks: Mark) -> None:
+        self._cell.values.put(name, value, marks)
         shown = MASK if Mark.SECRET in marks else value
         infinite = int(math.copysign(1, shown)) if isinstance(shown, float) and math.isinf(shown) else 0
-        ctx.write("value", name=Own(name), value=shown, dnf=Mark.DNF in marks, bound=side_of(shown), infinite=infinite)
+        dnf = Mark.DNF in marks
+        self._run.write("value", name=Own(name), value=shown, dnf=dnf, bound=side_of(shown), infinite=infinite)
 
+    async def run_within(self, given: Mapping[str, object], *, index: int | None = None) -> Mapping[str, object]:
+        run = self._run
+        prefix = f"{run.name}." if index is None else f"{run.name}.{index}."
+        frame = Frame(run.frame, given, prefix, loop=index is not None)
+        run.status = await self._run_steps(self._cell, frame, self._cell.session.tree.within(run.step), run)
+        return frame.names
 
-async def _join(ctx: StepContext, run_steps: RunSteps) -> None:
-    steps = [_background(ctx, name) for name in joined_by(ctx.spec.value)]
-    if _flag(ctx, "stop"):
-        for step in steps:
-            step.stopping.set()
-    elif not any("timeout" in each.spec.node for each in (ctx, *steps)):
-        for name in (step.name for step in steps if step.endless and not step.finished.done()):
-            raise Failure(f"'{name}' runs until it is stopped: write `join: {{id: {name}, stop: true}}`")
-    try:
-        await asyncio.wait([step.finished for step in steps])
-    finally:
-        if unfinished := [step for step in steps if not step.finished.done()]:
-            for step in unfinished:
-                step.abort(ctx.abort_status)
-            await asyncio.wait([step.finished for step in unfinished])
-        for step in steps:
-            step.joined = True
-            step.publish()
-            if step.spec.id and step.spec.id not in ctx.scope:  # a routine started it
-                ctx.frame.names[step.spec.id] = step.visible
-    if failed := [step.result["status"] for step in steps if step.result["status"] in ("error", "dnf")]:
-        ctx.result["status"] = failed[0]
-
-
-def _background(ctx: StepContext, name: str) -> StepContext:
-    """The step that `name` means here; else the latest with that id, which a routine or a loop started."""
-    candidates = [*(ctx.cell.outer.background if ctx.cell.outer else []), *ctx.cell.background]
-    named = [step for step in candidates if step.spec.id == name]
-    if not named:
-        raise NeverRan(f"no step '{name}' was started in the background")
-    return next((step for step in named if step.visible is ctx.scope.get(name)), named[-1])
-
-
-async def _for_each(ctx: StepContext, run_steps: RunSteps) -> None:
-    value = ctx.spec.value
-    items, marks = items_of(value["in"], ctx.scope)
-    ctx.result["items"] = passes = MarkedList([], ctx.marks)
-    ctx.proceed()
-    if not len(items):
-        skip_checks(ctx, value["steps"], "its `for_each` had no item")
-    for index, item in enumerate(items, 1):
-        given = {"index": index, str(value.get("as", "item")): with_marks(item, marks)}
-        frame = Frame(ctx.frame, given, f"{ctx.name}.{index}.", loop=True)
-        ctx.result["status"] = await run_steps(ctx.cell, frame, value["steps"], ctx)
-        passes.append(defined := Result())
-        defined.fill(frame.names, ctx.marks & Mark.SECRET)
-        # After a DNF the passes are not all there, so nothing that is computed over them is a measurement.
-        passes.marks = ctx.marks | (Mark.DNF if ctx.cell.outcome.has("dnf") else Mark.NONE)
-        if ctx.result["status"] != "ok" or ctx.aborted.is_set() or ctx.stopping.is_set():
+    def defer(self, *, manual: bool) -> None:
+        run = self._run
+        entry = deferring.journal(run, manual=manual)
+        if manual:
             return
+        frame = Frame(run.frame, dict(run.scope), f"{run.name}.")  # the names as they are now
 
+        async def later() -> None:
+            if await self._run_steps(self._cell, frame, run.step.children, regardless=True) == "ok":
+                run.journal.write("defer_done", id=entry)
 
-async def _call(ctx: StepContext, run_steps: RunSteps) -> None:
-    value = ctx.spec.value
-    given = value.get("with", {}) if isinstance(value, Mapping) else {}
-    frame = Frame(ctx.frame, {"args": with_marks(*render_marked(given, ctx.scope))}, f"{ctx.name}.")
-    ctx.proceed()
-    status = await run_steps(ctx.cell, frame, ctx.cell.session.root["routines"][routine_of(value)], ctx)
-    ctx.result.update(frame.names, status=status)
+        self._cell.deferred.append(later)
 
+    def background_step(self, step_id: str) -> StepState:
+        """The step that the id means here; else the latest with that id, which a routine or a loop started."""
+        named = [state for state in self._in_background() if state.step.id == step_id]
+        if not named:
+            raise NeverRan(f"no step '{step_id}' was started in the background")
+        return next((state for state in named if state.visible is self._run.scope.get(step_id)), named[-1])
 
-async def _defer(ctx: StepContext, run_steps: RunSteps) -> None:
-    manual, steps = _flag(ctx, "manual"), ctx.spec.value["steps"]
-    entry = deferred.journal(ctx, steps, manual=manual)
-    if manual:
-        return
-    frame = Frame(ctx.frame, dict(ctx.scope), f"{ctx.name}.")  # the names as they are now
+    async def join(self, steps: Sequence[BackgroundStep]) -> None:
+        states = [state for state in self._in_background() if state in steps]
+        try:
+            await asyncio.wait([state.finished for state in states])
+        finally:
+            if unfinished := [state for state in states if not state.finished.done()]:
+                for state in unfinished:
+                    state.abort(self._run.abort_status)
+                await asyncio.wait([state.finished for state in unfinished])
+            for state in states:
+                state.joined = True
+                state.publish()
+                if state.step.id and state.step.id not in self._run.scope:  # a routine started it
+                    self._run.frame.names[state.step.id] = state.visible
 
-    async def later() -> None:
-        if await run_steps(ctx.cell, frame, steps, regardless=True) == "ok":
-            ctx.cell.session.journal.write("defer_done", id=entry)
-
-    ctx.cell.deferred.append(later)
-
-
-CONTROL: dict[str, Callable[[StepContext, RunSteps], Awaitable[None]]] = {
-    "assert": _check,
-    "gate": _check,
-    "let": _let,
-    "record": _record,
-    "join": _join,
-    "for_each": _for_each,
-    "call": _call,
-    "defer": _defer,
-}
+    def _in_background(self) -> list[StepState]:
+        outer = self._cell.outer
+        return [*(outer.background if outer else []), *self._cell.background]

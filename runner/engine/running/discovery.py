@@ -1,33 +1,38 @@
 """The secrets that only a step's result shows: a secret step's output, cookies, and tokens that are sent later."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from runner.engine.running.context import StepContext
+from runner.engine.running.step_run import StepRun
 from runner.expr import ExprError, operators, to_text
 from runner.expr.limits import MAX_DEPTH
 from runner.expr.marks import Mark, Marked, MarkedDict, with_marks
 from runner.expr.values import is_list, is_number
-from runner.masking.credentials import is_credential_key, parts_of_header
-from runner.masking.secrets import Secrets
+from runner.steps.declared import secret_keys
 
 
-def find_secrets(ctx: StepContext) -> None:
+def find_secrets(run: StepRun) -> None:
     """Before the result is written or read: mark them in it, and have them masked wherever they turn up later."""
-    session, result = ctx.cell.session, ctx.result
+    session, result = run.cell.session, run.result
     secrets = session.journal.secrets
-    if Mark.SECRET in ctx.marks:
-        secrets.learn([result.get("value"), result.get("stdout"), list(result.get("samples") or ())])
-    if not ctx.spec.id:
+    if run.secret:
+        secrets.learn(result.get("value"))
+    run.verb.find_secrets(result, secrets, secret_step=run.secret)
+    mark_secret_keys(run, result)
+    if not run.step.id:
         return
     for path in session.credentials:
-        if path[0] == ctx.spec.id:
+        if path[0] == run.step.id:
             secrets.learn(_at(result, path[1:]))
-    if isinstance(result.get("headers"), dict):
-        result["headers"] = _headers(result["headers"], secrets, of_secret_step=Mark.SECRET in ctx.marks)
     if "value" in result and not isinstance(result["value"], Marked) and (numbers := secrets.numbers):
         result["value"] = with_marks(*_marked_numbers(result["value"], numbers, 0))
+
+
+def mark_secret_keys(run: StepRun, result: dict[str, Any]) -> None:
+    for key in secret_keys(run.verb):
+        if key in result and not isinstance(result[key], Marked):
+            run.journal.secrets.learn(result[key])
+            result[key] = Marked(result[key], Mark.SECRET)
 
 
 def _at(value: Any, keys: tuple[str | int, ...]) -> Any:
@@ -36,17 +41,6 @@ def _at(value: Any, keys: tuple[str | int, ...]) -> Any:
             value = operators.read(value, key)
         return value
     return None
-
-
-def _headers(headers: Mapping[str, str], secrets: Secrets, *, of_secret_step: bool) -> MarkedDict:
-    marked = MarkedDict(headers)
-    for name, text in headers.items():
-        if is_credential_key(name):
-            marked.put(name, text, Mark.SECRET)
-            secrets.add(parts_of_header(text))
-        elif of_secret_step and len(text) > 32:
-            secrets.add([text])
-    return marked
 
 
 def _marked_numbers(value: Any, numbers: frozenset[str], depth: int) -> tuple[Any, Mark]:

@@ -9,26 +9,27 @@ from typing import Any
 from runner.engine.running import recording
 from runner.engine.running.cell import trouble_of
 from runner.engine.running.context import StepContext
-from runner.engine.running.control import CONTROL, RunSteps
+from runner.engine.running.control import RunSteps, StepControl
 from runner.engine.running.discovery import find_secrets
+from runner.engine.running.step_run import StepRun
 from runner.expr import NeverRan
 from runner.expr.deadline import Deadline, OutOfTime
 from runner.expr.library.parsers import ParseError
 from runner.expr.marks import Mark
 from runner.judging.cell import Trouble
-from runner.steps.verbs import step_for
+from runner.spec.step import StepStatus
+from runner.steps.control import ControlVerb
 
 GRACE_AFTER_SIGNAL_S = 30
-_COMPOUND = ("call", "for_each")
 
 
-def deadline_for(ctx: StepContext, limit: float | None) -> Deadline:
+def deadline_for(run: StepRun, limit: float | None) -> Deadline:
     """When the step's expressions are given up: at whatever would stop the step, were the event loop not held up."""
-    if ctx.always:
+    if run.always:
         return Deadline().within(limit)
-    if ctx.parent and not ctx.background:
-        return Deadline(ctx.parent.deadline.at, ctx.parent.deadline.called_off).within(limit)
-    return Deadline(called_off=ctx.cell.session.is_signal_waiting).within(limit)
+    if run.parent and not run.background:
+        return Deadline(run.parent.deadline.at, run.parent.deadline.called_off).within(limit)
+    return Deadline(called_off=run.cell.session.is_signal_waiting).within(limit)
 
 
 async def first_of(*awaitables: Awaitable[Any], timeout: float | None = None) -> None:
@@ -45,127 +46,132 @@ async def first_of(*awaitables: Awaitable[Any], timeout: float | None = None) ->
 class Execution:
     """It never raises: what goes wrong ends the cell. Without `in_time`, the step's `if` used up its time."""
 
-    def __init__(self, ctx: StepContext, limit: float | None, run_steps: RunSteps, *, in_time: bool) -> None:
-        self.ctx, self.in_time = ctx, in_time
-        self.explicit = limit is not None
-        self.body: Callable[[], Awaitable[None]]
-        if ctx.spec.verb in CONTROL:
-            self.body, self.limit, self.reported = lambda: CONTROL[ctx.spec.verb](ctx, run_steps), limit, False
-        else:
-            step = step_for(ctx.spec)
-            self.body, self.limit, self.reported = lambda: step.run(ctx), limit or step.default_timeout(), step.reported
+    def __init__(self, run: StepRun, limit: float | None, run_steps: RunSteps, *, in_time: bool) -> None:
+        self._run, self._run_steps, self._in_time = run, run_steps, in_time
+        self._has_timeout = limit is not None
+        self._limit = limit or run.verb.default_timeout()
+        self._ctx = StepContext(run)
         self.ended_s: float | None = None
 
+    async def _body(self) -> None:
+        verb = self._run.verb
+        if isinstance(verb, ControlVerb):
+            await verb.run_with(self._ctx, StepControl(self._run, self._run_steps))
+        else:
+            await verb.run(self._ctx)
+
     async def run(self, cut: asyncio.Event | None) -> None:
-        ctx = self.ctx
-        if ctx.cell.outcome.has("dnf"):  # it measures what unfinished work left behind
-            ctx.marks |= Mark.DNF
-        if ctx.spec.verb not in CONTROL or ctx.spec.verb in (*_COMPOUND, "join"):
-            ctx.write("step_started", name=ctx.name, verb=ctx.spec.verb, description=ctx.description)
+        """`cut` ends the step when it is set. A step in the background, or an `always` one, has none."""
+        run = self._run
+        if run.cell.outcome.has("dnf"):  # it measures what unfinished work left behind
+            run.marks |= Mark.DNF
+        if run.verb.is_announced:
+            run.write("step_started", name=run.name, verb=run.step.verb, description=run.description)
         meter = None
-        started_s = ctx.now()
-        status = "ok"
-        if not self.in_time:
-            status = await self._given_up(cut, self.limit, is_own=self.explicit)
-            recording.skip_checks(ctx, [ctx.spec.node], "its `if` was given up when the time ran out")
-        elif "meter" in ctx.spec.node:
+        started_s = run.cell.now()
+        status: StepStatus = "ok"
+        if not self._in_time:
+            status = await self._given_up(cut, self._limit, is_own=self._has_timeout)
+            recording.skip_checks(run, [run.step], "its `if` was given up when the time ran out")
+        elif run.step.modifiers.meter is not None:
             from runner.steps.meter import Meter
 
-            meter = Meter(ctx.spec.node["meter"], ctx.spec.folder)
-            status = await self._attempt(lambda: meter.start(ctx), cut, None)
-            started_s, self.ended_s = ctx.now(), None
-        ctx.result["started_s"] = round(started_s, 6)
+            meter = Meter(run.step.modifiers.meter, run.step.folder)
+            status = await self._attempt(lambda: meter.start(self._ctx), cut, None)
+            started_s, self.ended_s = run.cell.now(), None
+        run.result["started_s"] = round(started_s, 6)
         if status == "ok":
-            if ctx.spec.id:
-                ctx.services.mark(ctx.spec.id)
-            status = await self._attempt(self.body, cut, self.limit)
+            if run.step.id:
+                run.cell.services.mark(run.step.id)
+            status = await self._attempt(self._body, cut, self._limit)
             if meter:
                 status = await self._read(meter.finish, status)
         if status == "skipped":
-            return recording.record_skipped(ctx, "it reads a step that did not run")
-        ended_s = self.ended_s or ctx.now()
-        if status != "ok" or "elapsed_s" not in ctx.result:
-            ctx.result["elapsed_s"] = round(ended_s - started_s, 6)
-        ctx.result.update(status=status, ended_s=round(ended_s, 6))
-        if status != "ok" and ctx.cell.outcome.has("dnf"):
-            ctx.marks |= Mark.DNF
-        find_secrets(ctx)
-        return recording.record_step(ctx, reported=self.reported)
+            return recording.record_skipped(run, "it reads a step that did not run")
+        ended_s = self.ended_s or run.cell.now()
+        if status != "ok" or "elapsed_s" not in run.result:
+            run.result["elapsed_s"] = round(ended_s - started_s, 6)
+        run.end(status)
+        run.result["ended_s"] = round(ended_s, 6)
+        if status != "ok" and run.cell.outcome.has("dnf"):
+            run.marks |= Mark.DNF
+        find_secrets(run)
+        return recording.record_step(run, reported=run.verb.reported)
 
-    async def _read(self, finish: Callable[[], Awaitable[Any]], status: str) -> str:
+    async def _read(self, finish: Callable[[], Awaitable[Any]], status: StepStatus) -> StepStatus:
         try:
-            self.ctx.result["meter"] = await finish()
+            self._run.result["meter"] = await finish()
         except Exception as error:
             if status == "ok":
                 return self._failed(error)
-            self.ctx.warn(f"{self.ctx.subject}: its meter could not be read: {error}")
+            self._run.warn(f"{self._run.subject}: its meter could not be read: {error}")
         return status
 
     async def _attempt(
         self, body: Callable[[], Awaitable[None]], cut: asyncio.Event | None, limit: float | None
-    ) -> str:
-        ctx = self.ctx
+    ) -> StepStatus:
+        run = self._run
         begun = time.monotonic()
-        ctx.deadline = deadline_for(ctx, limit)
-        with ctx.deadline.in_use():
+        run.deadline = deadline_for(run, limit)
+        with run.deadline.in_use():
             task = asyncio.ensure_future(body())
-        stops: list[Awaitable[object]] = [ctx.aborted.wait()]
+        stops: list[Awaitable[object]] = [run.aborted.wait()]
         if cut:
             stops.append(cut.wait())
-        elif not self.explicit:
+        elif not self._has_timeout:
             stops.append(self._grace())
         await first_of(task, *stops, timeout=limit)
-        ctx.deadline.lift()
-        self.ended_s = ctx.now()
+        run.deadline.lift()
+        self.ended_s = run.cell.now()
         if not task.done():
             self._stop(cut, limit)
-            if ctx.spec.verb not in _COMPOUND:  # those stop their own steps, and then run their `always` ones
+            if not run.verb.stops_itself:
                 task.cancel()
             await asyncio.wait([task])
             if not task.cancelled() and (error := task.exception()) and not isinstance(error, OutOfTime):
                 self._failed(error)
-            return ctx.abort_status
+            return run.abort_status
         if task.cancelled():
             return self._failed(RuntimeError("the step was cancelled from within"))
         error = task.exception()
         if isinstance(error, OutOfTime):
             return await self._given_up(cut, limit, is_own=limit is not None and time.monotonic() >= begun + limit)
-        return self._failed(error) if error else str(ctx.result.pop("status", "ok"))
+        return self._failed(error) if error else run.status
 
-    async def _given_up(self, cut: asyncio.Event | None, limit: float | None, *, is_own: bool) -> str:
+    async def _given_up(self, cut: asyncio.Event | None, limit: float | None, *, is_own: bool) -> StepStatus:
         """An expression saw the step's time run out, or else an outer step's, or a signal, before the loop could."""
-        ctx = self.ctx
+        run = self._run
         if not is_own:
-            await first_of(ctx.cell.session.interrupted.wait(), (cut or ctx.aborted).wait())
-            ctx.abort(ctx.parent.abort_status if ctx.parent else "error")
+            await first_of(run.cell.session.interrupted.wait(), (cut or run.aborted).wait())
+            run.abort(run.parent.abort_status if run.parent else "error")
         self._stop(cut, limit)
-        return ctx.abort_status
+        return run.abort_status
 
     async def _grace(self) -> None:
         """The bound on a step that a signal does not end at once."""
-        await self.ctx.cell.session.interrupted.wait()
+        await self._run.cell.session.interrupted.wait()
         await asyncio.sleep(GRACE_AFTER_SIGNAL_S)
-        reason = f"{self.ctx.subject} was ended {GRACE_AFTER_SIGNAL_S} s after the signal; a `timeout` gives it longer"
-        self.ctx.cell.end(Trouble("error", reason))
-        self.ctx.abort()
+        reason = f"{self._run.subject} was ended {GRACE_AFTER_SIGNAL_S} s after the signal; a `timeout` gives it longer"
+        self._run.cell.end(Trouble("error", reason))
+        self._run.abort()
 
     def _stop(self, cut: asyncio.Event | None, limit: float | None) -> None:
-        ctx = self.ctx
+        run = self._run
         if cut and cut.is_set():
-            ctx.abort(ctx.parent.abort_status if ctx.parent else "error")
-        elif not ctx.aborted.is_set():
-            ctx.abort("dnf")
-            ctx.cell.end(Trouble("dnf", f"{ctx.subject} did not finish in {limit:g} s", allowed=ctx.allow_dnf))
+            run.abort(run.parent.abort_status if run.parent else "error")
+        elif not run.aborted.is_set():
+            run.abort("dnf")
+            run.cell.end(Trouble("dnf", f"{run.subject} did not finish in {limit:g} s", allowed=run.allow_dnf))
 
-    def _failed(self, error: BaseException) -> str:
-        ctx = self.ctx
-        if isinstance(error, NeverRan) and ctx.late:
+    def _failed(self, error: BaseException) -> StepStatus:
+        run = self._run
+        if isinstance(error, NeverRan) and run.late:
             return "skipped"
-        trouble = trouble_of(error, ctx.subject)
-        if ctx.secret:
+        trouble = trouble_of(error, run.subject)
+        if run.secret:
             reason = (
-                f"{ctx.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
+                f"{run.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
             )
             trouble = replace(trouble, reason=reason, log_tail="")
-        ctx.cell.end(trouble)
+        run.cell.end(trouble)
         return "error"

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from runner.engine.running.disk import DiskWatch
@@ -13,6 +12,7 @@ from runner.process.reaper import Reaper
 from runner.results.history import Event, History
 from runner.results.journal import Journal
 from runner.spec.reads import Reads
+from runner.spec.step import StepTree
 from runner.steps.base import Progress
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Observer:
 
 @dataclass
 class Session:
-    """`root` is the scenario's mapping, and `credentials` what it sends as a password or a token.
+    """`services` is the scenario's section of that name, and `credentials` what it sends as a password or a token.
 
     `param_variables` has the variable, if any, that gives each param. `signalled` says whether a signal has come.
     """
@@ -41,8 +41,8 @@ class Session:
     journal: Journal
     observer: Observer
     reaper: Reaper
-    root: Mapping[str, Any]
-    folder: Path
+    tree: StepTree
+    services: Mapping[str, Any]
     env: Mapping[str, str]
     reads: Reads
     disk: DiskWatch | None = None

@@ -10,8 +10,8 @@ from runner.expr import ExprError
 from runner.load.template import bind, value_maker
 from runner.spec.names import Names
 from runner.spec.problems import Position
-from runner.spec.step import StepSpec
 from runner.steps.load import Load
+from runner.steps.tree import parse_step
 
 # What is written after the host, with V for the value; the value; and what the server must see.
 ANY_VALUE = [
@@ -143,6 +143,6 @@ def test_keys_that_come_out_the_same_are_refused():
 def test_a_random_choice_that_is_made_once_is_warned_of(tmp_path, http, warnings):
     keys = {"http": http if isinstance(http, str) else {"url": "http://127.0.0.1/", **http}, "count": 1}
     names = Names([], {}, {}, Position(tmp_path / "scenario.yaml", 1, 1))
-    Load(StepSpec("load", keys, {"load": keys}, tmp_path)).check(names)
+    Load(parse_step({"load": keys}, tmp_path)).check(names)
     assert not names.problems
     assert ["`op.random`" in warning.message for warning in names.warnings] == [True] * warnings

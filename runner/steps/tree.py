@@ -1,0 +1,57 @@
+"""From a scenario's YAML to its tree of steps. No other module looks for a step's verb or for the steps within it."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from runner.spec.nodes import folder_of
+from runner.spec.step import MODIFIERS, Contents, Modifiers, Step, StepTree
+from runner.steps.verbs import VERBS
+
+
+def parse_tree(root: Mapping[str, Any], folder: Path, faulty: Collection[int] = ()) -> StepTree:
+    """`faulty` has the `id()` of each step and each routine that the schema refused."""
+
+    def parse(nodes: object) -> list[Step]:
+        return [parse_step(node, folder, refused=id(node) in faulty or id(nodes) in faulty) for node in _list(nodes)]
+
+    routines = root.get("routines", {})
+    return StepTree(
+        setup=parse(root.get("setup")),
+        steps=parse(root.get("steps")),
+        teardown=parse(root.get("teardown")),
+        routines={name: parse(nodes) for name, nodes in routines.items()},
+        refused_routines=frozenset(name for name, nodes in routines.items() if id(nodes) in faulty),
+    )
+
+
+def parse_step(node: Any, folder: Path, *, refused: bool = False) -> Step:
+    """A `refused` node may be anything at all."""
+    if not isinstance(node, Mapping):
+        return Step("", None, folder, refused=True)
+    if refused:
+        verb = next((key for key in node if key in VERBS.own), "")
+    else:
+        verb = next(key for key in node if key not in MODIFIERS)
+    contents = VERBS[verb].contents(node[verb]) if verb else Contents()
+    folder = folder_of(node, folder)
+    return Step(
+        verb=str(verb),
+        arguments=node.get(verb),
+        folder=folder,
+        id=str(node["id"]) if "id" in node else None,
+        modifiers=_modifiers(node),
+        contents=contents,
+        children=[parse_step(child, folder, refused=refused) for child in _list(contents.steps)],
+        written=node,
+        refused=refused,
+    )
+
+
+def _modifiers(node: Mapping[str, Any]) -> Modifiers:
+    given = {key: node[key] for key in MODIFIERS if key in node and key not in ("id", "if")}
+    return Modifiers(condition=node.get("if"), **given)
+
+
+def _list(nodes: object) -> list[object]:
+    return nodes if isinstance(nodes, list) else []
