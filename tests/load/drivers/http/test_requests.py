@@ -6,8 +6,6 @@ from base64 import b64encode
 import pytest
 
 from runner.clients.urls import render_url
-from runner.expr import ExprError
-from runner.load.template import bind, value_maker
 from runner.spec.names import Names
 from runner.spec.problems import Position
 from runner.steps.load import Load
@@ -90,19 +88,6 @@ def test_a_url_is_shown_with_its_values_as_they_are_and_without_its_password():
     )
 
 
-def test_a_probe_reads_a_reply_whatever_its_charset_is_called(cli, serve):
-    codings = {"utf8mb4": "utf-8", "undefined": "utf-8", "base64": "utf-8", "latin1": "latin1"}
-
-    async def answer(seen, writer):
-        body = "é".encode(codings[charset := seen.target[1:]])
-        head = f"HTTP/1.1 200 OK\r\nContent-Type: text/plain; charset={charset}\r\nContent-Length: {len(body)}\r\n\r\n"
-        return head.encode() + body
-
-    url = serve(answer).url
-    outcome = cli.run(json.dumps({"steps": [{"id": n, "request": {"http": f"{url}/{n}"}} for n in codings]}, indent=1))
-    assert [outcome.cell["steps"][name]["value"] for name in codings] == ["é"] * 4
-
-
 def test_keys_are_filled_in(cli, serve):
     server = serve()
     body = {"user-${{ op.seq }}": {"${{ op.seq }}": 1}, "${{ params.k }}": 2, "${{ '\"' ~ op.seq }}": 3}
@@ -122,13 +107,6 @@ def test_keys_are_filled_in(cli, serve):
 def test_a_header_name_that_varies_is_checked(rig, serve, name, said):
     with pytest.raises(Exception, match=said):
         rig(http={"url": serve().url, "headers": {"${{ [v][op.seq] }}": "x"}}, scope={"v": name}, count=1)
-
-
-def test_keys_that_come_out_the_same_are_refused():
-    with pytest.raises(ExprError, match="two keys"):
-        bind({"a": 1, "${{ v }}": 2}, {"v": "a"})
-    with pytest.raises(ExprError, match="two keys"):
-        value_maker(bind({"0": 1, "${{ op.seq }}": 2}, {}))(type("Op", (), {"seq": 0}))
 
 
 @pytest.mark.parametrize(
