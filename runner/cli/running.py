@@ -13,9 +13,12 @@ from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume
 from runner.engine.run import run_plan
 from runner.engine.running.signals import Interrupts
+from runner.judging.verdict import was_checked
 from runner.report.escaping import one_line
 from runner.report.formats import step_summary
 from runner.report.formats.summary import summary
+from runner.report.tables.table import counted
+from runner.report.tables.verdict import RUN_WORDS
 from runner.report.write import unlinked_markdown
 from runner.results.folder import RunFolder, to_json
 from runner.results.records import FORMAT, Results
@@ -77,12 +80,11 @@ def _verdicts(plans: Sequence[Plan], runs: Sequence[Results]) -> str:
 
 
 def _verdict(results: Results) -> str:
-    word = results.status.replace("_", " ").upper()
-    verdicts = [check.verdict for check in (*results.checks, *(c for cell in results.cells for c in cell.checks))]
-    if results.status == "passed" and set(verdicts) <= {"skipped"}:
+    if results.status == "passed" and not was_checked(results):
         return "MEASURED, NOT CHECKED"
-    gaps = verdicts.count("known_gap")
-    return word + f", {gaps} known gap{'s' * (gaps != 1)}" * bool(gaps)
+    word = RUN_WORDS[results.status]
+    gaps = sum(check.verdict == "known_gap" for check in results.all_checks())
+    return f"{word}, {counted(gaps, 'known gap')}" if gaps else word
 
 
 def _step_summary(results: Results, folder: RunFolder, to_come: int) -> None:

@@ -24,13 +24,13 @@ from runner.judging.across import judge_across
 from runner.judging.assertions import Given
 from runner.judging.cell import Trouble
 from runner.judging.checks import as_event
-from runner.judging.verdict import Ending, ran_every_cell, verdict
+from runner.judging.verdict import Ending, RunVerdict, ran_every_cell, verdict, without_reports
 from runner.process.reaper import Reaper
 from runner.report import settings as report_settings
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
-from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results, RunStatus
+from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results
 from runner.results.secrets import Own
 from runner.results.stored import read_baseline
 from runner.spec.problems import BadInput
@@ -265,10 +265,9 @@ class Run:
                 self._judge(results)
             except Exception as error:
                 self.failure = self.failure or trouble_of(error, "report").reason
-        self._end(*verdict(results, self._ending()))
+        self._end(verdict(results, self._ending()))
         if problem := self.publisher.everything():
-            status = "failed" if results.status == "passed" else results.status
-            self._end(status, problem if results.reason is None else f"{results.reason}; {problem}")
+            self._end(without_reports(results, problem))
             self.publisher.results_only()
 
     def _judge(self, results: Results) -> None:
@@ -283,13 +282,12 @@ class Run:
     def abandon(self) -> None:
         """After a second signal: say so, and leave what there is."""
         if self.journal.history.results.status == "running":
-            self._end("interrupted", "ended at once by a second signal")
+            self._end(RunVerdict("interrupted", "ended at once by a second signal", "signal"))
         self.publisher.everything(plots=False)
 
-    def _end(self, status: RunStatus, reason: str | None) -> None:
-        self.journal.write(
-            "run_ended", status=status, reason=reason, elapsed_s=round(time.monotonic() - self.started, 3)
-        )
+    def _end(self, found: RunVerdict) -> None:
+        elapsed_s, cause = round(time.monotonic() - self.started, 3), found.cause and Own(found.cause)
+        self.journal.write("run_ended", status=found.status, reason=found.reason, cause=cause, elapsed_s=elapsed_s)
 
     def _ending(self) -> Ending:
         received, error = self.interrupts.received, self.journal.error

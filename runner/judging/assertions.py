@@ -12,13 +12,6 @@ from runner.results.comparisons import Labels
 from runner.results.records import Check, Results
 from runner.results.settings import RowAssertion
 
-_COMPLAINTS = {"fail": "failed", "no_data": "had no data", "gap_closed": "holds, so its known gap is closed"}
-
-
-def complaint(check: Check) -> str:
-    """The reason of a cell that this check failed."""
-    return f"the {'gate' if check.gate else 'check'} `{check.name}` {_COMPLAINTS[check.verdict]}"
-
 
 @dataclass(frozen=True)
 class Given:

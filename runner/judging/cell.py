@@ -1,9 +1,11 @@
 """A cell's status and reason, from each thing that went wrong in it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
-from runner.results.records import CELL_STATUSES, CellStatus
+from runner.results.records import CELL_STATUSES, CellStatus, Check
+
+_COMPLAINTS = {"fail": "failed", "no_data": "had no data", "gap_closed": "holds, so its known gap is closed"}
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,27 @@ class Trouble:
     log_tail: str = ""
     allowed: bool = False  # a DNF under `allow_dnf`
     at_setup: bool = False
+    is_check: bool = False
+
+    @classmethod
+    def of_check(cls, check: Check) -> "Trouble":
+        """What a failed check does to its cell."""
+        complaint = _COMPLAINTS[check.verdict]
+        if check.gate:
+            return cls("invalid", f"the gate `{check.name}` {complaint}", is_check=True)
+        return cls("failed", f"the check `{check.name}` {complaint}", is_check=True)
+
+
+class CellVerdict(TypedDict):
+    """The fields of a Cell that say how it ended."""
+
+    status: CellStatus
+    reason: str | None
+    reason_is_check: bool
+    log_tail: str
+    later_errors: list[str]
+    dnf_allowed: bool
+    setup_failed: bool
 
 
 @dataclass
@@ -26,14 +49,15 @@ class Outcome:
     def status(self) -> CellStatus:
         return next((status for status in CELL_STATUSES if self.has(status)), "passed")
 
-    def fields(self) -> dict[str, Any]:
+    def fields(self) -> CellVerdict:
         """For the `cell_ended` event. One reason stands, and the others are kept beside it."""
-        reasons = [trouble.reason for trouble in self._by_weight()]
+        ranked = self._by_weight()
         return {
             "status": self.status,
-            "reason": reasons[0] if reasons else None,
+            "reason": ranked[0].reason if ranked else None,
+            "reason_is_check": bool(ranked) and ranked[0].is_check,
             "log_tail": next((trouble.log_tail for trouble in self.troubles if trouble.log_tail), ""),
-            "later_errors": reasons[1:],
+            "later_errors": [trouble.reason for trouble in ranked[1:]],
             "dnf_allowed": bool(self.troubles) and all(trouble.allowed for trouble in self.troubles),
             "setup_failed": self.status == "error" and self.troubles[0].at_setup,
         }

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from runner.expr.bounds import Side
 from runner.results.evidence import Evidence
-from runner.results.migration import guessed_bound
+from runner.results.migration import guessed_bound, guessed_reason_is_check
 from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results, RunStatus, Verdict
 
 Event = dict[str, Any]
@@ -112,7 +112,8 @@ class History:
             if attempt.own_failure:
                 results.warnings.append(f"Before the run was resumed, {attempt.key} failed: {attempt.own_failure}")
         results.cells[:] = [cell for cell in results.cells if cell.key in self.finished]
-        results.status, results.reason, results.setup, results.teardown = "running", None, None, None
+        results.status, results.reason, results.cause = "running", None, None
+        results.setup = results.teardown = None
         results.checks, results.comparisons = [], []
 
     def to_repeat(self) -> list[Cell]:
@@ -150,6 +151,8 @@ class History:
                 cell.tables.setdefault(event["name"], []).append(event["file"])
             case "cell_ended":
                 vars(cell).update(_known(Cell, event))
+                if "reason_is_check" not in event:
+                    cell.reason_is_check = guessed_reason_is_check(cell)
                 if cell.status == "invalid":
                     cell.values, cell.dnf_values, cell.tables = {}, [], {}
                     cell.bounds, cell.infinite = {}, {}

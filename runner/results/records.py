@@ -18,6 +18,9 @@ Verdict = Literal["pass", "fail", "no_data", "skipped", "known_gap", "gap_closed
 StepStatus = Literal["ok", "error", "dnf", "skipped"]
 CellStatus = Literal["interrupted", "invalid", "error", "dnf", "failed", "passed"]
 RunStatus = Literal["passed", "failed", "setup_failed", "interrupted", "running"]
+RunCause = Literal[
+    "setup", "cell", "teardown", "check", "earlier", "incomplete", "signal", "builds", "journal", "reports", "runner"
+]
 
 # A cell takes the first of these that applies.
 CELL_STATUSES: tuple[CellStatus, ...] = ("interrupted", "invalid", "error", "dnf", "failed", "passed")
@@ -121,6 +124,7 @@ class Cell:
     usage: Annotated[dict[str, UsageRecord], "By instance."] = field(default_factory=dict)
     tables: Annotated[dict[str, list[str]], "By name: the files of `table` steps' rows."] = field(default_factory=dict)
     elapsed_s: Annotated[float | None, "How long it took."] = None
+    reason_is_check: Annotated[bool, "Whether `reason` only names one of `checks`."] = False
 
     @property
     def ok(self) -> bool:
@@ -183,7 +187,12 @@ class Results:
     earlier: Annotated[
         list[Cell], "The attempts that a resumed run did again: setup, a cell that was broken off, and teardown."
     ] = field(default_factory=list)
+    cause: Annotated[RunCause | None, "What `reason` is about, if the run recorded that."] = None
 
     def phases(self) -> list[Cell]:
         """Setup, the cells and teardown, in the order in which they ran."""
         return [cell for cell in (self.setup, *self.cells, self.teardown) if cell]
+
+    def all_checks(self) -> list[Check]:
+        """The cells' checks, and then the run's, which include those of setup and teardown."""
+        return [check for cell in self.cells for check in cell.checks] + self.checks

@@ -7,7 +7,6 @@ from runner.expr import NeverRan, NoData, to_text
 from runner.expr.deadline import OutOfTime
 from runner.expr.marks import Mark
 from runner.expr.shapes import Shape
-from runner.judging.assertions import complaint
 from runner.judging.cell import Trouble
 from runner.judging.checks import Assertion, assertions, conceal, judge, unjudged
 from runner.spec.names import Names
@@ -64,7 +63,7 @@ class Assert(ControlVerb[NoKeys]):
             control.end_cell(obstacle)
             control.set_status("error")
         if check.failed:
-            control.end_cell(Trouble("invalid" if self.is_gate else "failed", complaint(check)))
+            control.end_cell(Trouble.of_check(check))
             if self.is_gate:
                 control.set_status("error")
 

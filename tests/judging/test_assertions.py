@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from runner.expr.bounds import Bound, side_of
-from runner.judging.assertions import Given, check_pairs, check_rows, complaint
+from runner.judging.assertions import Given, check_pairs, check_rows
 from runner.judging.pairs import pairs_across
 from runner.judging.rows import rows_of
-from runner.results.records import Check, Results
+from runner.results.records import Results
 from tests.judging.results import INF, cells_of
 
 
@@ -108,11 +108,6 @@ def test_a_baseline_alone_proves_nothing():
 
 def test_a_run_without_assertions_has_no_checks():
     assert alone(Results(cells=cells_of([1]))) == check_pairs([], Given.stored_in(Results())) == []
-
-
-def test_a_complaint_names_the_check():
-    assert complaint(Check("a", "x", "fail")) == "the check `a` failed"
-    assert complaint(Check("a", "x", "no_data", gate=True)) == "the gate `a` had no data"
 
 
 def test_every_compared_row_is_checked():

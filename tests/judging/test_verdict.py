@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from runner.judging.cell import Outcome, Trouble
-from runner.judging.verdict import Ending, ran_every_cell, verdict
+from runner.judging.verdict import Ending, ran_every_cell, verdict, was_checked, without_reports
 from runner.results.records import Cell, Check, Results
 
 FAILED, AGAIN = Trouble("failed", "a check"), Trouble("failed", "another check")
@@ -31,11 +31,26 @@ def test_a_cells_status_and_reasons(troubles, status, reasons, allowed, at_setup
     assert Outcome(troubles).fields() == {
         "status": status,
         "reason": reasons[0],
+        "reason_is_check": False,
         "later_errors": reasons[1:],
         "log_tail": "its log" if ERROR in troubles else "",
         "dnf_allowed": allowed,
         "setup_failed": at_setup,
     }
+
+
+@pytest.mark.parametrize(
+    ("check", "status", "reason"),
+    [
+        (Check("a", "x", "fail"), "failed", "the check `a` failed"),
+        (Check("a", "x", "gap_closed"), "failed", "the check `a` holds, so its known gap is closed"),
+        (Check("a", "x", "no_data", gate=True), "invalid", "the gate `a` had no data"),
+    ],
+)
+def test_what_a_failed_check_does_to_its_cell(check, status, reason):
+    found = Outcome([Trouble.of_check(check)]).fields()
+    assert (found["status"], found["reason"], found["reason_is_check"]) == (status, reason, True)
+    assert not Outcome([ERROR, Trouble.of_check(check)]).fields()["reason_is_check"]
 
 
 GOOD = Cell("1", status="passed", reason=None)
@@ -51,41 +66,47 @@ def run_of(*cells, planned=None, **more):
 
 
 @pytest.mark.parametrize(
-    ("results", "status", "reason"),
+    ("results", "status", "reason", "cause"),
     [
-        (run_of(GOOD), "passed", None),
-        (run_of(GOOD, EXCUSED, teardown=GOOD, checks=[Check("c", "c", "known_gap")]), "passed", None),
-        (run_of(BAD), "failed", "a check"),
-        (run_of(replace(BAD, reason=None)), "failed", "failed"),
-        (run_of(GOOD, BAD), "failed", "1 of 2 cells did not pass, the first because a check"),
-        (run_of(GOOD, BAD, WORSE), "failed", "2 of 3 cells did not pass, the first because a check"),
-        (run_of(UNSTARTED), "setup_failed", "no start"),
-        (run_of(UNSTARTED, GOOD), "failed", "1 of 2 cells did not pass, the first because no start"),
-        (run_of(GOOD, teardown=TEARDOWN), "failed", "teardown failed: a check"),
-        (run_of(GOOD, checks=[Check("c", "c", "no_data")]), "failed", "the check `c` did not pass"),
-        (run_of(GOOD, planned=2), "failed", "not every cell was run"),
-        (run_of(), "failed", "not every cell was run"),
-        (run_of(GOOD, earlier=[replace(BAD, key="setup"), BROKEN_OFF, EXCUSED, GOOD]), "passed", None),
-        (run_of(GOOD, earlier=[GOOD, TEARDOWN]), "failed", "before the run was resumed, teardown failed: a check"),
+        (run_of(GOOD), "passed", None, None),
+        (run_of(GOOD, EXCUSED, teardown=GOOD, checks=[Check("c", "c", "known_gap")]), "passed", None, None),
+        (run_of(BAD), "failed", "a check", "cell"),
+        (run_of(replace(BAD, reason=None)), "failed", "failed", "cell"),
+        (run_of(GOOD, BAD), "failed", "1 of 2 cells did not pass, the first because a check", "cell"),
+        (run_of(GOOD, BAD, WORSE), "failed", "2 of 3 cells did not pass, the first because a check", "cell"),
+        (run_of(UNSTARTED), "setup_failed", "no start", "cell"),
+        (run_of(UNSTARTED, GOOD), "failed", "1 of 2 cells did not pass, the first because no start", "cell"),
+        (run_of(GOOD, teardown=TEARDOWN), "failed", "teardown failed: a check", "teardown"),
+        (run_of(GOOD, checks=[Check("c", "c", "no_data")]), "failed", "the check `c` did not pass", "check"),
+        (run_of(GOOD, planned=2), "failed", "not every cell was run", "incomplete"),
+        (run_of(), "failed", "not every cell was run", "incomplete"),
+        (run_of(GOOD, earlier=[replace(BAD, key="setup"), BROKEN_OFF, EXCUSED, GOOD]), "passed", None, None),
+        (
+            run_of(GOOD, earlier=[GOOD, TEARDOWN]),
+            "failed",
+            "before the run was resumed, teardown failed: a check",
+            "earlier",
+        ),
         (
             run_of(GOOD, earlier=[replace(BROKEN_OFF, first_failure="errors")]),
             "failed",
             "before the run was resumed, 6 failed: errors",
+            "earlier",
         ),
     ],
 )
-def test_a_runs_verdict(results, status, reason):
-    assert verdict(results, Ending()) == (status, reason)
+def test_a_runs_verdict(results, status, reason, cause):
+    assert verdict(results, Ending()) == (status, reason, cause)
 
 
 def test_the_way_in_which_a_run_ended_counts_in_this_order():
     ending = Ending("SIGINT", "no room", "other builds", "no setup", "a bug")
     for field, expected in [
-        ("signal", ("interrupted", "interrupted by SIGINT")),
-        ("unwritten", ("failed", "no room")),
-        ("refusal", ("interrupted", "other builds")),
-        ("setup_failure", ("setup_failed", "no setup")),
-        ("own_failure", ("failed", "a bug")),
+        ("signal", ("interrupted", "interrupted by SIGINT", "signal")),
+        ("unwritten", ("failed", "no room", "journal")),
+        ("refusal", ("interrupted", "other builds", "builds")),
+        ("setup_failure", ("setup_failed", "no setup", "setup")),
+        ("own_failure", ("failed", "a bug", "runner")),
     ]:
         assert verdict(run_of(GOOD), ending) == expected
         ending = replace(ending, **{field: None})
@@ -94,3 +115,17 @@ def test_the_way_in_which_a_run_ended_counts_in_this_order():
 def test_a_cell_that_was_broken_off_has_not_been_run():
     assert ran_every_cell(run_of(GOOD, BAD))
     assert not ran_every_cell(run_of(GOOD, BROKEN_OFF))
+
+
+def test_a_run_without_its_reports_does_not_pass():
+    assert without_reports(Results(status="passed"), "no room") == ("failed", "no room", "reports")
+    broken_off = Results(status="interrupted", reason="a signal")
+    assert without_reports(broken_off, "no room") == ("interrupted", "a signal; no room", "reports")
+
+
+def test_a_run_was_checked_if_one_check_was_not_skipped():
+    skipped, ran = Check("a", "a", "skipped"), Check("b", "b", "known_gap")
+    assert not was_checked(run_of(GOOD))
+    assert not was_checked(run_of(replace(GOOD, checks=[skipped]), checks=[skipped]))
+    assert was_checked(run_of(GOOD, replace(GOOD, checks=[skipped, ran])))
+    assert was_checked(run_of(GOOD, checks=[ran]))

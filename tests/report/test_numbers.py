@@ -6,10 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from runner.expr.bounds import Bound
-from runner.judging.assertions import complaint
 from runner.report.formats import step_summary
 from runner.report.plots.timeline import _marks
-from runner.report.tables.verdict import read_by, troubles
+from runner.report.tables.verdict import read_by
 from runner.report.units import share, shown
 from runner.results.folder import RunFolder
 from runner.results.records import Check, Fault
@@ -111,16 +110,6 @@ def test_a_fault_is_one_row_and_one_mark(tmp_path):
     rows = table_under(reports(run_of([only]), tmp_path)["results.md"], "Faults")
     assert [(row["Target"], row["Outage"]) for row in rows] == [("db, web", "1s"), ("db, web", "2s")]
     assert [mark.at for mark in _marks(only, RunFolder(tmp_path))] == [1.0, 1.001]
-
-
-def test_a_reason_that_quotes_a_checks_name_is_still_listed():
-    check = Check("ok", "ok", "fail")
-    assert troubles(cell(status="failed", reason="the reply was `ok`", checks=[check])) == ["the reply was `ok`"]
-    assert troubles(cell(status="failed", reason=complaint(check), checks=[check])) == []
-
-
-def test_a_failed_check_is_listed_once(cli):
-    assert cli.run("steps: [assert: 1 > 2]\n", code=1).stdout.count("1 > 2") == 1
 
 
 @pytest.mark.parametrize("announced", [True, False])

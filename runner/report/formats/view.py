@@ -53,10 +53,8 @@ def view(results: Results, run: RunFolder) -> View:
     rows, name = rows_of(results), cell_namer(results)
     checks = verdict.checks_of(results, name)
     failures = verdict.failures(results, name)
-    reason = results.reason or ""
-    # This only keeps a sentence from being printed twice.
-    listed = any(failure.subject in reason for failure in failures[: verdict.MAX_FAILURES])
-    repeated = listed and results.status in ("failed", "setup_failed")
+    more_failures = len(failures[verdict.MAX_FAILURES :])
+    repeated = verdict.reason_is_a_failure(results) and not more_failures
     measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
     return View(
         results=results,
@@ -64,9 +62,9 @@ def view(results: Results, run: RunFolder) -> View:
         title=verdict.title(results),
         verdict=verdict.RUN_WORDS[results.status],
         tally=verdict.tally(results, rows, checks),
-        reason="" if repeated else reason,
+        reason="" if repeated else results.reason or "",
         failures=failures[: verdict.MAX_FAILURES],
-        more_failures=max(0, len(failures) - verdict.MAX_FAILURES),
+        more_failures=more_failures,
         warnings=measurements.warnings_of(results, name),
         notes=results.report.get("notes", []),
         tables=value_tables(results, rows, run),

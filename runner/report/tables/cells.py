@@ -13,7 +13,9 @@ def withheld(results: Results) -> Results:
     def stripped(cell: Cell) -> Cell:
         checks = [check if check.gate and check.failed else replace(check, observed={}) for check in cell.checks]
         history = [replace(ran, started_s=None, ended_s=None) for ran in cell.history]
-        kept = Cell(cell.key, cell.matrix, cell.repetition, cell.status, cell.reason)
+        kept = Cell(
+            cell.key, cell.matrix, cell.repetition, cell.status, cell.reason, reason_is_check=cell.reason_is_check
+        )
         return replace(kept, checks=checks, history=history, log_tail=cell.log_tail, later_errors=cell.later_errors)
 
     return replace(results, cells=[stripped(cell) if cell.status == "invalid" else cell for cell in results.cells])

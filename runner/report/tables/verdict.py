@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from runner.judging.assertions import complaint
 from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row
+from runner.judging.verdict import was_checked
 from runner.report.tables.table import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
 from runner.report.units import exact, nearly_exact, shown
 from runner.results.records import Cell, Check, Results
@@ -105,7 +105,7 @@ def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> st
         for verdict in VERDICT_WORDS
         if verdicts[verdict]
     ]
-    if any(cell.gives_numbers for cell in results.cells) and set(verdicts) <= {"skipped"}:
+    if any(cell.gives_numbers for cell in results.cells) and not was_checked(results):
         sentences = ["This run was measured, not checked" + (f": {parts[0]}." if parts else ".")]
     else:
         sentences = [f"Checks: {', '.join(parts)}."] if parts else []
@@ -121,9 +121,16 @@ def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> st
 
 def own_reason(cell: Cell) -> str | None:
     """Why the cell did not pass, unless that is one of its checks, which speak for themselves."""
-    if cell.ok or cell.reason in [complaint(check) for check in cell.checks if check.failed]:
+    if cell.ok or cell.reason_is_check:
         return None
     return cell.reason or STATUS_WORDS[cell.status]
+
+
+def reason_is_a_failure(results: Results) -> bool:
+    """Whether the run's reason only repeats one of `failures`."""
+    if results.cause == "setup":
+        return results.setup is not None  # a requirement that is not met ends the run before its setup
+    return results.cause in ("cell", "teardown", "check")
 
 
 def troubles(cell: Cell) -> list[str]:
