@@ -21,7 +21,11 @@ def examples(cli, page):
     return scenarios
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```yaml" in page.read_text()], ids=lambda page: page.name)
+# The example of plugins.md needs that page's package, so test_plugin.py runs it.
+WITH_SCENARIOS = [page for page in PAGES if "```yaml" in page.read_text() and page.name != "plugins.md"]
+
+
+@pytest.mark.parametrize("page", WITH_SCENARIOS, ids=lambda page: page.name)
 def test_every_yaml_example_is_valid(cli, page):
     cli("validate", *examples(cli, page), code=0)
 

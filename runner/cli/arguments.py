@@ -13,6 +13,7 @@ from runner.cli.output import tell
 from runner.expr import to_text
 from runner.expr.errors import suggest
 from runner.masking.secrets import Secrets
+from runner.spec import plugins
 from runner.spec.finding import bundled_names, candidates, find, is_scenario, passed_over
 from runner.spec.nodes import listed
 from runner.spec.params import BOOLEANS, Param, flag_spelling
@@ -158,3 +159,8 @@ def _default(param: Param) -> str:
     if param.secret or param.is_credential:
         return "secret"
     return Secrets().mask(",".join(to_text(item) for item in items if item is not None)) or "empty"
+
+
+def warn_of_shadowed_plugins() -> None:
+    for warning in plugins.shadowed():
+        tell(f"warning: {warning}")

@@ -58,6 +58,7 @@ def command(
       3  setup failed, so there are no numbers
       130, 143  interrupted
     """
+    arguments.warn_of_shadowed_plugins()
     found = arguments.documents(scenarios)
     params, flags = arguments.declared(found), arguments.flags()
     if {"--help", "-help", "-h", "-?"} & {flag for flag in flags if flag.lstrip("-") not in params}:
