@@ -13,12 +13,12 @@ from runner.cli.output import tell
 from runner.expr import to_text
 from runner.expr.errors import suggest
 from runner.masking.secrets import Secrets
-from runner.spec import plugins
 from runner.spec.finding import bundled_names, candidates, find, is_scenario, passed_over
 from runner.spec.nodes import listed
 from runner.spec.params import BOOLEANS, Param, flag_spelling
 from runner.spec.problems import BadInput, Problem
 from runner.spec.scenario import Document, load
+from runner.spec.schema import plugins
 
 _FLAGS = "runner.flags"
 
@@ -82,11 +82,11 @@ def documents(names: Sequence[str], *, skip_others: bool = False) -> list[Docume
     for line in passed_over(seen, used):
         tell(f"warning: {line}")
     if problems:
-        raise Unreadable(problems, list(found.values()))
+        raise BadScenarios(problems, list(found.values()))
     return list(found.values())
 
 
-class Unreadable(BadInput):
+class BadScenarios(BadInput):
     def __init__(self, problems: list[Problem], readable: list[Document]) -> None:
         super().__init__([*problems, *(problem for document in readable for problem in document.problems)])
         self.readable = readable

@@ -5,8 +5,8 @@ import json
 import click
 
 from runner.cli.output import say, tell
-from runner.spec import plugins
 from runner.spec.bundled import bundled
+from runner.spec.schema import plugins
 from runner.spec.schema.definitions import scenario_schema
 
 

@@ -29,7 +29,7 @@ def command(scenarios: Sequence[str], sets: Sequence[str], skip_others: bool) ->
             arguments.flags(), arguments.declared(found)
         )
         require_known(given, found)
-    except arguments.Unreadable as error:
+    except arguments.BadScenarios as error:
         found, given, problems = error.readable, {}, error.problems
     for document in found:
         try:

@@ -8,16 +8,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from runner.engine.machine import machine_conditions
-from runner.engine.planning import matrix
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
+from runner.engine.planning.schedule import Schedule
 from runner.engine.publishing import Publisher
 from runner.engine.recovery import resume
 from runner.engine.running.cell import CellRun, trouble_of
 from runner.engine.running.disk import DiskWatch
 from runner.engine.running.execution import first_of
 from runner.engine.running.interpreter import run_steps
-from runner.engine.running.session import Observer, Session
+from runner.engine.running.session import Observer, RunSession
 from runner.engine.running.signals import Interrupts
 from runner.expr import ExprError
 from runner.judging.across import judge_across
@@ -48,7 +48,7 @@ def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Inte
 
 def _run(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
     lacking = unmet(plan)
-    run = Run(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
+    run = ScenarioRun(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
     observer.begin(run.journal.history)
     run.journal.listeners.append(observer.event)
     interrupts.on_second = run.abandon
@@ -117,7 +117,9 @@ def _set_aside(folder: RunFolder, attempts: list[Cell]) -> str:
     return kept
 
 
-class Run:
+class ScenarioRun:
+    """Setup, the cells and teardown, and then the verdict and the reports."""
+
     def __init__(self, plan: Plan, journal: Journal, observer: Observer, interrupts: Interrupts) -> None:
         self.plan, self.journal, self.observer, self.interrupts = plan, journal, observer, interrupts
         self.publisher = Publisher(journal.folder, journal.history.results)
@@ -144,9 +146,9 @@ class Run:
         finally:
             self.interrupts.on_first = lambda: None
 
-    def _session(self, reaper: Reaper) -> Session:
+    def _session(self, reaper: Reaper) -> RunSession:
         scenario = self.plan.scenario
-        session = Session(
+        session = RunSession(
             self.journal,
             self.observer,
             reaper,
@@ -235,13 +237,13 @@ class Run:
         self.journal.write("conditions", conditions=prepared.conditions)
 
     async def _cells(self, outer: CellRun) -> None:
-        for slot in matrix.schedule(self.plan.rows):
+        schedule = Schedule(self.plan.rows)
+        while planned := schedule.next_cell(self.journal.history):
             if self.interrupts.received or self.journal.error or outer.ended.is_set():
                 return
-            if slot.key in self.journal.history.finished:
-                continue
-            outer.inner = cell = CellRun(outer.session, slot.key, {"matrix": slot.row.values}, slot.repetition, outer)
-            cell.begin(slot.key, slot.row.labels, slot.repetition)
+            given = {"matrix": planned.row.values}
+            outer.inner = cell = CellRun(outer.session, planned.key, given, planned.repetition, outer)
+            cell.begin(planned.key, planned.row.labels, planned.repetition)
             try:
                 await run_steps(cell, cell.frame, self.plan.tree.steps)
             finally:

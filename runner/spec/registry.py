@@ -4,8 +4,8 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar, cast
 
-from runner.spec import plugins
 from runner.spec.extension import Extension, ExtensionKind
+from runner.spec.schema import plugins
 
 E = TypeVar("E", bound=Extension[Any])
 

@@ -1,8 +1,7 @@
-"""The matrix as cells, in interleaved order."""
+"""The matrix as rows: one for each combination of its axes' values."""
 
 import itertools
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +29,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Row:
+class MatrixRow:
     """One combination of the matrix, by axis."""
 
     choices: dict[str, Choice]
@@ -47,15 +46,6 @@ class Row:
         for axis, choice in self.choices.items():
             values.put(axis, choice.value, choice.marks)
         return values
-
-
-@dataclass(frozen=True)
-class Slot:
-    """One cell to run. `key` names it in the journal and the run folder."""
-
-    key: str
-    row: Row
-    repetition: int
 
 
 def choices(axis: str, node: Any, scope: Scope, *, is_secret: bool = False) -> list[Choice]:
@@ -110,7 +100,7 @@ def _is_named(choice: Choice, name: str) -> bool:
 
 def expand(
     root: Mapping[str, Any], scope: Scope, only: Mapping[str, Sequence[str]], reps: int | None, secret: Collection[Path]
-) -> list[Row]:
+) -> list[MatrixRow]:
     """The rows that `--only` leaves. Where several values have their own repetitions, the fewest count.
 
     `secret` has what the scenario uses as a credential.
@@ -137,7 +127,7 @@ def expand(
     for chosen in itertools.product(*axes.values()):
         values = [choice.value for choice in chosen]
         own = [value["repetitions"] for value in values if isinstance(value, Mapping) and value.get("repetitions")]
-        rows.append(Row(dict(zip(axes, chosen, strict=True)), int(reps or min(own, default=default))))
+        rows.append(MatrixRow(dict(zip(axes, chosen, strict=True)), int(reps or min(own, default=default))))
     _within_limit(sum(row.repetitions for row in rows), root)
     return rows
 
@@ -145,13 +135,3 @@ def expand(
 def _within_limit(cells: int, root: Mapping[str, Any]) -> None:
     if cells > MAX_CELLS:
         raise BeyondLimit(f"{cells:,} cells are beyond the limit of {MAX_CELLS:,}").at(root.get("matrix", root))
-
-
-def schedule(rows: list[Row]) -> list[Slot]:
-    """Repetition outermost, so that drift in the machine falls on every row alike."""
-    order = sorted((repetition, n) for n, row in enumerate(rows) for repetition in range(1, row.repetitions + 1))
-    slots = []
-    for count, (repetition, n) in enumerate(order, 1):
-        words = [re.sub(r"[^A-Za-z0-9_.]+", "_", to_text(text))[:24] for text in rows[n].labels.values()][:6]
-        slots.append(Slot("-".join([f"{count:03}", *words, f"r{repetition}"]), rows[n], repetition))
-    return slots

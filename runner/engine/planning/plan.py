@@ -16,6 +16,7 @@ from runner.expr.marks import Mark, MarkedDict
 from runner.expr.template import render_marked
 from runner.masking.secrets import MASK
 from runner.results.secrets import Data, Own
+from runner.results.settings import Threshold
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario, bind
@@ -44,8 +45,8 @@ class Plan:
     warnings: list[str]
     layer: str | None = None
     description: str = ""
-    thresholds: dict[str, dict[str, Any]] = field(default_factory=dict)
-    rows: list[matrix.Row] = field(default_factory=list)
+    thresholds: dict[str, Threshold] = field(default_factory=dict)
+    rows: list[matrix.MatrixRow] = field(default_factory=list)
 
     @property
     def root(self) -> dict[str, Any]:

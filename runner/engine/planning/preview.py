@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.engine.planning import matrix
 from runner.engine.planning.describe import WIDTH, describe
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
+from runner.engine.planning.schedule import Schedule
 from runner.expr import Scope, to_text
 from runner.results.secrets import Secrets, plain
+from runner.results.settings import Threshold
 from runner.services.definition import parse_services
 from runner.spec.step import MODIFIERS, Step, StepTree
 
@@ -21,7 +22,7 @@ class Preview:
     scenario: str
     layer: str | None
     params: dict[str, Any]
-    thresholds: dict[str, Any]
+    thresholds: dict[str, Threshold]
     unmet: list[str]
     warnings: list[str]
     services: dict[str, str]
@@ -51,7 +52,7 @@ def _preview(plan: Plan) -> Preview:
         "unmet": [each.text for each in lacking if not each.warn],
         "warnings": plan.warnings + [each.text for each in lacking if each.warn],
         "services": services,
-        "cells": [{"matrix": slot.row.labels, "repetition": slot.repetition} for slot in matrix.schedule(plan.rows)],
+        "cells": [{"matrix": cell.row.labels, "repetition": cell.repetition} for cell in Schedule(plan.rows).cells],
         "setup": list(outline.lines(plan.tree.setup)),
         "steps": list(outline.lines(plan.tree.steps)),
         "teardown": list(outline.lines(plan.tree.teardown)),

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, bare, render, to_text
@@ -24,6 +23,14 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
+class Requirement:
+    name: str
+    absent: bool
+    warn: bool
+    hint: str | None
+
+
+@dataclass(frozen=True)
 class Unmet:
     text: str
     warn: bool
@@ -35,12 +42,9 @@ def unmet(plan: Plan) -> list[Unmet]:
         for node in nodes:
             folder = folder_of(node, plan.scenario.folder)
             try:
-                for entry in _entries(node, plan):
-                    name, absent = to_text(entry["name"]), entry.get("absent", False)
-                    if _present(kind, name, folder, plan.scenario.env) == absent:
-                        hint = f": {to_text(entry['hint'])}" if "hint" in entry else ""
-                        shown = os.path.abspath(folder / name) if kind == "files" else name
-                        found.append(Unmet(_WORDS[kind][absent].format(shown) + hint, entry.get("warn", False)))
+                for each in _requirements(node, plan):
+                    if _present(kind, each.name, folder, plan.scenario.env) == each.absent:
+                        found.append(Unmet(_complaint(kind, each, folder), each.warn))
             except ExprError as error:
                 where = error.at(node).where
                 where = where if isinstance(where, Position) else Position(plan.scenario.document.path)
@@ -48,13 +52,22 @@ def unmet(plan: Plan) -> list[Unmet]:
     return found
 
 
-def _entries(node: Any, plan: Plan) -> Iterator[dict[str, Any]]:
+def _requirements(node: object, plan: Plan) -> Iterator[Requirement]:
+    """One for each name in an entry, or none if its `if` does not hold."""
     long = dict(node) if isinstance(node, Mapping) else {"name": node}
     if bare(long.pop("if", True)).holds(plan.scope):
         entry = render(long, plan.scope)
         for name in listed(entry["name"]):
             conform(entry | {"name": name}, "requirement")
-            yield entry | {"name": name}
+            hint = to_text(entry["hint"]) if "hint" in entry else None
+            yield Requirement(to_text(name), entry.get("absent", False), entry.get("warn", False), hint)
+
+
+def _complaint(kind: str, requirement: Requirement, folder: Path) -> str:
+    is_lacking, is_there = _WORDS[kind]
+    name = os.path.abspath(folder / requirement.name) if kind == "files" else requirement.name
+    text = (is_there if requirement.absent else is_lacking).format(name)
+    return text if requirement.hint is None else f"{text}: {requirement.hint}"
 
 
 def _present(kind: str, name: str, folder: Path, env: Mapping[str, str]) -> bool:

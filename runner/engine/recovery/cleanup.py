@@ -11,7 +11,7 @@ from typing import Any
 from runner.engine.planning.preview import Outline
 from runner.engine.running.cell import CellRun
 from runner.engine.running.interpreter import run_steps
-from runner.engine.running.session import Observer, Session
+from runner.engine.running.session import Observer, RunSession
 from runner.engine.running.signals import Interrupts
 from runner.expr.marks import Mark, MarkedDict
 from runner.process.reaper import Reaper
@@ -21,9 +21,9 @@ from runner.results.journal import Journal
 from runner.results.records import Cell
 from runner.results.secrets import Secrets
 from runner.spec.environment import Variables, environment
-from runner.spec.plugins import BadPlugin
 from runner.spec.problems import BadInput
 from runner.spec.reads import Reads
+from runner.spec.schema.plugins import BadPlugin
 from runner.spec.step import Step, StepTree
 from runner.steps.declared import expressions
 from runner.steps.tree import parse_tree
@@ -125,7 +125,7 @@ async def _do(deferred: Deferred, reaper: Reaper, scratch: RunFolder, interrupts
     for step in deferred.tree.every_step():
         for expression in expressions(verb_for(step)):
             reads.add(expression, {})
-    session = Session(journal, Observer(), reaper, deferred.tree, {}, deferred.env, reads)
+    session = RunSession(journal, Observer(), reaper, deferred.tree, {}, deferred.env, reads)
     loop = asyncio.get_running_loop()
     interrupts.on_first = lambda: loop.call_soon_threadsafe(session.interrupted.set)
     try:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from runner.engine.running.frame import Frame
-from runner.engine.running.session import Session
+from runner.engine.running.session import RunSession
 from runner.engine.running.state import StepState
 from runner.expr import ExprError
 from runner.expr.deadline import OutOfTime
@@ -44,7 +44,12 @@ class CellRun:
     """Setup and teardown are two phases of one CellRun, the `outer` of every cell, whose things outlive the cells."""
 
     def __init__(
-        self, session: Session, key: str, given: Mapping[str, Any], repetition: int = 1, outer: "CellRun | None" = None
+        self,
+        session: RunSession,
+        key: str,
+        given: Mapping[str, Any],
+        repetition: int = 1,
+        outer: "CellRun | None" = None,
     ) -> None:
         self.session, self.key, self.outer = session, key, outer
         self.inner: CellRun | None = None  # the cell that runs now, in which the outer's trouble shows

@@ -32,7 +32,7 @@ class Observer:
 
 
 @dataclass
-class Session:
+class RunSession:
     """`services` is the scenario's section of that name, and `credentials` what it sends as a password or a token.
 
     `param_variables` has the variable, if any, that gives each param. `signalled` says whether a signal has come.

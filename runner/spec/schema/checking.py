@@ -10,10 +10,10 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError, val
 from runner.expr import ExprError, seconds, size
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list, kind
-from runner.spec import plugins
 from runner.spec.extension import ExtensionKind
 from runner.spec.nodes import key_of, position
 from runner.spec.problems import Position, Problem
+from runner.spec.schema import plugins
 from runner.spec.schema.definitions import homes, is_taken, scenario_schema
 from runner.spec.schema.misplaced import right_place
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from runner.expr.values import brief
-from runner.load.control.cluster.kubernetes.kubeconfig import Credentials
+from runner.load.control.cluster.kubernetes.kubeconfig import KubeCredentials
 from runner.load.control.cluster.kubernetes.manifest import Manifest
 from runner.load.control.cluster.url import Kubernetes
 from runner.results.failures import SetupFailure
@@ -38,7 +38,7 @@ class Kube:
         """It blocks, to import the client and perhaps to run a credentials plugin."""
         from kubernetes import client
 
-        self._credentials = Credentials(url, env)
+        self._credentials = KubeCredentials(url, env)
         self.server = self._credentials.server
         self._namespace = url.namespace
         self._sent_secrets: list[str] = []

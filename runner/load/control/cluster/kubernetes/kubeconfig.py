@@ -15,7 +15,7 @@ from runner.results.failures import SetupFailure
 _LOGIN = re.compile(r"(?P<scheme>\w+://)?(?P<login>.*)@", re.DOTALL)
 
 
-class Credentials:
+class KubeCredentials:
     """`api` is the official client's ApiClient, and `server` its URL without a login."""
 
     def __init__(self, url: Kubernetes, env: Mapping[str, str]) -> None:
