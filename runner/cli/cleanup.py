@@ -61,4 +61,4 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     with interrupts.handled():
         clean(run, [deferred for deferred in todo if not deferred.obstacle], interrupts, note)
     say(f"{len(done)} of {len(todo)} done." + " Run this again for the rest." * (len(done) < len(todo)))
-    sys.exit(exit_code(["passed" if len(done) == len(todo) else "failed"], interrupts.received))
+    sys.exit(exit_code("passed" if len(done) == len(todo) else "failed", interrupts.received))

@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -66,10 +65,7 @@ def command(
     if tolerance is not None and math.isnan(tolerance):  # no range keeps it out
         raise click.BadParameter("nan is not a share", param_hint="--tolerance")
     earlier, later = read_stored(baseline), read_stored(candidate)
-    rules = Rules.of(later.report.get("compare", {}))
-    rules = replace(rules, values=list(dict.fromkeys(values or rules.values)), better={**rules.better, **better})
-    if tolerance is not None:
-        rules = replace(rules, tolerance=tolerance)
+    rules = Rules.of(later.report.get("compare", {})).overridden(values, better, tolerance)
     gate = judge_runs(earlier, later, rules)
     if (values or gated) and (names := undirected(rules.values, rules.better)):
         name = names[0]

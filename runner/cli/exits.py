@@ -1,14 +1,14 @@
 """Exit codes. They are a public contract."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # every command imports this module, and most need no results
+    from runner.results.records import RunStatus
 
 PASSED, FAILED, BAD_INPUT, SETUP_FAILED = 0, 1, 2, 3
 
 
-def exit_code(statuses: Sequence[str], signal: int | None = None) -> int:
-    """Of several runs, the code says "no numbers" only when none of them gave any."""
+def exit_code(status: "RunStatus", signal: int | None = None) -> int:
     if signal:
         return 128 + signal
-    if all(status == "passed" for status in statuses):
-        return PASSED
-    return SETUP_FAILED if all(status == "setup_failed" for status in statuses) else FAILED
+    return {"passed": PASSED, "setup_failed": SETUP_FAILED}.get(status, FAILED)

@@ -10,7 +10,7 @@ from runner.expr import to_text
 from runner.report.escaping import one_line
 from runner.report.units import plain
 from runner.results.history import Event, History
-from runner.results.records import SETUP, TEARDOWN, Results
+from runner.results.records import FAILING_VERDICTS, SETUP, TEARDOWN, Results
 from runner.steps.base import Progress
 
 LINE_EVERY_S = 5
@@ -76,9 +76,7 @@ class Lines(Observer):
             case "step":
                 self.step_ended(event["name"])
             case "check" if event["verdict"] != "skipped":
-                good = event["verdict"] in ("pass", "known_gap")
-                verdict = event["verdict"].replace("_", " ")
-                self.line(f"{verdict if good else verdict.upper()}: {event['name']}", "" if good else "red")
+                self._checked(event)
             case "note":
                 self.line(event["text"])
             case "warning":
@@ -95,6 +93,13 @@ class Lines(Observer):
             return str(event["cell"])
         label = cell_label(event["matrix"], event["repetition"], self._repeated)
         return f"{self.done + 1}/{self.total} {label}".strip() if label or self.total > 1 else ""
+
+    def _checked(self, event: Event) -> None:
+        word = event["verdict"].replace("_", " ")
+        if event["verdict"] in FAILING_VERDICTS:
+            self.line(f"{word.upper()}: {event['name']}", "red")
+        else:
+            self.line(f"{word}: {event['name']}")
 
     def _cell_ended(self, event: Event) -> None:
         is_cell = event["cell"] not in (SETUP, TEARDOWN)

@@ -104,4 +104,4 @@ def _dry_run(plans: list[Plan], several: bool, as_json: bool) -> int:
         say(printable("\n\n".join("\n".join(plan_text(each)) for each in previews)))
     for line in (line for each in previews for line in lacking_text(each)):
         tell(line)
-    return exit_code(["setup_failed" if any(each.unmet for each in previews) else "passed"])
+    return exit_code("setup_failed" if any(each.unmet for each in previews) else "passed")

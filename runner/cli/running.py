@@ -13,7 +13,7 @@ from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume
 from runner.engine.run import run_plan
 from runner.engine.running.signals import Interrupts
-from runner.judging.verdict import was_checked
+from runner.judging.verdict import status_of_all, was_checked
 from runner.report.escaping import one_line
 from runner.report.formats import step_summary
 from runner.report.formats.summary import summary
@@ -21,7 +21,7 @@ from runner.report.tables.table import counted
 from runner.report.tables.verdict import RUN_WORDS
 from runner.report.write import unlinked_markdown
 from runner.results.folder import RunFolder, to_json
-from runner.results.records import FORMAT, Results
+from runner.results.records import FORMAT, Results, RunStatus
 from runner.spec.problems import BadInput
 
 
@@ -53,18 +53,17 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
                 _step_summary(results, folder, len(plans) - len(runs))
                 if not as_json:
                     say(summary(results, folder) + "\n" * several, kept=f"the results are in {folder.path}")
-        statuses = [results.status for results, _ in runs]
-        code = exit_code(statuses, interrupts.received)
+        signal = interrupts.received  # read once, so that the printed status and the exit code agree
+        status = status_of_all([results.status for results, _ in runs], interrupted=bool(signal))
         if as_json:
-            text = _together(runs, code) if several else to_json(runs[0][0])
+            text = _together(runs, status) if several else to_json(runs[0][0])
             say(text, kept=f"the results are in {', '.join(str(folder.path) for _, folder in runs)}")
         elif several:
             say(_verdicts(plans, [results for results, _ in runs]))
-    return code
+    return exit_code(status, signal)
 
 
-def _together(runs: Sequence[tuple[Results, RunFolder]], code: int) -> str:
-    status = {0: "passed", 1: "failed", 3: "setup_failed"}.get(code, "interrupted")
+def _together(runs: Sequence[tuple[Results, RunFolder]], status: RunStatus) -> str:
     whole = {"format": FORMAT, "status": status, "runs": [results for results, _ in runs]}
     return json.dumps(whole | {"folders": [str(folder.path) for _, folder in runs]}, default=vars, indent=2)
 

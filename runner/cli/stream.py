@@ -172,7 +172,7 @@ def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
         cell = results.cells[0] if results.cells else None
         load = {key: _whole_field(value, out) for key, value in cell.steps.get(verb, {}).items()} if cell else {}
         kept = load.get("streams", []) if keys.get("keep") else []
-        if cell and cell.status in ("passed", "failed"):
+        if cell and cell.completed:
             config = _config(address, keys, flags)
             if flags["json"]:
                 for line in error_lines(load):
@@ -181,7 +181,7 @@ def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
             say(text, kept=f"the kept streams are {' '.join(kept)}" if kept else "")
         else:
             tell(f"no numbers: {results.reason}" + f"\nkept: {' '.join(kept)}" * bool(kept))
-    return exit_code([results.status], interrupts.received)
+    return exit_code(results.status, interrupts.received)
 
 
 def _load(verb: str, keys: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:

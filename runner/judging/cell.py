@@ -1,9 +1,9 @@
-"""A cell's status and reason, from each thing that went wrong in it."""
+"""A cell's status and reason, from each thing that went wrong in it, and what is withheld of an INVALID one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from runner.results.records import CELL_STATUSES, CellStatus, Check
+from runner.results.records import CELL_STATUSES, Cell, CellStatus, Check, Results
 
 _COMPLAINTS = {"fail": "failed", "no_data": "had no data", "gap_closed": "holds, so its known gap is closed"}
 
@@ -68,3 +68,24 @@ class Outcome:
         failures = [each for each in self.troubles if each.status == "failed"]
         allowed = [each for each in self.troubles if each.allowed]
         return endings + failures[:1] + allowed
+
+
+def without_invalid_numbers(results: Results) -> Results:
+    """The results as every report sees them."""
+    return replace(results, cells=[_withheld(cell) if cell.status == "invalid" else cell for cell in results.cells])
+
+
+def _withheld(cell: Cell) -> Cell:
+    """Only why the cell is INVALID, and its checks' verdicts. What is kept is listed, so a new field is withheld."""
+    return Cell(
+        cell.key,
+        cell.matrix,
+        cell.repetition,
+        cell.status,
+        cell.reason,
+        reason_is_check=cell.reason_is_check,
+        checks=[check if check.gate and check.failed else replace(check, observed={}) for check in cell.checks],
+        history=[replace(ran, started_s=None, ended_s=None) for ran in cell.history],
+        log_tail=cell.log_tail,
+        later_errors=cell.later_errors,
+    )

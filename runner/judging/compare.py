@@ -34,6 +34,14 @@ class Rules:
     def of(cls, settings: CompareSettings) -> "Rules":
         return cls(settings.get("values", ()), settings.get("better", {}), settings.get("tolerance", TOLERANCE))
 
+    def overridden(self, values: Sequence[str], better: Mapping[str, Direction], tolerance: float | None) -> "Rules":
+        """With each of these that is given in place of its own. `better` adds to the directions."""
+        return Rules(
+            list(dict.fromkeys(values or self.values)),
+            {**self.better, **better},
+            self.tolerance if tolerance is None else tolerance,
+        )
+
 
 @dataclass
 class Comparison:
@@ -66,6 +74,14 @@ class Comparison:
     def made(self) -> bool:
         """Whether both sides had numbers."""
         return all(self.sides())
+
+    @property
+    def change_bound(self) -> Side | None:
+        """Where the true ratio or difference lies, if a side is only a bound. That is always further out."""
+        if not self.bound and not self.baseline_bound:
+            return None
+        rose = self.bound == Side.AT_LEAST or self.baseline_bound == Side.AT_MOST
+        return Side.AT_LEAST if rose else Side.AT_MOST
 
     def sides(self) -> tuple[list[float], list[float]]:
         """The baseline's repetitions and the row's, with the infinite ones, which JSON cannot hold as samples."""

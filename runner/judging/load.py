@@ -129,12 +129,16 @@ class TrialRule:
 
 
 def search_answer(trials: Sequence[Trial]) -> SearchKeys:
-    """`max_rate` and `limited_by`. Unless the server was the limit, it may do more, so the rate is only a bound."""
+    """`max_rate` and `limited_by`."""
     limit = _limit(trials)
     if not is_confirmed(trials):
         return {"max_rate": None, "limited_by": limit}
-    rate = trials[-1]["rate"]
-    return {"max_rate": rate if limit == "server" else Bound(rate, Side.AT_LEAST), "limited_by": limit}
+    return {"max_rate": capacity(trials[-1]["rate"], limit), "limited_by": limit}
+
+
+def capacity(rate: float, limit: Limit | None) -> float:
+    """Unless the server was the limit, it may do more, so the highest rate that held is only a bound."""
+    return rate if limit == "server" else Bound(rate, Side.AT_LEAST)
 
 
 def is_confirmed(trials: Sequence[Trial]) -> bool:

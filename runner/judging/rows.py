@@ -85,7 +85,7 @@ class Row:
             if cell.gives_numbers and (value := read(cell)) is not None:
                 found[cell.repetition] = value
             else:
-                absent[NO_VALUE if cell.status in ("passed", "failed") else STATUS_WORDS[cell.status]] += 1
+                absent[NO_VALUE if cell.completed else STATUS_WORDS[cell.status]] += 1
         if self.repetitions > len(self.cells):
             absent[NOT_RUN] = self.repetitions - len(self.cells)
         return Measure(found, dict(absent))

@@ -1,5 +1,6 @@
 """A run's verdict, from its results and from the way in which it ended."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,6 +48,15 @@ def without_reports(results: Results, problem: str) -> RunVerdict:
     """The verdict of an ended run whose reports could not be written. A pass that nobody can read is none."""
     status = "failed" if results.status == "passed" else results.status
     return RunVerdict(status, f"{results.reason}; {problem}" if results.reason else problem, "reports")
+
+
+def status_of_all(statuses: Collection[RunStatus], *, interrupted: bool) -> RunStatus:
+    """The verdict of several runs together. It says "no numbers" only when none of them gave any."""
+    if interrupted:
+        return "interrupted"
+    if all(status == "passed" for status in statuses):
+        return "passed"
+    return "setup_failed" if all(status == "setup_failed" for status in statuses) else "failed"
 
 
 def was_checked(results: Results) -> bool:

@@ -24,6 +24,7 @@ RunCause = Literal[
 
 # A cell takes the first of these that applies.
 CELL_STATUSES: tuple[CellStatus, ...] = ("interrupted", "invalid", "error", "dnf", "failed", "passed")
+FAILING_VERDICTS: tuple[Verdict, ...] = ("fail", "no_data", "gap_closed")
 
 
 class StepRecord(TypedDict):
@@ -57,7 +58,7 @@ class Check:
 
     @property
     def failed(self) -> bool:
-        return self.verdict in ("fail", "no_data", "gap_closed")
+        return self.verdict in FAILING_VERDICTS
 
 
 @dataclass
@@ -130,6 +131,11 @@ class Cell:
     def ok(self) -> bool:
         """Whether the cell lets the run pass."""
         return self.status == "passed" or self.dnf_allowed
+
+    @property
+    def completed(self) -> bool:
+        """Whether its steps ran to their end, whatever its checks found."""
+        return self.status in ("passed", "failed")
 
     @property
     def gives_numbers(self) -> bool:

@@ -248,3 +248,23 @@ def test_the_largest_finite_sample_is_kept_once():
     found = across([1, 1, 1], [1, 1e150, INF], RATE)
     assert (found.samples, found.infinite) == ([1, 1e150], [1])
     assert found.reason == "a repetition is infinite, so there is no interval"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "side"),
+    [
+        (20, 40, None),
+        (20, Bound(40), Side.AT_LEAST),
+        (Bound(20, Side.AT_MOST), 40, Side.AT_LEAST),
+        (Bound(20), 10, Side.AT_MOST),
+        (20, Bound(10, Side.AT_MOST), Side.AT_MOST),
+    ],
+)
+def test_a_change_from_or_to_a_bound_is_a_bound(before, after, side):
+    assert across([before] * 3, [after] * 3).change_bound == side
+
+
+def test_only_the_rules_that_are_given_are_overridden():
+    rules = Rules(["a"], {"a": "lower", "b": "lower"}, 0.1)
+    assert rules.overridden([], {}, None) == rules
+    assert rules.overridden(["b", "b"], {"b": "higher"}, 0) == Rules(["b"], {"a": "lower", "b": "higher"}, 0)

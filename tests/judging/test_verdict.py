@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from runner.judging.cell import Outcome, Trouble
-from runner.judging.verdict import Ending, ran_every_cell, verdict, was_checked, without_reports
+from runner.judging.cell import Outcome, Trouble, without_invalid_numbers
+from runner.judging.verdict import Ending, ran_every_cell, status_of_all, verdict, was_checked, without_reports
 from runner.results.records import Cell, Check, Results
 
 FAILED, AGAIN = Trouble("failed", "a check"), Trouble("failed", "another check")
@@ -129,3 +129,31 @@ def test_a_run_was_checked_if_one_check_was_not_skipped():
     assert not was_checked(run_of(replace(GOOD, checks=[skipped]), checks=[skipped]))
     assert was_checked(run_of(GOOD, replace(GOOD, checks=[skipped, ran])))
     assert was_checked(run_of(GOOD, checks=[ran]))
+
+
+@pytest.mark.parametrize(
+    ("statuses", "together"),
+    [
+        (["passed", "passed"], "passed"),
+        (["passed", "failed"], "failed"),
+        (["passed", "interrupted"], "failed"),
+        (["passed", "setup_failed"], "failed"),
+        (["setup_failed", "setup_failed"], "setup_failed"),
+    ],
+)
+def test_the_verdict_of_several_runs(statuses, together):
+    assert status_of_all(statuses, interrupted=False) == together
+    assert status_of_all(statuses, interrupted=True) == "interrupted"
+
+
+def test_of_an_invalid_cell_only_what_its_failed_gate_read_is_kept():
+    checks = [
+        Check("a", "a", "fail", {"a": 1}),
+        Check("b", "b", "pass", {"b": 2}, gate=True),
+        Check("c", "c", "fail", {"c": 3}, gate=True),
+    ]
+    measured = replace(GOOD, checks=checks, values={"n": 4}, steps={"load": {"status": "ok"}}, elapsed_s=5)
+    valid, invalid = without_invalid_numbers(run_of(measured, replace(measured, status="invalid"))).cells
+    assert valid == measured
+    assert (invalid.values, invalid.steps, invalid.elapsed_s) == ({}, {}, None)
+    assert [check.observed for check in invalid.checks] == [{}, {}, {"c": 3}]

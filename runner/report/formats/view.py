@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from runner.expr.values import is_number
+from runner.judging.cell import without_invalid_numbers
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
 from runner.report.tables import measurements, verdict
-from runner.report.tables.cells import cell_namer, withheld
+from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
 from runner.report.tables.table import Entry, Line, Table, brief, table, value_tables
 from runner.report.tables.verdict import Failure
@@ -49,7 +50,7 @@ class View:
 
 
 def view(results: Results, run: RunFolder) -> View:
-    results = withheld(results)
+    results = without_invalid_numbers(results)
     rows, name = rows_of(results), cell_namer(results)
     checks = verdict.checks_of(results, name)
     failures = verdict.failures(results, name)

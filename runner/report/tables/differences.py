@@ -97,10 +97,7 @@ def change(comparison: Comparison) -> Entry:
     def signed(value: float) -> str:
         return "+" * (value > 0) + shown(value, comparison.value)
 
-    mark = ""
-    if comparison.bound or comparison.baseline_bound:  # it has a figure only if the true one lies further out
-        rose = comparison.bound == Side.AT_LEAST or comparison.baseline_bound == Side.AT_MOST
-        mark = BOUND_MARKS[Side.AT_LEAST if rose else Side.AT_MOST]
+    mark = BOUND_MARKS[side] if (side := comparison.change_bound) else ""
     if comparison.ratio is not None:
         ends = "-".join(proportion(denoised(end), 3) for end in comparison.interval or ())
         return Entry(f"{mark}{proportion(denoised(comparison.ratio), 3)}×", ends and f"({ends})", number=True)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from runner.expr.bounds import Bound
 from runner.expr.values import is_number
+from runner.judging.load import capacity
 from runner.judging.rows import Measure, Row, absence
 from runner.report.tables.steps import Result, dig, finished_loads, is_effect_of, results_of, steps_by_row, stored_rows
 from runner.report.tables.table import (
@@ -147,11 +147,11 @@ def search_table(rows: Sequence[Row]) -> Table:
 
 
 def _with_bounds(searches: Measure) -> Measure:
-    """A search's rate is only a lower bound unless it was the server that limited it."""
+    """JSON does not say that a number is only a bound, so each `max_rate` gets that mark back."""
     found = dict(searches.by_repetition)
     for repetition, result in searches.by_repetition.items():
-        if is_number(result.get("max_rate")) and result.get("limited_by") != "server":
-            found[repetition] = {**result, "max_rate": Bound(result["max_rate"])}
+        if is_number(rate := result.get("max_rate")):
+            found[repetition] = {**result, "max_rate": capacity(rate, result.get("limited_by"))}
     return Measure(found, searches.absent)
 
 

@@ -162,7 +162,7 @@ def _written(wanted: Mapping[str, Any], results: Results, run: RunFolder) -> Tab
         for cell in results.phases():
             if cell.gives_numbers:
                 yield from ((cell, row) for row in written_rows(cell, name, run))
-            if cell.status not in ("passed", "failed") and cell is not results.setup and cell is not results.teardown:
+            if not cell.completed and cell is not results.setup and cell is not results.teardown:
                 yield cell, None
 
     kept = list(islice(found(), MAX_ROWS + 1))

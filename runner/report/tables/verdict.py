@@ -219,7 +219,7 @@ def numberless_table(results: Results, rows: Sequence[Row], name: Namer) -> Tabl
 
     def lines() -> Iterator[Line]:
         for cell in results.cells:
-            if cell.status not in ("passed", "failed"):
+            if not cell.completed:
                 word = Entry(STATUS_WORDS[cell.status], "(allowed)" * cell.dnf_allowed, "bad")
                 yield {"Cell": name(cell), "Status": word, "Reason": brief(cell.reason or ""), "So far": so_far(cell)}
         for row in rows:
