@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import shutil
+import sys
 
 import pytest
 
@@ -65,3 +67,24 @@ def test_links_lead_somewhere(page):
 def test_generated_files_are_current(tool):
     module = runpy.run_path(ROOT / f"tools/{tool}.py")
     assert module["TARGET"].read_text() == module["build"](), "run `make schema`"
+
+
+def test_the_contributing_guides_verb_needs_one_file_and_one_line(cli):
+    for folder in ("runner", "schemas", "templates", "tools", "docs"):
+        shutil.copytree(ROOT / folder, cli.folder / folder)
+    guide = ROOT / "CONTRIBUTING.md"
+    examples(cli, guide)
+    line = re.search(r"Its line in `verbs.py` is `(.*?)`", guide.read_text())[1]
+    verbs = cli.folder / "runner/steps/verbs.py"
+    verbs.write_text(verbs.read_text().replace('"sleep":', f'{line} "sleep":'))
+    cli.write("five.txt", "12345")
+    cli.write("size.yaml", "steps: [{id: five, size: five.txt}, {assert: five.bytes == 5}]")
+
+    outcome = cli.shell(f"""
+        set -e; export PYTHONPATH=$PWD
+        {sys.executable} tools/build_schema.py
+        {sys.executable} tools/build_reference.py
+        {sys.executable} -m runner run size.yaml
+    """)
+    assert outcome.code == 0, outcome.stderr
+    assert "The file's size." in (cli.folder / "docs/reference.md").read_text()

@@ -1,0 +1,1 @@
+routines: {pause: [{sleep: 1ms}]}

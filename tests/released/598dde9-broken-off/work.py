@@ -1,0 +1,2 @@
+def call(op):
+    pass
