@@ -15,7 +15,7 @@ from runner.engine.running.disk import room_in
 from runner.expr.library.patterns import MAX_SEARCH_S
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
-from tests.engine.running import run
+from tests.engine.in_process import run
 from tests.expr.test_limits import EXPRESSIONS
 from tests.support import eventually
 

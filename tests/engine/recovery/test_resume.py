@@ -13,7 +13,7 @@ from runner.engine.running.signals import Interrupts
 from runner.results.folder import RunFolder
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
-from tests.engine.running import run
+from tests.engine.in_process import run
 from tests.support import eventually
 
 

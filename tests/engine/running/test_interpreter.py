@@ -1,3 +1,5 @@
+"""Cells, steps and their modifiers, as a scenario sees them."""
+
 import csv
 
 import pytest

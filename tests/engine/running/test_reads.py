@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.engine.running import run
+from tests.engine.in_process import run
 
 NOT_FOUND = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
 REQUEST = {"id": "r", "request": {"http": "${{ params.url }}"}}

@@ -18,7 +18,7 @@ from runner.engine.planning.preview import preview
 from runner.expr import ExprError, bare, to_text
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
-from tests.engine.running import everything_written, run
+from tests.engine.in_process import everything_written, run
 
 SECRET = "Zq7-Xv9/Kw3+Jy5 Qf8&Wz2"
 FILTERS = [
