@@ -4,7 +4,6 @@ import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -43,11 +42,12 @@ def flags() -> list[str]:
 def complete_scenario(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
     """Shells take either names or files from one reply, so the files are listed here."""
     folder, slash, _ = typed.rpartition("/")
-    own = [
-        f"{folder}{slash}{path.name}{'/' * path.is_dir()}"
-        for path in Path(folder or slash or ".").glob("[!.]*")
-        if path.is_dir() or path.suffix in (".yaml", ".yml")
-    ]
+    own = []
+    for path in Path(folder or slash or ".").glob("[!.]*"):
+        if path.is_dir():
+            own.append(f"{folder}{slash}{path.name}/")
+        elif path.suffix in (".yaml", ".yml"):
+            own.append(f"{folder}{slash}{path.name}")
     return [CompletionItem(name) for name in (*sorted(own), *bundled_names()) if name.startswith(typed)]
 
 
@@ -93,10 +93,13 @@ class BadScenarios(BadInput):
 
 
 def pairs(option: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    found = []
     for text in texts:
-        if not text.partition("=")[0] or "=" not in text:
+        name, equals, value = text.partition("=")
+        if not name or not equals:
             raise BadInput(f"{option} takes NAME=VALUE, not '{text}'")
-    return [(text.partition("=")[0].strip(), text.partition("=")[2]) for text in texts]
+        found.append((name.strip(), value))
+    return found
 
 
 def declared(found: Sequence[Document]) -> dict[str, Param]:
@@ -134,8 +137,10 @@ def _param_named(typed: str, params: Mapping[str, Param]) -> str:
     matches = [typed] if typed in params else [name for name in params if flag_spelling(name) == flag_spelling(typed)]
     if len(matches) > 1:
         raise BadInput(f"-{typed} could be {' or '.join(matches)}: spell it as the scenario does")
-    if matches or typed == "out":
-        return (matches or [typed])[0]
+    if matches:
+        return matches[0]
+    if typed == "out":
+        return typed
     if typed == "cleanup":
         raise BadInput("there is no param 'cleanup': `runner cleanup DIR` removes what a run left behind")
     for option in (option for each in click.get_current_context().command.params for option in each.opts):
@@ -148,17 +153,19 @@ def params_help(document: Document) -> Iterator[str]:
     yield f"The params of {document.name}:" if document.params else f"{document.name} has no params."
     for name, param in document.params.items():
         facts = ["required" if param.required else f"default: {_default(param)}"]
-        facts += [f"one of {', '.join(map(to_text, param.choices))}"] * bool(param.choices)
-        facts += [f"variable: {param.env}"] * bool(param.env)
-        yield f"  -{name}" + f" {param.kind.upper()}" * (param.kind != "boolean") + f"  ({'; '.join(facts)})"
+        if param.choices:
+            facts.append(f"one of {', '.join(map(to_text, param.choices))}")
+        if param.env:
+            facts.append(f"variable: {param.env}")
+        usage = f"-{name}" if param.kind == "boolean" else f"-{name} {param.kind.upper()}"
+        yield f"  {usage}  ({'; '.join(facts)})"
         yield from textwrap.wrap(param.help, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
 
 
 def _default(param: Param) -> str:
-    items: list[Any] = listed(param.default)
     if param.secret or param.is_credential:
         return "secret"
-    return Secrets().mask(",".join(to_text(item) for item in items if item is not None)) or "empty"
+    return Secrets().mask(",".join(to_text(item) for item in listed(param.default) if item is not None)) or "empty"
 
 
 def warn_of_shadowed_plugins() -> None:

@@ -1,4 +1,4 @@
-"""`runner cleanup`."""
+"""`runner cleanup`: run the deferred steps that a run left undone."""
 
 import sys
 import textwrap
@@ -41,11 +41,9 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     if not todo:
         return say("Nothing is left to clean up.")
     for deferred in todo:
-        lines = [
-            f"From {deferred.cell}:",
-            *deferred.lines(),
-            *[f"This cannot run: {deferred.obstacle}"] * bool(deferred.obstacle),
-        ]
+        lines = [f"From {deferred.cell}:", *deferred.lines()]
+        if deferred.obstacle:
+            lines.append(f"This cannot run: {deferred.obstacle}")
         say(printable("\n  ".join(lines)))
     if dry_run:
         return say("Nothing was changed.")
@@ -60,5 +58,6 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     interrupts = Interrupts()
     with interrupts.handled():
         clean(run, [deferred for deferred in todo if not deferred.obstacle], interrupts, note)
-    say(f"{len(done)} of {len(todo)} done." + " Run this again for the rest." * (len(done) < len(todo)))
-    sys.exit(exit_code("passed" if len(done) == len(todo) else "failed", interrupts.received))
+    all_done, tally = len(done) == len(todo), f"{len(done)} of {len(todo)} done."
+    say(tally if all_done else f"{tally} Run this again for the rest.")
+    sys.exit(exit_code("passed" if all_done else "failed", interrupts.received))

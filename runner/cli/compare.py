@@ -1,4 +1,4 @@
-"""`runner compare`."""
+"""`runner compare`: hold one run against another, and gate on a regression."""
 
 import json
 import math
@@ -14,7 +14,7 @@ from runner.spec.problems import BadInput
 
 
 def _directions(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    found = dict(each.rpartition("=")[::2] for each in given)
+    found = {name: direction for name, _, direction in (each.rpartition("=") for each in given)}
     if "" in found or not set(found.values()) <= {"higher", "lower"}:
         raise click.BadParameter("write NAME=higher or NAME=lower")
     return found

@@ -1,4 +1,4 @@
-"""`runner init`."""
+"""`runner init`: write a starter scenario, or copy a bundled one."""
 
 import os
 import shutil

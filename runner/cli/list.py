@@ -1,4 +1,4 @@
-"""`runner list`."""
+"""`runner list`: show the bundled scenarios."""
 
 import shutil
 import textwrap

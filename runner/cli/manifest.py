@@ -1,4 +1,4 @@
-"""`runner manifest`."""
+"""`runner manifest`: print the Kubernetes objects of a cluster."""
 
 import click
 import yaml

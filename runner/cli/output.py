@@ -26,7 +26,8 @@ def say(text: str, *, kept: str = "") -> None:
     error = _write(sys.stdout, text)
     if error:
         gone = isinstance(error, BrokenPipeError)
-        tell(f"runner: cannot write to stdout: {'it is closed' if gone else error.strerror}" + f"; {kept}" * bool(kept))
+        message = f"runner: cannot write to stdout: {'it is closed' if gone else error.strerror}"
+        tell(f"{message}; {kept}" if kept else message)
         if not gone:
             sys.exit(FAILED)
 

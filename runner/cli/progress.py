@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from runner.cli.output import tell
 from runner.engine.running.session import Observer
 from runner.expr import to_text
 from runner.report.escaping import one_line
-from runner.report.units import plain
+from runner.report.units import counted, plain
 from runner.results.history import Event, History
 from runner.results.records import FAILING_VERDICTS, SETUP, TEARDOWN, Results
 from runner.steps.base import Progress
@@ -16,19 +15,22 @@ from runner.steps.base import Progress
 LINE_EVERY_S = 5
 
 
-def cell_label(matrix: Mapping[str, Any], repetition: int, repeated: bool) -> str:
-    return " ".join(
-        [*(f"{axis}={to_text(value)}" for axis, value in matrix.items()), *[f"rep {repetition}"] * repeated]
-    )
+def cell_label(matrix: Mapping[str, object], repetition: int, repeated: bool) -> str:
+    parts = [f"{axis}={to_text(value)}" for axis, value in matrix.items()]
+    if repeated:
+        parts.append(f"rep {repetition}")
+    return " ".join(parts)
 
 
 def figures(progress: Progress) -> str:
-    parts = [
-        progress.ops_per_s is not None and f"{plain(progress.ops_per_s, 2)}/s",
-        progress.p99_ms is not None and f"p99 {plain(progress.p99_ms, 3)} ms",
-        progress.errors is not None and f"{progress.errors:,} error{'s' * (progress.errors != 1)}",
-    ]
-    return ", ".join(part for part in parts if part)
+    parts = []
+    if progress.ops_per_s is not None:
+        parts.append(f"{plain(progress.ops_per_s, 2)}/s")
+    if progress.p99_ms is not None:
+        parts.append(f"p99 {plain(progress.p99_ms, 3)} ms")
+    if progress.errors is not None:
+        parts.append(counted(progress.errors, "error"))
+    return ", ".join(parts)
 
 
 class Lines(Observer):
@@ -49,8 +51,9 @@ class Lines(Observer):
         tell(self.headed(text))
 
     def headed(self, text: str) -> str:
-        layer = self.results.layer
-        return one_line(f"[{layer}] " * bool(layer) + f"{self.place}: " * bool(self.place) + text)
+        layer = f"[{self.results.layer}] " if self.results.layer else ""
+        place = f"{self.place}: " if self.place else ""
+        return one_line(layer + place + text)
 
     def step_started(self, name: str, text: str) -> None:
         self._due[name] = time.monotonic() + LINE_EVERY_S
@@ -107,5 +110,6 @@ class Lines(Observer):
             self.line(f"{event['status'].upper()}: {event['reason']}", "bold red")
         elif is_cell:
             self.line(f"passed in {event['elapsed_s']:.1f} s", "green")
-        self.done += is_cell
+        if is_cell:
+            self.done += 1
         self.place = ""

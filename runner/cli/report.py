@@ -1,4 +1,4 @@
-"""`runner report`."""
+"""`runner report`: write a run folder's reports again from its journal."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`runner run`."""
+"""`runner run`: from the command line to plans, which are then run or previewed."""
 
 import json
 import sys
@@ -64,7 +64,8 @@ def command(
     if {"--help", "-help", "-h", "-?"} & {flag for flag in flags if flag.lstrip("-") not in params}:
         return say(printable("\n\n".join("\n".join(arguments.params_help(document)) for document in found)))
     given = dict(arguments.pairs("--set", sets))
-    given |= (flagged := arguments.from_flags(flags, params))
+    flagged = arguments.from_flags(flags, params)
+    given |= flagged
     if "out" in flagged and "out" not in params:
         out = Path(given.pop("out"))
     if out and resume and out.resolve() != resume.resolve():
@@ -85,8 +86,8 @@ def command(
 def _tagged(found: list[Document], tags: Sequence[str], skipped: Sequence[str]) -> list[Document]:
     wanted, unwanted = ({tag.strip() for text in texts for tag in text.split(",")} for texts in (tags, skipped))
     known = sorted({tag for document in found for tag in document.tags})
-    for tag in sorted(wanted.difference(known)):
-        raise BadInput(f"--tag: no scenario here has the tag '{tag}'{suggest(tag, known)}")
+    if unknown := sorted(wanted.difference(known)):
+        raise BadInput(f"--tag: no scenario here has the tag '{unknown[0]}'{suggest(unknown[0], known)}")
     kept = [each for each in found if (not wanted or wanted & set(each.tags)) and not unwanted & set(each.tags)]
     if not kept:
         raise BadInput("--skip-tag leaves no scenario to run")

@@ -17,8 +17,8 @@ from runner.judging.verdict import status_of_all, was_checked
 from runner.report.escaping import one_line
 from runner.report.formats import step_summary
 from runner.report.formats.summary import summary
-from runner.report.tables.table import counted
 from runner.report.tables.verdict import RUN_WORDS
+from runner.report.units import counted
 from runner.report.write import unlinked_markdown
 from runner.results.folder import RunFolder, to_json
 from runner.results.records import FORMAT, Results, RunStatus
@@ -52,7 +52,8 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
             if results.id:
                 _step_summary(results, folder, len(plans) - len(runs))
                 if not as_json:
-                    say(summary(results, folder) + "\n" * several, kept=f"the results are in {folder.path}")
+                    gap = "\n" if several else ""
+                    say(summary(results, folder) + gap, kept=f"the results are in {folder.path}")
         signal = interrupts.received  # read once, so that the printed status and the exit code agree
         status = status_of_all([results.status for results, _ in runs], interrupted=bool(signal))
         if as_json:
@@ -72,8 +73,11 @@ def _verdicts(plans: Sequence[Plan], runs: Sequence[Results]) -> str:
     rows = [[each.layer or "", each.scenario, _verdict(each), f"{each.elapsed_s or 0:.1f} s"] for each in runs]
     rows += [[plan.layer or "", plan.name, "NOT RUN", ""] for plan in plans[len(runs) :]]
     rows = [list(map(one_line, row)) for row in rows]
-    layer, name, verdict, time = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [f"{a:<{layer}}  " * bool(layer) + f"{b:<{name}}  {c:<{verdict}}  {d:>{time}}" for a, b, c, d in rows]
+    layer_width, name_width, verdict_width, time_width = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for layer, name, verdict, time in rows:
+        line = f"{name:<{name_width}}  {verdict:<{verdict_width}}  {time:>{time_width}}"
+        lines.append(f"{layer:<{layer_width}}  {line}" if layer_width else line)
     passed, total_s = sum(each.status == "passed" for each in runs), sum(each.elapsed_s or 0 for each in runs)
     return "\n  ".join([f"{passed} of {len(plans)} scenarios passed, in {total_s:.1f} s", *map(str.rstrip, lines)])
 

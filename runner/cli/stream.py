@@ -22,6 +22,8 @@ from runner.load.drivers.stream.store import Store, backend_file
 from runner.results.failures import SetupFailure
 from runner.spec.problems import BadInput
 
+Flags = Mapping[str, Any]  # by name, as click has converted them
+
 APPEND, READ = DEFAULTS["append"], DEFAULTS["read"]
 COUNT = click.IntRange(min=1)
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
@@ -144,12 +146,15 @@ async def _delete(store: Store, ids: Sequence[str]) -> dict[str, StreamError]:
     return failures
 
 
-def _store_keys(flags: Mapping[str, Any]) -> dict[str, Any]:
+def _store_keys(flags: Flags) -> dict[str, object]:
     tls = {name: flags[f"tls_{name}"] for name in ("ca", "cert", "key", "server_name") if flags[f"tls_{name}"]}
-    return {"addr": flags["addr"]} | ({"tls": tls or True} if tls or flags["tls"] else {})
+    keys = {"addr": flags["addr"]}
+    if tls or flags["tls"]:
+        keys["tls"] = tls or True
+    return keys
 
 
-def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
+def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     from runner.cli.display import display
     from runner.engine.in_memory import run_document
     from runner.engine.running.signals import Interrupts
@@ -180,22 +185,27 @@ def _measure(verb: str, own: Sequence[str], flags: Mapping[str, Any]) -> int:
             text = (as_json if flags["json"] else as_text)(verb, config, load, kept)
             say(text, kept=f"the kept streams are {' '.join(kept)}" if kept else "")
         else:
-            tell(f"no numbers: {results.reason}" + f"\nkept: {' '.join(kept)}" * bool(kept))
+            tell(f"no numbers: {results.reason}")
+            if kept:
+                tell(f"kept: {' '.join(kept)}")
     return exit_code(results.status, interrupts.received)
 
 
-def _load(verb: str, keys: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+def _load(verb: str, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:
     pacing = {"rate_per_stream": flags["rate"], "spread": flags["spread"]} if flags["rate"] else {}
     times = {"warmup": "warmup", "duration": "duration", "request_timeout": "retry_budget", "drain": "drain"}
+    machines = flags["machines"]
+    if machines is None:
+        machines = 1 if flags["cluster"] else 0
     return {
         "stream": {"verb": verb, **_store_keys(flags), **keys, **pacing},
         **{key: f"{flags[name]:.9f}s" for key, name in times.items() if flags[name] is not None},
         **{key: flags[key] for key in ("processes", "cpus", "allow_saturated") if flags[key]},
-        "machines": int(bool(flags["cluster"])) if flags["machines"] is None else flags["machines"],
+        "machines": machines,
     }
 
 
-def _config(address: Address, keys: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+def _config(address: Address, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:
     return {
         "addr": str(address),
         "streams": keys.get("streams") or len(keys["ids"]),
@@ -206,7 +216,7 @@ def _config(address: Address, keys: Mapping[str, Any], flags: Mapping[str, Any])
     }
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: object) -> object:
     """What the user typed is text, even if it looks like an expression."""
     if isinstance(value, Mapping):
         return {key: _literal(item) for key, item in value.items()}
@@ -215,7 +225,7 @@ def _literal(value: Any) -> Any:
     return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
 
 
-def _whole_field(value: Any, folder: Path) -> Any:
+def _whole_field(value: object, folder: Path) -> Any:
     """A long field of a result, such as a thousand ids, is in a file of its own."""
     if isinstance(value, Mapping) and value.keys() == {"file", "bytes"}:
         return json.loads((folder / value["file"]).read_text())

@@ -45,10 +45,10 @@ class GoCommand(click.Command):
 class Quantity(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     """A number with a unit, read as a scenario's is."""
 
-    def __init__(self, name: str, read: Callable[[Any], float], *, positive: bool = False) -> None:
+    def __init__(self, name: str, read: Callable[[str | float], float], *, positive: bool = False) -> None:
         self.name, self._read, self._positive = name, read, positive
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
             amount = self._read(value)
         except ExprError as error:
@@ -58,7 +58,7 @@ class Quantity(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return amount
 
 
-def _rate(value: Any) -> float:
+def _rate(value: str | float) -> float:
     try:
         if 0 <= (rate := float(value)) < math.inf:
             return rate

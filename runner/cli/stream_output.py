@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from runner.report.escaping import one_line
-from runner.report.units import plain, share, shown, size
+from runner.report.units import counted, plain, share, shown, size
 
 PERCENTILES = ("p50", "p90", "p99", "p999", "max")
-NOTHING_MEASURED: Mapping[str, Any] = {
+NOTHING_MEASURED: Mapping[str, object] = {
     **dict.fromkeys(("duration_s", "records", "bytes", "throughput_mibps", "ops_per_s"), 0),
     "latency_ms": dict.fromkeys(PERCENTILES),
 }
@@ -28,7 +28,7 @@ def as_json(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept:
     return json.dumps(document, indent=2)
 
 
-def _whole(value: Any) -> Any:
+def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -66,7 +66,7 @@ def error_lines(load: Mapping[str, Any]) -> list[str]:
 
 
 def _heading(verb: str, config: Mapping[str, Any]) -> str:
-    parts = [f"{config['streams']:,} stream{'s' * (config['streams'] != 1)}"]
+    parts = [counted(config["streams"], "stream")]
     if verb == "append":
         parts += [config["class"], f"{config['batch']:,} × {size(config['size'])}", f"window {config['window']:,}"]
     if verb == "read":
@@ -78,7 +78,7 @@ def _heading(verb: str, config: Mapping[str, Any]) -> str:
     return f"{verb} on {config['addr']}: {', '.join(parts)}"
 
 
-def _percentiles(latency: Mapping[str, Any], names: Sequence[str] = PERCENTILES) -> str:
+def _percentiles(latency: Mapping[str, object], names: Sequence[str] = PERCENTILES) -> str:
     if latency["p50"] is None:
         return "no data"
     return ", ".join(f"{name} {shown(latency[name], 'ms')}" for name in names)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to_text
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
@@ -89,7 +88,7 @@ def as_event(check: Check) -> dict[str, object]:
     return event
 
 
-def _shortened(value: Any, depth: int = 0) -> object:
+def _shortened(value: object, depth: int = 0) -> object:
     if isinstance(value, str):
         text = current_secrets().mask(value)  # before it is cut, so that no half of a secret is left
         return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + CUT

@@ -120,7 +120,8 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     after = {} if lacking else pair.row.value(name).numbers
     before = {} if lacking_before else pair.baseline.value(name).numbers
     lost_too_many = len(after) < MIN_REPETITIONS <= min(len(before), pair.row.repetitions)
-    paired = pair.paired and len(shared := [n for n in after if n in before]) > 0
+    shared = [n for n in after if n in before]
+    paired = pair.paired and bool(shared)
     if paired:
         after, before = {n: after[n] for n in shared}, {n: before[n] for n in shared}
     found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, [], [])
@@ -129,7 +130,8 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     if lacking_before:
         found.cause, found.reason = "no_baseline", f"the baseline {lacking_before}"
     elif lacking:
-        found.cause, found.reason = "no_numbers" if pair.row.repetitions else "not_run", f"it {lacking}"
+        found.cause = "no_numbers" if pair.row.repetitions else "not_run"
+        found.reason = f"it {lacking}"
     elif lost_too_many:
         found.cause, found.reason = "no_numbers", "too few of its repetitions gave a number to judge it"
     elif found.infinite or found.baseline_infinite:
@@ -147,13 +149,17 @@ def _sorted_out(numbers: Collection[float]) -> tuple[list[float], list[Sign], Si
     finite = [each for each in numbers if abs(each) <= _LARGEST]
     signs: list[Sign] = [1 if each > 0 else -1 for each in numbers if abs(each) > _LARGEST]
     sides = {side for each in numbers if (side := side_of(each))}
-    return finite, signs, Side.UNKNOWN if len(sides) > 1 else next(iter(sides), None)
+    if len(sides) > 1:
+        return finite, signs, Side.UNKNOWN
+    return finite, signs, next(iter(sides), None)
 
 
 def _scaled(comparison: Comparison) -> tuple[list[float], list[float]]:
     """Logarithms turn a ratio into a difference. Zero has none, and then the values are taken as they are."""
-    sides = comparison.baseline_samples, comparison.samples
-    return (list(map(math.log, sides[0])), list(map(math.log, sides[1]))) if _positive(comparison) else sides
+    before, after = comparison.baseline_samples, comparison.samples
+    if _positive(comparison):
+        return list(map(math.log, before)), list(map(math.log, after))
+    return before, after
 
 
 def _positive(comparison: Comparison) -> bool:
@@ -214,7 +220,8 @@ def _settle_landslide(comparison: Comparison) -> None:
     if min(before + after) < 0:
         return
     wanted_high = comparison.better == "higher"
-    if wanted_high and statistics.median(after) == 0 and (min(before) > 0 or max(after) < statistics.median(before)):
+    baseline_was_higher = min(before) > 0 or max(after) < statistics.median(before)
+    if wanted_high and statistics.median(after) == 0 and baseline_was_higher:
         _conclude(comparison, "lower", "it fell to zero")
     elif comparison.cause == "too_few":
         return
@@ -250,8 +257,8 @@ def _discount_bounds(comparison: Comparison) -> None:
         return
     if comparison.verdict in ("better", "worse"):
         rose = (comparison.verdict == "better") == (comparison.better == "higher")
-        sides = comparison.bound, comparison.baseline_bound
-        higher, lower = sides if rose else reversed(sides)
+        higher = comparison.bound if rose else comparison.baseline_bound
+        lower = comparison.baseline_bound if rose else comparison.bound
         if higher in (None, Side.AT_LEAST) and lower in (None, Side.AT_MOST):
             return
     comparison.verdict, comparison.cause, comparison.repetitions_needed = "inconclusive", "bounded", None

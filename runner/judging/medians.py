@@ -14,7 +14,7 @@ def median(numbers: Sequence[float]) -> float | None:
     middle = statistics.median(numbers)
     if middle in (math.inf, -math.inf):
         return float(middle)
-    if middle != middle:  # halfway between the two infinities
+    if math.isnan(middle):  # halfway between the two infinities
         return None
     lowest = statistics.median(each if side_of(each) in (None, Side.AT_LEAST) else -math.inf for each in numbers)
     highest = statistics.median(each if side_of(each) in (None, Side.AT_MOST) else math.inf for each in numbers)

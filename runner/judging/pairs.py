@@ -49,8 +49,12 @@ def obstacle(row: Row, name: str | None = None) -> str | None:
         return "was not run"
     if row.has_dnf:
         return "has a DNF"  # the repetitions that finished are the fast ones
-    measure = row.value(name) if name else row.measure(lambda cell: cell.values or None)
-    given = len(measure.numbers if name else measure.by_repetition)
+    if name:
+        measure = row.value(name)
+        given = len(measure.numbers)
+    else:
+        measure = row.measure(lambda cell: cell.values or None)
+        given = len(measure.by_repetition)
     if not given:
         return f"gave no number ({absence(measure.absent)})" if measure.absent else "gave no number"
     if 2 * given < row.repetitions:

@@ -1,7 +1,6 @@
 """Users' text, kept as text in each format."""
 
 import re
-from typing import Any
 
 from markupsafe import Markup
 
@@ -39,8 +38,14 @@ def _backticks(text: str, least: int) -> str:
 
 def code_span(text: object, in_table: bool = False) -> Markup:
     line = one_line(text)
-    ticks, pad = _backticks(line, 1), " " * ("`" in line)
-    return Markup(ticks + pad + (line.replace("|", "\\|") if in_table else line) + pad + ticks if line else "")
+    if not line:
+        return Markup("")
+    ticks = _backticks(line, 1)
+    if "`" in line:
+        line = f" {line} "
+    if in_table:
+        line = line.replace("|", "\\|")
+    return Markup(ticks + line + ticks)
 
 
 def code_block(text: object, indent: int = 0) -> Markup:
@@ -49,7 +54,7 @@ def code_block(text: object, indent: int = 0) -> Markup:
     return Markup("\n".join(" " * indent + line for line in (f"{fence}text", *lines.split("\n"), fence)))
 
 
-def spreadsheet(value: Any) -> Any:
+def spreadsheet(value: object) -> object:
     """A CSV field. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     if isinstance(value, str):
         text = printable(value)

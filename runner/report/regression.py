@@ -7,8 +7,8 @@ from runner.judging.compare import Comparison
 from runner.judging.gate import GateVerdict
 from runner.judging.rows import matrix_label
 from runner.report.tables.differences import Differences, change, differences
-from runner.report.tables.table import counted
 from runner.report.tables.verdict import RUN_WORDS
+from runner.report.units import counted
 from runner.results.records import Results
 
 

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from typing import Any
 
 from runner.expr.bounds import Side, side_of
 from runner.expr.values import is_number
@@ -35,12 +34,14 @@ def denoised(value: float) -> float:
 
 
 def duration(seconds: float) -> str:
+    """Each unit begins where the one below would round up to it: 0.9995 s is 1s, and not 1,000ms."""
     if seconds < 0:
         return f"-{duration(-seconds)}"
     if seconds >= 59.95:
         minutes, tenths = divmod(round(seconds * 10), 600)
         hours, minutes = divmod(minutes, 60)
-        return f"{f'{hours}h' if hours else ''}{minutes}m{plain(tenths / 10)}s"
+        within_the_hour = f"{minutes}m{plain(tenths / 10)}s"
+        return f"{hours}h{within_the_hour}" if hours else within_the_hour
     if seconds >= 0.9995 or seconds == 0:
         return f"{plain(seconds, 3)}s"
     return f"{plain(seconds * 1e3, 3)}ms" if seconds >= 9.995e-5 else f"{plain(seconds * 1e6, 3)}µs"
@@ -54,6 +55,10 @@ def size(count: float) -> str:
         if abs(count) < 1023.995 or unit == "TiB":
             break
     return f"{count:,.2f} {unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def share(part: float, whole: float) -> str:
@@ -80,7 +85,7 @@ _FORMATS: tuple[tuple[str, Callable[[float], str]], ...] = (
 )
 
 
-def shown(value: Any, name: str = "") -> str:
+def shown(value: object, name: str = "") -> str:
     """`value` in the unit that the end of `name` gives. A mark in front says that it is only a bound."""
     if not is_number(value):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -91,7 +96,7 @@ def shown(value: Any, name: str = "") -> str:
     return f"{BOUND_MARKS[side]}{text}" if (side := side_of(value)) else text
 
 
-def exact(value: Any) -> str:
+def exact(value: object) -> str:
     """A value with all of its digits."""
     if isinstance(value, float):
         text = plain(value, 6).replace(",", "")
@@ -99,7 +104,7 @@ def exact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def nearly_exact(value: Any) -> str:
+def nearly_exact(value: object) -> str:
     """Six digits of a value, unless they make a short or a whole number, which could be the limit that it is near."""
     if isinstance(value, float):
         text = plain(value, 6).replace(",", "")

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from runner.report.formats.csvs import write_csvs
 from runner.report.formats.junit import test_cases
@@ -36,7 +35,7 @@ def unlinked_markdown(results: Results, run: RunFolder) -> str:
     return _tidy(render_users(own, data) if own and target_of(own) == MARKDOWN else render(MARKDOWN, data), MARKDOWN)
 
 
-def _data(seen: View) -> dict[str, Any]:
+def _data(seen: View) -> dict[str, object]:
     return vars(seen) | {"cases": test_cases(seen.results), "files": [], "galleries": []}
 
 

@@ -33,11 +33,11 @@ def tail(path: Path, start: int = 0, lines: int = TAIL_LINES) -> str:
             text = file.read(TAIL_BYTES).decode(errors="replace")
     except FileNotFoundError:
         return ""
-    found = text.splitlines()
+    found, starts_midway = text.splitlines(), offset > start
     # Half a line can hold half a URL, whose password would no longer be known for one.
-    whole = found[1:] if offset > start else found
-    if offset > start and not "".join(whole).strip():
+    whole = found[1:] if starts_midway else found
+    if starts_midway and not "".join(whole).strip():
         return "…" + "\n".join(found).lstrip("\N{REPLACEMENT CHARACTER}")
-    if offset > start or len(whole) > lines:
+    if starts_midway or len(whole) > lines:
         return "\n".join(["…", *whole[-lines:]])
     return "\n".join(whole)

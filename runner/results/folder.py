@@ -5,9 +5,8 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from runner.results.history import History
+from runner.results.history import Event, History
 from runner.results.records import FORMAT, Results
 from runner.results.secrets import Own
 from runner.spec.problems import BadInput
@@ -82,7 +81,7 @@ class RunFolder:
 
     def _apply(self, history: History, line: bytes, n: int) -> None:
         try:
-            event: dict[str, Any] = json.loads(line)
+            event: Event = json.loads(line)
             if event.get("format", FORMAT) > FORMAT:
                 raise BadInput(f"{self.path} has format {event['format']}, from a newer runner: upgrade to read it")
             history.apply(event)

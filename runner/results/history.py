@@ -11,7 +11,7 @@ from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, 
 
 Event = dict[str, Any]
 
-_WORDS: dict[type, dict[str, tuple[str, ...]]] = {
+_ALLOWED_WORDS: dict[type, dict[str, tuple[str, ...]]] = {
     Results: {"status": get_args(RunStatus)},
     Cell: {"status": CELL_STATUSES},
     Check: {"verdict": get_args(Verdict)},
@@ -20,7 +20,7 @@ _WORDS: dict[type, dict[str, tuple[str, ...]]] = {
 
 def _known(record: type, event: Event) -> dict[str, Any]:
     """The event's fields that the record has. A word that no report could show is damage."""
-    for name, words in _WORDS.get(record, {}).items():
+    for name, words in _ALLOWED_WORDS.get(record, {}).items():
         if name in event and event[name] not in words:
             raise ValueError(f"unknown {name}")
     return {each.name: event[each.name] for each in fields(record) if each.name in event}
@@ -35,7 +35,8 @@ def _record(cell: Cell, event: Event) -> None:
     cell.infinite.pop(name, None)
     if event["dnf"]:
         cell.dnf_values.append(name)
-    if side := event["bound"] if "bound" in event else guessed_bound(event["value"], cell.steps):
+    side = event["bound"] if "bound" in event else guessed_bound(event["value"], cell.steps)
+    if side:
         cell.bounds[name] = Side(side)
     if event.get("infinite"):
         cell.infinite[name] = event["infinite"]

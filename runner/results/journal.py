@@ -5,7 +5,6 @@ import json
 import os
 import time
 from collections.abc import Callable
-from typing import Any
 
 from runner.results.folder import RunFolder
 from runner.results.history import Event, History
@@ -24,7 +23,7 @@ class Journal:
         self._unwritten = b""
 
     @classmethod
-    def create(cls, folder: RunFolder, secrets: Secrets, **start: Any) -> "Journal":
+    def create(cls, folder: RunFolder, secrets: Secrets, **start: object) -> "Journal":
         """Begin a run. The journal appears with its first event in it, and never in place of another."""
         draft = folder.path / f".events.{os.getpid()}"
         try:
@@ -61,7 +60,7 @@ class Journal:
             raise BadInput(f"cannot write to {folder.journal}: {error.strerror}") from None
         return cls(folder, history, secrets, descriptor)
 
-    def write(self, event: str, /, **fields: Any) -> None:
+    def write(self, event: str, /, **fields: object) -> None:
         record = {"event": event, "time": round(time.time(), 3)}
         record |= plain(fields, self.secrets)
         self._unwritten += json.dumps(record).encode() + b"\n"

@@ -17,15 +17,15 @@ class Rows(Sequence[Any]):
         self._count = 0
         path.write_bytes(b"")
 
-    def append(self, row: Any) -> None:
+    def append(self, row: object) -> None:
         self.extend([row])
 
-    def extend(self, rows: Sequence[Any]) -> None:
+    def extend(self, rows: Sequence[object]) -> None:
         with self.path.open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(plain(row, self._secrets)) + "\n" for row in rows)
         self._count += len(rows)
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, object]:
         return {"file": self._link, "count": self._count}
 
     def __len__(self) -> int:
@@ -37,7 +37,7 @@ class Rows(Sequence[Any]):
     def __reversed__(self) -> Iterator[Any]:
         return iter(list(self)[::-1])
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return list(self)[index]
         with self.path.open("rb") as file:

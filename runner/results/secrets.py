@@ -65,7 +65,7 @@ def plain(record: object, secrets: Secrets) -> Any:
     return _plain(record, secrets, _Text.MESSAGE, 0)
 
 
-def _plain(value: Any, secrets: Secrets, text: _Text, depth: int) -> Any:
+def _plain(value: object, secrets: Secrets, text: _Text, depth: int) -> object:
     if isinstance(value, str | Path):
         return _masked(value, secrets, text)
     if value is None or isinstance(value, Missing):
@@ -91,14 +91,14 @@ def _plain(value: Any, secrets: Secrets, text: _Text, depth: int) -> Any:
     return f"<{len(value)} bytes>" if isinstance(value, bytes) else secrets.mask(str(value))
 
 
-def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: int) -> dict[str, Any]:
+def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: int) -> dict[str, object]:
     if hasattr(mapping, "written"):
         mapping, text = mapping.written(), _Text.MESSAGE
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
     for key, item in shown_items(mapping):
         name, inner = key if isinstance(key, str) else str(key), text
         if text is _Text.MESSAGE and _FIELD_NAME.fullmatch(name):
-            inner = _Text.OWN if name in _OWN_FIELDS else _Text.DATA if name in _DATA_FIELDS else text
+            inner = _text_of_field(name)
         else:
             name = _masked(name, secrets, text)
         if is_credential_key(name) and isinstance(item, str | list) and not is_placeholder(str(item)):
@@ -109,7 +109,13 @@ def _mapping(mapping: Mapping[Any, Any], secrets: Secrets, text: _Text, depth: i
     return found
 
 
-def _apart(name: str, taken: Mapping[str, Any]) -> str:
+def _text_of_field(name: str) -> _Text:
+    if name in _OWN_FIELDS:
+        return _Text.OWN
+    return _Text.DATA if name in _DATA_FIELDS else _Text.MESSAGE
+
+
+def _apart(name: str, taken: Mapping[str, object]) -> str:
     """Two keys that differ only in a secret look alike once masked, and neither's value may be lost."""
     unique, n = name, 1
     while unique in taken and MASK in name:
@@ -118,7 +124,7 @@ def _apart(name: str, taken: Mapping[str, Any]) -> str:
     return unique
 
 
-def _without_credentials(env: Mapping[str, Any]) -> Mapping[str, Any]:
+def _without_credentials(env: Mapping[str, object]) -> Mapping[str, object]:
     """A step's `env` as it was written. A credential in it may be too short to be found by its spelling."""
     if isinstance(env, MarkedDict) and Mark.SECRET in env.marks:
         return env

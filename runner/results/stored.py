@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -16,7 +17,7 @@ from runner.spec.problems import BadInput
 BASELINE = "baseline.json"
 _QUOTED_CHARACTERS = 400
 
-Schema = dict[str, Any]
+Schema = Mapping[str, object]
 
 
 def _record(keys: dict[str, Schema], *optional: str) -> Schema:

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
 
 from runner.judging.rows import value_names
 from runner.report.escaping import spreadsheet
 from runner.report.tables.steps import finished_loads, stored_rows
-from runner.report.tables.table import CELLS_CSV, MACHINES_CSV, table_names, written_rows
+from runner.report.tables.table import CELLS_CSV, MACHINES_CSV
+from runner.report.tables.values import table_names, written_rows
 from runner.results.folder import RunFolder
 from runner.results.records import Results
 
@@ -17,7 +17,7 @@ _WHERE = ("layer", "scenario", "cell")
 _OF_A_MACHINE = ("name", "host", "ops", "ok", "errors", "ops_per_s", "cpu_s", "saturated", "clock_offset_ms")
 _LATENCIES = ("p50", "p90", "p99", "p999", "max")
 
-Lines = Iterator[Sequence[Any]]
+Lines = Iterator[Sequence[object]]
 
 
 def write_csvs(results: Results, run: RunFolder) -> list[str]:
@@ -41,7 +41,8 @@ def _cells(results: Results) -> Lines:
     axes, names = list(results.cells[0].matrix), value_names(results.cells)
     last = ["reason", "bounds"] if any(cell.bounds for cell in results.cells) else ["reason"]
     own = (*_WHERE, "repetition", "status", *last)
-    yield [*_WHERE, *_apart(axes, own, "matrix"), *own[3:5], *_apart(names, (*own, *axes), "values"), *last]
+    of_axes, of_values = _apart(axes, own, "matrix"), _apart(names, (*own, *axes), "values")
+    yield [*_WHERE, *of_axes, "repetition", "status", *of_values, *last]
     for cell in results.cells:
         values = [cell.recorded(n) if cell.gives_numbers and n not in cell.dnf_values else None for n in names]
         where = [results.layer, results.scenario, cell.key, *map(cell.matrix.get, axes), cell.repetition]
@@ -66,11 +67,11 @@ def _machines(results: Results, run: RunFolder) -> Lines:
             yield [results.layer, results.scenario, cell.key, load, *figures]
 
 
-def _text(lines: Iterable[Sequence[Any]]) -> str:
+def _text(lines: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_field, line) for line in lines)
     return text.getvalue()
 
 
-def _field(value: Any) -> Any:
+def _field(value: object) -> object:
     return spreadsheet(json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value)

@@ -10,7 +10,7 @@ from runner.report.tables.cells import cell_namer
 from runner.report.tables.verdict import RUN_WORDS, read_by, so_far, troubles, why
 from runner.results.records import Cell, Check, Results
 
-Outcome = Literal["passed", "failure", "error", "skipped"]
+CaseOutcome = Literal["passed", "failure", "error", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class TestCase:
     """`kind` is the check's verdict or the cell's status."""
 
     name: str
-    outcome: Outcome
+    outcome: CaseOutcome
     kind: str = ""
     message: str = ""
     detail: str = ""
@@ -27,9 +27,8 @@ class TestCase:
 
 def test_cases(results: Results) -> list[TestCase]:
     cases = list(_cases(results))
-    if results.status != "passed" and (
-        results.status != "failed" or not any(case.outcome in ("failure", "error") for case in cases)
-    ):
+    failure_is_shown = results.status == "failed" and any(case.outcome in ("failure", "error") for case in cases)
+    if results.status != "passed" and not failure_is_shown:
         cases.append(TestCase("the run", "error", results.status, results.reason or RUN_WORDS[results.status]))
     seen: Counter[str] = Counter()
     for n, case in enumerate(cases):  # CI systems drop or merge cases of one name
@@ -43,30 +42,49 @@ def _cases(results: Results) -> Iterator[TestCase]:
     name = cell_namer(results)
     for cell in results.phases():
         where = f" [{name(cell)}]" if name(cell) else ""
-        measures = cell is not results.setup and cell is not results.teardown
-        if troubles(cell) or cell.dnf_allowed or (measures and not cell.checks):
+        if cell is results.setup or cell is results.teardown:  # their checks are among the run's
+            if troubles(cell) or cell.dnf_allowed:
+                yield _cell(cell, where)
+            continue
+        if troubles(cell) or cell.dnf_allowed or not cell.checks:
             yield _cell(cell, where)
-        for check in cell.checks if measures else ():
-            yield _check(check, where, cell.log_tail)
+        yield from (_check(check, where, cell.log_tail) for check in cell.checks)
     yield from (_check(check, "", "") for check in results.checks)
 
 
 def _cell(cell: Cell, where: str) -> TestCase:
     reasons = [cell.reason or ""] if cell.dnf_allowed else troubles(cell)
-    outcome: Outcome = "failure" if cell.status in ("failed", "dnf", "invalid") else "error"
-    outcome = "skipped" if cell.dnf_allowed else outcome if reasons else "passed"
     message = f"{STATUS_WORDS[cell.status]}: {reasons[0]}" if reasons else ""
-    detail = _lines(*reasons, so_far(cell) and f"So far: {so_far(cell)}", cell.log_tail)
-    return TestCase(f"the steps{where}", outcome, cell.status, message, detail, cell.elapsed_s or 0.0)
+    detail = _lines(*reasons, f"So far: {so_far(cell)}" if cell.dnf_values else "", cell.log_tail)
+    return TestCase(f"the steps{where}", _cell_outcome(cell), cell.status, message, detail, cell.elapsed_s or 0.0)
+
+
+def _cell_outcome(cell: Cell) -> CaseOutcome:
+    if cell.dnf_allowed:
+        return "skipped"
+    if not troubles(cell):
+        return "passed"
+    return "failure" if cell.status in ("failed", "dnf", "invalid") else "error"
 
 
 def _check(check: Check, where: str, log_tail: str) -> TestCase:
+    detail = _lines(check.that, read_by(check), why(check), check.where or "", log_tail if check.failed else "")
+    return TestCase(check.name + where, _check_outcome(check), check.verdict, _check_message(check), detail)
+
+
+def _check_outcome(check: Check) -> CaseOutcome:
+    if check.failed:
+        return "failure"
+    return "passed" if check.verdict == "pass" else "skipped"
+
+
+def _check_message(check: Check) -> str:
+    if check.verdict == "known_gap":
+        return f"known gap: {check.known_gap}"
+    if reason := why(check):
+        return reason
     read = read_by(check)
-    outcome: Outcome = "failure" if check.failed else "passed" if check.verdict == "pass" else "skipped"
-    message = f"known gap: {check.known_gap}" if check.verdict == "known_gap" else why(check)
-    message = message or f"{check.that} is false" + f": {read}" * bool(read)
-    detail = _lines(check.that, read, why(check), check.where or "", log_tail * check.failed)
-    return TestCase(check.name + where, outcome, check.verdict, message, detail)
+    return f"{check.that} is false: {read}" if read else f"{check.that} is false"
 
 
 def _lines(*parts: str) -> str:

@@ -13,7 +13,8 @@ _CUT = "\n\nThe rest is in results.md.\n\n"
 def append(file: Path, report: str, to_come: int) -> None:
     """Add as much of `report` as leaves room for `to_come` more, and for later commands of the same step."""
     left = MAX_BYTES - (file.stat().st_size if file.exists() else 0)
-    room = max(left // (to_come + 1), left - to_come * _KEPT_FOR_EACH) * 3 // 4
+    share = max(left // (to_come + 1), left - to_come * _KEPT_FOR_EACH)
+    room = share * 3 // 4  # the rest is for later commands
     text = f"{report}\n".encode(errors="replace")
     if len(text) > room:
         start = _whole_blocks(text[: max(room - len(_CUT), 0)].decode(errors="ignore"))
@@ -33,8 +34,10 @@ def _whole_blocks(markdown: str) -> str:
             fence = "" if line.strip() == fence else fence
         elif opening := re.match(r"\s*(```+)[^`]*$", line):
             fence = opening[1]
-        else:
-            depth += line.lstrip().startswith("<details") - line.lstrip().startswith("</details")
+        elif line.lstrip().startswith("<details"):
+            depth += 1
+        elif line.lstrip().startswith("</details"):
+            depth -= 1
         if not fence and depth <= 0:
             safe = count
     return "\n".join(lines[:safe]).rstrip()

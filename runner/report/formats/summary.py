@@ -10,7 +10,7 @@ from runner.report.formats.view import view
 from runner.report.regression import Review
 from runner.report.tables.differences import Differences
 from runner.report.tables.table import Table
-from runner.report.tables.verdict import Failure, title
+from runner.report.tables.verdict import ListedFailure, title
 from runner.results.folder import RunFolder
 from runner.results.records import Results
 
@@ -22,13 +22,15 @@ def summary(results: Results, run: RunFolder) -> str:
     seen = view(results, run)
     head = [f"{one_line(seen.title)}: {seen.verdict}", seen.tally, printable(seen.reason)]
     more = len(seen.failures[MAX_FAILURES:]) + seen.more_failures
-    numberless = [seen.numberless] * any(cell.dnf_allowed for cell in results.cells)  # the rest are failures
+    tables = list(seen.tables)
+    if any(cell.dnf_allowed for cell in results.cells):  # any other cell without numbers is among the failures
+        tables.append(seen.numberless)
     path = os.path.relpath(run.path / MARKDOWN)
     blocks = [
         "\n".join(filter(None, head)),
         *("\n".join(_failure(failure)) for failure in seen.failures[:MAX_FAILURES]),
-        f"… and {more:,} more failures" * bool(more),
-        *map(text_table, [*seen.tables, *numberless]),
+        f"… and {more:,} more failures" if more else "",
+        *map(text_table, tables),
         comparison_text(seen.comparison) if seen.comparison else "",
         *map(text_table, [seen.loads, seen.machines, seen.searches, seen.faults, seen.audits, seen.gaps]),
         "\n".join(f"Warning: {one_line(warning)}" for warning in seen.warnings),
@@ -38,9 +40,10 @@ def summary(results: Results, run: RunFolder) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _failure(failure: Failure) -> Iterator[str]:
+def _failure(failure: ListedFailure) -> Iterator[str]:
     subject = printable(failure.subject).replace("\n", "\n  ")
-    yield f"{failure.word}: {subject}" + f" ({one_line(failure.where)})" * bool(failure.where)
+    where = f" ({one_line(failure.where)})" if failure.where else ""
+    yield f"{failure.word}: {subject}{where}"
     if failure.that and not failure.unnamed:
         yield f"  {one_line(failure.that)}"
     for case in failure.cases:
@@ -59,7 +62,7 @@ def review_text(results: Results, review: Review, gate: str) -> str:
         comparison_text(review.differences, None),
         "\n".join(f"Warning: {warning}" for warning in review.warnings),
         "\n".join(f"Note: {one_line(note)}" for note in results.report.get("notes", ())),
-        gate and "\n  ".join([f"Regression gate: {gate}", *map(one_line, review.objections)]),
+        "\n  ".join([f"Regression gate: {gate}", *map(one_line, review.objections)]) if gate else "",
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -67,7 +70,7 @@ def review_text(results: Results, review: Review, gate: str) -> str:
 def comparison_text(found: Differences, limit: int | None = MAX_LINES) -> str:
     blocks = [
         text_table(found.table, limit),
-        found.drift and f"Warning: {found.drift}",
+        f"Warning: {found.drift}" if found.drift else "",
         text_table(found.changed, limit),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -76,10 +79,11 @@ def comparison_text(found: Differences, limit: int | None = MAX_LINES) -> str:
 def text_table(table: Table, limit: int | None = MAX_LINES) -> str:
     if not table:
         return ""
-    lines = [list(map(one_line, table.headings)), *(list(map(one_line, row)) for row in table.rows[:limit])]
+    kept = table.rows[:limit]
+    lines = [list(map(one_line, table.headings)), *(list(map(one_line, row)) for row in kept)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     forms = [f"{'>' if numeric else '<'}{width}" for numeric, width in zip(table.numeric, widths, strict=True)]
     body = ["  ".join(map(format, line, forms)).rstrip() for line in lines]
-    if len(table.rows) >= len(lines) or table.cut:
+    if len(kept) < len(table.rows) or table.cut:
         body.append("… more rows are not shown")
     return "\n  ".join([one_line(table.title), *body])

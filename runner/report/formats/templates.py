@@ -4,7 +4,6 @@ import functools
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, pass_context
 from jinja2.sandbox import SandboxedEnvironment
@@ -45,12 +44,12 @@ def _environment(*, markdown: bool) -> Environment:
     return environment
 
 
-def render(report: str, data: Mapping[str, Any]) -> str:
+def render(report: str, data: Mapping[str, object]) -> str:
     """A bundled template, by the name of the file that it gives."""
     return _environment(markdown=report.endswith(".md")).get_template(f"{report}.j2").render(data)
 
 
-def render_users(template: Path, data: Mapping[str, Any] | None) -> str:
+def render_users(template: Path, data: Mapping[str, object] | None) -> str:
     """Without `data` the template is only compiled. Raises BadInput with the line at fault."""
     environment = _environment(markdown=target_of(template) == MARKDOWN)
     try:
@@ -66,7 +65,8 @@ def render_users(template: Path, data: Mapping[str, Any] | None) -> str:
         line, message = error.lineno, str(error.message)
     except Exception as error:  # a template is a program, and may raise anything
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
-        line, message = (lines[-1] or 1) if lines else 1, str(error)
+        line = lines[-1] if lines and lines[-1] else 1
+        message = str(error)
         if isinstance(error, TemplateNotFound):
             message = f"'{error.name}' is not a bundled template; choose from {', '.join(environment.list_templates())}"
     raise BadInput([Problem(Position(template, line), message)])

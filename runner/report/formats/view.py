@@ -9,8 +9,9 @@ from runner.judging.rows import Row, rows_of
 from runner.report.tables import measurements, verdict
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
-from runner.report.tables.table import Entry, Line, Table, brief, table, value_tables
-from runner.report.tables.verdict import Failure
+from runner.report.tables.table import Entry, Line, Table, brief, table
+from runner.report.tables.values import value_tables
+from runner.report.tables.verdict import ListedFailure
 from runner.report.units import duration, exact, shown
 from runner.results.folder import RunFolder
 from runner.results.records import Results
@@ -27,7 +28,7 @@ class View:
     verdict: str
     tally: str
     reason: str
-    failures: list[Failure]
+    failures: list[ListedFailure]
     more_failures: int
     warnings: list[str]
     notes: list[str]

@@ -40,14 +40,16 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Mark:
+class Marker:
+    """A labelled line through every panel, such as a fault."""
+
     at: float
     label: str
     colour: str
 
 
 def chart(
-    title: str, axis: Scale, axis_title: str, panels: Sequence[Panel], marks: Sequence[Mark] = (), caption: str = ""
+    title: str, axis: Scale, axis_title: str, panels: Sequence[Panel], marks: Sequence[Marker] = (), caption: str = ""
 ) -> Plot:
     def x(value: float) -> float:
         return LEFT + axis.share(value) * (RIGHT - LEFT)
@@ -69,29 +71,31 @@ def chart(
     return drawing.plot(title, y + 38, caption)
 
 
-def _mark_lines(marks: Sequence[Mark], x: Callable[[float], float]) -> list[Mark]:
+def _mark_lines(marks: Sequence[Marker], x: Callable[[float], float]) -> list[Marker]:
     """At pixels. Marks that would fall on one another become one."""
-    groups: list[list[Mark]] = []
+    groups: list[list[Marker]] = []
     for mark in sorted(marks, key=lambda each: each.at):
         if groups and x(mark.at) - x(groups[-1][0].at) < 2:
             groups[-1].append(mark)
         else:
             groups.append([mark])
     labels = (clipped(", ".join(dict.fromkeys(mark.label for mark in group)), 800) for group in groups)
-    return [Mark(x(group[0].at), label, group[0].colour) for group, label in zip(groups, labels, strict=True)]
+    return [Marker(x(group[0].at), label, group[0].colour) for group, label in zip(groups, labels, strict=True)]
 
 
-def _label_marks(drawing: Drawing, lines: Sequence[Mark], top: int) -> int:
+def _label_marks(drawing: Drawing, lines: Sequence[Marker], top: int) -> int:
     """Each label goes in the first lane that has room. Gives the height that they take."""
     ends: list[float] = []
     for line in lines:
         label = clipped(line.label, 240)
         width = (len(label) + 2) * CHARACTER
         flipped = line.at + width > WIDTH
-        start = line.at - width * flipped
+        start = line.at - width if flipped else line.at
         lane = next((n for n, end in enumerate(ends) if end < start), len(ends))
         if lane < _MARK_LANES:
-            ends[lane : lane + 1] = [start + width]
+            if lane == len(ends):
+                ends.append(0)
+            ends[lane] = start + width
             y = top + lane * _LINE
             drawing.path(f"M{line.at:.1f} {y - 10}v12", line.colour, 1.5)
             drawing.text(line.at + (-5 if flipped else 5), y, label, line.colour, anchor="end" if flipped else "start")
@@ -103,7 +107,8 @@ def _legend(drawing: Drawing, panel: Panel, y: int) -> int:
     title = clipped(panel.title, 420)
     drawing.text(MARGIN, y, title, INK, bold=True)
     x = MARGIN + len(title) * CHARACTER + 24
-    for name, series in {series.name: series for series in panel.series if series.name and any(series.points)}.items():
+    by_name = {series.name: series for series in panel.series if series.name and any(series.points)}
+    for name, series in by_name.items():
         label = clipped(name, 360)
         width = 32 + len(label) * CHARACTER
         if x + width > WIDTH:
@@ -118,7 +123,7 @@ def _legend(drawing: Drawing, panel: Panel, y: int) -> int:
 
 
 def _panel(
-    drawing: Drawing, panel: Panel, x: Callable[[float], float], top: int, height: int, marks: Sequence[Mark]
+    drawing: Drawing, panel: Panel, x: Callable[[float], float], top: int, height: int, marks: Sequence[Marker]
 ) -> None:
     values = [value for _, value in panel.points]
     scale = (scales.fitting if panel.log else scales.linear)(values, panel.unit, max(3, height // 32))

@@ -1,6 +1,7 @@
 """One value's repetitions, each as a dot, so that the spread behind a median or a verdict can be seen."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -86,19 +87,23 @@ def _plot(
     caption = f"A dot for each repetition, and a bar at {bar}."
     if any(abs(sample) == math.inf for strip in strips for sample in strip.samples):
         caption += " What is infinite stands at the edge."
-    return drawing.plot(title, y - 6, caption + f" {left_out:,} more rows are not drawn." * bool(left_out))
+    if left_out:
+        caption += f" {left_out:,} more rows are not drawn."
+    return drawing.plot(title, y - 6, caption)
 
 
 def _samples(
     drawing: Drawing, strip: Strip, unit: str, scale: scales.Scale, left: float, width: float, y: float
 ) -> None:
     """Dots that would hide one another step aside; only when every lane is taken is one left under the others."""
-    taken: dict[int, int] = {}
+    taken: Counter[int] = Counter()  # the dots so far in each column of four pixels
     if strip.centre is not None:
         place = f"M{left + scale.share(strip.centre) * width:.1f} {y - 9}v18"
         drawing.path(place, strip.colour, 1.5, tip=shown(strip.centre, unit))
     for sample in strip.samples:
         x = left + scale.share(sample) * width
-        lane = taken[round(x / 4)] = taken.get(round(x / 4), -1) + 1
+        column = round(x / 4)
+        lane = taken[column]
+        taken[column] += 1
         if lane < 4 * len(_LANES):
             drawing.dot(x, y + _LANES[lane % len(_LANES)], strip.colour, shown(sample, unit))

@@ -45,8 +45,9 @@ def galleries(seen: View, run: RunFolder) -> list[Gallery]:
                 plots.append(replace(plot, file=f"{FOLDER}/{stem}-{len(plots) + 1}.svg"))
             if len(plots) == MAX_OF_A_KIND:
                 break
-        more = sum(1 for _ in painters)
-        found.append(Gallery(title, plots, f"{more:,} more are not drawn: the limit is {MAX_OF_A_KIND}." * bool(more)))
+        left = sum(1 for _ in painters)
+        more = f"{left:,} more are not drawn: the limit is {MAX_OF_A_KIND}." if left else ""
+        found.append(Gallery(title, plots, more))
     return [gallery for gallery in found if gallery.plots]
 
 
@@ -59,7 +60,7 @@ def _timelines(seen: View, run: RunFolder) -> Iterator[Painter]:
     name, cells = cell_namer(seen.results), seen.results.phases()
     instances = {instance for cell in cells for instance in cell.usage}
     for cell in sorted(filter(has_timeline, cells), key=lambda cell: (cell.status == "passed", cell.repetition)):
-        title = _titled(seen, name(cell) or "over time", STATUS_WORDS[cell.status] * (cell.status != "passed"))
+        title = _titled(seen, name(cell) or "over time", "" if cell.status == "passed" else STATUS_WORDS[cell.status])
         yield partial(timeline, title, cell, run, instances)
 
 

@@ -70,5 +70,8 @@ def _step(least: float, unit: str) -> float:
 
 
 def _label(value: float, unit: str) -> str:
+    """Without the zeros that a round tick ends in: 2 MiB, 5m, 1h."""
     text = shown(denoised(value), unit).replace(".00 ", " ")
-    return text.removesuffix("0s").removesuffix("h0m") + "h" * ("h0m0s" in text) if text.endswith("m0s") else text
+    if text.endswith("h0m0s"):
+        return text.removesuffix("0m0s")
+    return text.removesuffix("0s") if text.endswith("m0s") else text

@@ -42,12 +42,16 @@ class Drawing:
     def text(
         self, x: float, y: float, text: str, colour: str = MUTED, *, anchor: str = "start", bold: bool = False
     ) -> None:
-        style = f' text-anchor="{anchor}"' * (anchor != "start") + ' font-weight="600"' * bold
+        style = "" if anchor == "start" else f' text-anchor="{anchor}"'
+        if bold:
+            style += ' font-weight="600"'
         place = f'x="{x:.1f}" y="{y:.1f}"'
         self.parts.append(f"<text {place} {_paint('fill', colour)}{style}>{escape(one_line(text))}</text>")
 
     def path(self, data: str, colour: str, width: float = 1, *, dashed: bool = False, tip: str = "") -> None:
-        style = f'fill="none" {_paint("stroke", colour)} stroke-width="{width:g}"' + ' stroke-dasharray="4 4"' * dashed
+        style = f'fill="none" {_paint("stroke", colour)} stroke-width="{width:g}"'
+        if dashed:
+            style += ' stroke-dasharray="4 4"'
         self.parts.append(f'<path d="{data}" {style}>{_tip(tip)}</path>')
 
     def dot(self, x: float, y: float, colour: str, tip: str = "") -> None:

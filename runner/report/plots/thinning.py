@@ -46,5 +46,6 @@ class Track:
         for bucket in self._buckets:
             samples = sorted({each for each in (bucket.lowest, bucket.highest) if each}, key=lambda each: each[1])
             found += [(time, value) for value, _, time in samples]
-            found += [None] * bucket.broken
+            if bucket.broken:
+                found.append(None)
         return found

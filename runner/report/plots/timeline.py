@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
 
 from runner.expr.values import is_number
 from runner.report.plots import scales
-from runner.report.plots.chart import Mark, Panel, Series, chart
+from runner.report.plots.chart import Marker, Panel, Series, chart
 from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
 from runner.report.plots.thinning import Track
-from runner.report.tables.steps import Result, is_effect_of, results_of, stored_rows
-from runner.report.tables.table import counted
+from runner.report.tables.steps import Result, is_effect_of, loads_of, results_of, stored_rows
+from runner.report.units import counted
 from runner.results.folder import RunFolder
+from runner.results.load import TimelineRow
 from runner.results.records import Cell, Fault
 
 MAX_PANELS = 24
@@ -53,28 +53,34 @@ def timeline(title: str, cell: Cell, run: RunFolder, instances: Collection[str])
     return chart(title, axis, "Time on the cell's clock", panels, marks, " ".join(notes))
 
 
-def _marks(cell: Cell, run: RunFolder) -> list[Mark]:
+def _marks(cell: Cell, run: RunFolder) -> list[Marker]:
     """A load that setup left running also knows of the cells' faults."""
     faults = list(cell.faults)
-    for _, result in results_of(cell, "load"):
+    for _, result in loads_of(cell):
         for effect in stored_rows(result.get("faults"), run):
             if not any(is_effect_of(effect, fault) for fault in faults):
                 faults.append(Fault(effect["kind"], effect["target"], effect["at_s"]))
-    return [Mark(fault.at_s, f"{fault.kind} {fault.target}", GREEN if fault.repair else RED) for fault in faults]
+    return [Marker(fault.at_s, f"{fault.kind} {fault.target}", GREEN if fault.repair else RED) for fault in faults]
 
 
-def _load_panels(name: str, rows: Iterable[Mapping[str, Any]]) -> list[Panel]:
+def _load_panels(name: str, rows: Iterable[TimelineRow]) -> list[Panel]:
     tracks = {key: Track() for key in ("ok", "errors", *_LATENCIES)}
     end = None
     for row in rows:
         if not (span := row["span_s"]):
             continue
+        values = {
+            "ok": row["ok"] / span,
+            "errors": row["errors"] / span,
+            "p50_ms": row["p50_ms"],
+            "p99_ms": row["p99_ms"],
+            "max_ms": row["max_ms"],
+        }
         for key, track in tracks.items():
             if end is not None and row["t_s"] - end > 0.01:
                 track.add(end, None)
-            value = row[key] if key in _LATENCIES else row[key] / span
-            track.add(row["t_s"], value)  # a row holds for its whole span, so it is drawn as a step
-            track.add(row["t_s"] + span, value)
+            track.add(row["t_s"], values[key])  # a row holds for its whole span, so it is drawn as a step
+            track.add(row["t_s"] + span, values[key])
         end = row["t_s"] + span
     rates = [Series("successes", BLUE, tracks["ok"].points())]
     if any(point and point[1] for point in tracks["errors"].points()):
@@ -83,7 +89,7 @@ def _load_panels(name: str, rows: Iterable[Mapping[str, Any]]) -> list[Panel]:
     return [Panel(f"{name}: throughput", "ops_per_s", rates), Panel(f"{name}: latency", "ms", latencies, log=True)]
 
 
-def _tracks(samples: Iterable[Mapping[str, Any]]) -> dict[_Keys, Track] | None:
+def _tracks(samples: Iterable[Result]) -> dict[_Keys, Track] | None:
     """Each number of the readings, by the keys that lead to it; None if there are too many."""
     tracks: dict[_Keys, Track] = {}
     for sample in samples:
@@ -96,9 +102,11 @@ def _tracks(samples: Iterable[Mapping[str, Any]]) -> dict[_Keys, Track] | None:
     return tracks
 
 
-def _numbers(value: Any, keys: _Keys) -> Iterator[tuple[_Keys, float]]:
-    if is_number(value) or isinstance(value, bool):
-        yield keys, +value
+def _numbers(value: object, keys: _Keys) -> Iterator[tuple[_Keys, float]]:
+    if isinstance(value, bool):
+        yield keys, int(value)
+    elif is_number(value):
+        yield keys, value
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from _numbers(item, (*keys, key))

@@ -4,7 +4,6 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from runner.expr.bounds import Bound, Side
 from runner.judging.compare import Comparison
@@ -29,7 +28,7 @@ class Differences:
     sentence: str
     table: Table
     drift: str
-    changes: dict[str, list[Any]]
+    changes: dict[str, list[object]]
     changed: Table
 
 
@@ -94,21 +93,24 @@ def _line(comparison: Comparison) -> Line:
 
 
 def change(comparison: Comparison) -> Entry:
+    """The ratio, or else the difference, with its interval."""
+
     def signed(value: float) -> str:
-        return "+" * (value > 0) + shown(value, comparison.value)
+        text = shown(value, comparison.value)
+        return f"+{text}" if value > 0 else text
 
     mark = BOUND_MARKS[side] if (side := comparison.change_bound) else ""
     if comparison.ratio is not None:
         ends = "-".join(proportion(denoised(end), 3) for end in comparison.interval or ())
-        return Entry(f"{mark}{proportion(denoised(comparison.ratio), 3)}×", ends and f"({ends})", number=True)
+        return Entry(f"{mark}{proportion(denoised(comparison.ratio), 3)}×", f"({ends})" if ends else "", number=True)
     if comparison.difference is not None:
         ends = " to ".join(map(signed, comparison.difference_interval or ()))
-        return Entry(f"difference {mark}{signed(comparison.difference)}", ends and f"({ends})", number=True)
+        return Entry(f"difference {mark}{signed(comparison.difference)}", f"({ends})" if ends else "", number=True)
     return Entry("–", number=True)
 
 
-def _changes(earlier: Results, results: Results) -> dict[str, list[Any]]:
-    def facts(run: Results) -> Mapping[str, Any]:
+def _changes(earlier: Results, results: Results) -> dict[str, list[object]]:
+    def facts(run: Results) -> Mapping[str, object]:
         params = {f"params.{name}": value for name, value in run.params.items()}
         return {"Scenario": run.scenario} | run.conditions | params
 
@@ -118,6 +120,6 @@ def _changes(earlier: Results, results: Results) -> dict[str, list[Any]]:
     }
 
 
-def _changed(name: str, values: Sequence[Any]) -> Line:
+def _changed(name: str, values: Sequence[object]) -> Line:
     before, after = ("–" if value in (None, "") else brief(shown(value)) for value in values)
     return {"Condition": name, "Baseline": before, "This run": after}

@@ -2,11 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from runner.expr.values import is_number
 from runner.judging.load import capacity
 from runner.judging.rows import Measure, Row, absence
-from runner.report.tables.steps import Result, dig, finished_loads, is_effect_of, results_of, steps_by_row, stored_rows
+from runner.report.tables.cells import Namer
+from runner.report.tables.steps import (
+    LoadRecord,
+    Result,
+    dig,
+    finished_loads,
+    finished_loads_of,
+    is_effect_of,
+    loads_by_row,
+    steps_by_row,
+    stored_rows,
+)
 from runner.report.tables.table import (
     MACHINES_CSV,
     Entry,
@@ -19,29 +31,31 @@ from runner.report.tables.table import (
     summarised,
     table,
 )
-from runner.report.tables.verdict import Namer
 from runner.report.units import duration, plain, share, shown
 from runner.results.folder import RunFolder
-from runner.results.records import Cell, Fault, Results
+from runner.results.load import FaultRow, MachineRow, Trial
+from runner.results.records import Cell, Fault, Results, UsageRecord
 
 MAX_WARNINGS = 30
 PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "Max": "max"}
 _AUDITED = ("acked", "lost", "duplicated", "reordered", "unacked_present")
 
 Columns = dict[str, Entry | str]
+R = TypeVar("R", bound=Result)
 
 
-def _part(whole: Measure, *keys: str, unit: str = "") -> Entry:
+def _part(whole: Measure[R], *keys: str, unit: str = "") -> Entry:
+    """One figure of a step's result, over the repetitions. The first key gives the unit, unless `unit` does."""
     found = {n: value for n, result in whole.by_repetition.items() if (value := dig(result, *keys)) is not None}
     missing = len(whole.by_repetition) - len(found)
     return summarised(Measure(found, {"no data": missing} if missing else {}), unit or keys[0])
 
 
-def _named(name: str, whole: Measure) -> Entry:
+def _named(name: str, whole: Measure[R]) -> Entry:
     return Entry(name, f"({covered(whole)})" if whole.absent and whole.by_repetition else "")
 
 
-def _total(whole: Measure, key: str) -> int:
+def _total(whole: Measure[R], key: str) -> int:
     return sum(result.get(key) or 0 for result in whole.by_repetition.values())
 
 
@@ -49,9 +63,13 @@ def _errors(errors: int, ops: int) -> Entry:
     return Entry(f"{errors:,}", f"({share(errors, ops)})", "warn" if errors else "", number=True)
 
 
+def _repeated(rows: Sequence[Row]) -> bool:
+    return any(row.repetitions > 1 for row in rows)
+
+
 def load_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in steps_by_row(rows, "load"):
+        for row, name, whole in loads_by_row(rows):
             line = axis_columns(row.matrix) | {"Load": _named(name, whole)}
             if not whole.by_repetition:
                 yield line | {"Operations": Entry(absence(whole.absent), tone="bad")}
@@ -65,14 +83,14 @@ def load_table(rows: Sequence[Row]) -> Table:
                 yield line
 
     caption = "Latency includes failed operations."
-    if any(row.repetitions > 1 for row in rows):
+    if _repeated(rows):
         caption += " Operations and errors are totals; the rest is the median (min-max) over the repetitions."
     return table("Loads", lines(), caption=caption)
 
 
 def error_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in steps_by_row(rows, "load"):
+        for row, name, whole in loads_by_row(rows):
             kinds: Counter[str] = Counter()
             examples: dict[str, str] = {}
             for result in whole.by_repetition.values():
@@ -103,17 +121,18 @@ def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
     return table("Machines", lines(), rest=MACHINES_CSV)
 
 
-def _machine(machine: Result) -> Columns:
-    busy = Entry(share(machine["cpu_share"], 1), "(saturated)" * machine["saturated"], number=True)
+def _machine(machine: MachineRow) -> Columns:
+    busy = Entry(share(machine["cpu_share"], 1), "(saturated)" if machine["saturated"] else "", number=True)
     line: Columns = {"Machine": str(machine["name"]), "Host": str(machine.get("host") or ""), **_figures(machine)}
     line["CPU"] = busy
     offset, doubt = machine.get("clock_offset_ms"), machine.get("clock_uncertainty_ms")
     if offset is not None and doubt is not None:
-        line["Clock offset"] = Entry(f"{'+' * (offset >= 0)}{plain(offset, 3)} ± {plain(doubt, 2)} ms", number=True)
+        sign = "+" if offset >= 0 else ""
+        line["Clock offset"] = Entry(f"{sign}{plain(offset, 3)} ± {plain(doubt, 2)} ms", number=True)
     return line
 
 
-def _figures(part: Result) -> Columns:
+def _figures(part: LoadRecord | MachineRow | Trial) -> Columns:
     whole = Measure({1: part}, {})
     counts = {"Operations": _part(whole, "ops"), "Errors": _errors(part["errors"], part["ops"])}
     latency = {title: _part(whole, "latency_ms", PERCENTILES[title]) for title in ("p50", "p99", "Max")}
@@ -133,20 +152,18 @@ def trial_table(results: Results, name: Namer, run: RunFolder) -> Table:
 
 def search_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
-        for row, name, whole in steps_by_row(rows, "load"):
+        for row, name, whole in loads_by_row(rows):
             if any("trials" in result for result in whole.by_repetition.values()):
-                found = {"Highest rate that held": _part(_with_bounds(whole), "max_rate", unit="ops_per_s")}
-                yield (
-                    axis_columns(row.matrix)
-                    | {"Load": _named(name, whole)}
-                    | found
-                    | {"Limited by": _part(whole, "limited_by")}
-                )
+                yield axis_columns(row.matrix) | {
+                    "Load": _named(name, whole),
+                    "Highest rate that held": _part(_with_bounds(whole), "max_rate", unit="ops_per_s"),
+                    "Limited by": _part(whole, "limited_by"),
+                }
 
     return table("Capacity", lines())
 
 
-def _with_bounds(searches: Measure) -> Measure:
+def _with_bounds(searches: Measure[LoadRecord]) -> Measure[LoadRecord]:
     """JSON does not say that a number is only a bound, so each `max_rate` gets that mark back."""
     found = dict(searches.by_repetition)
     for repetition, result in searches.by_repetition.items():
@@ -168,9 +185,7 @@ def audit_table(rows: Sequence[Row]) -> Table:
                 line[heading(key).replace("_", ", ")] = Entry(f"{total:,}", tone=tone, number=True)
             yield line
 
-    return table(
-        "Audits", lines(), caption="Records, in total over the repetitions." * any(r.repetitions > 1 for r in rows)
-    )
+    return table("Audits", lines(), caption="Records, in total over the repetitions." if _repeated(rows) else "")
 
 
 def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
@@ -178,35 +193,33 @@ def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
 
     def lines() -> Iterator[Line]:
         for cell in results.phases():
-            loads = [each for each in results_of(cell, "load") if cell.gives_numbers and each[1].get("status") == "ok"]
-            effects = {load: list(stored_rows(result.get("faults"), run)) for load, result in loads}
+            effects = {load: list(stored_rows(result.get("faults"), run)) for load, result in finished_loads_of(cell)}
             for fault in cell.faults:
                 at = Entry(duration(fault.at_s), number=True)
                 line: Line = {"Cell": name(cell), "At": at, "Event": fault.kind, "Target": brief(fault.target)}
                 met = [(load, own) for load, rows in effects.items() if (own := _effect_of(fault, rows))]
-                inside = [each for each in met if each[1].get("in_window")]
-                yield from ({**line, **_effect(*each)} for each in inside or met[:1])
                 if not met:
                     yield line
+                in_window = [(load, effect) for load, effect in met if effect.get("in_window")]
+                for load, effect in in_window or met[:1]:  # that no load was measuring is said once
+                    yield {**line, **_effect(load, effect)}
 
     return table("Faults", lines(), caption="Times are on the cell's clock.")
 
 
-def _effect_of(fault: Fault, effects: Sequence[Result]) -> Result | None:
+def _effect_of(fault: Fault, effects: Sequence[FaultRow]) -> FaultRow | None:
     alike = (effect for effect in effects if is_effect_of(effect, fault))
     return min(alike, key=lambda effect: abs(effect["at_s"] - fault.at_s), default=None)
 
 
-def _effect(load: str, effect: Result) -> Line:
+def _effect(load: str, effect: FaultRow) -> Line:
     if not effect.get("in_window"):
         return {"Load": load, "Outage": Entry("outside the measured window", tone="warn")}
-    outage = "no data" if effect.get("outage_s") is None else duration(effect["outage_s"])
-    open_ended = effect.get("recovered") is False
-    return {
-        "Load": load,
-        "Errors": Entry(shown(effect.get("errors") or 0), number=True),
-        "Outage": Entry(outage, "and not over when the window ended" * open_ended, "bad" * open_ended, number=True),
-    }
+    outage_s = effect.get("outage_s")
+    outage = Entry("no data" if outage_s is None else duration(outage_s), number=True)
+    if effect.get("recovered") is False:
+        outage = Entry(outage.text, "and not over when the window ended", "bad", number=True)
+    return {"Load": load, "Errors": Entry(shown(effect.get("errors") or 0), number=True), "Outage": outage}
 
 
 def usage_table(rows: Sequence[Row]) -> Table:
@@ -217,10 +230,10 @@ def usage_table(rows: Sequence[Row]) -> Table:
                 used = {"CPU time": _part(whole, "cpu_s"), "Peak memory": _part(whole, "max_rss_bytes")}
                 yield axis_columns(row.matrix) | {"Service": _named(name, whole)} | used
 
-    return table("Services", lines(), caption="For each cell." * any(row.repetitions > 1 for row in rows))
+    return table("Services", lines(), caption="For each cell." if _repeated(rows) else "")
 
 
-def _usage(name: str) -> Callable[[Cell], Result | None]:
+def _usage(name: str) -> Callable[[Cell], UsageRecord | None]:
     return lambda cell: cell.usage.get(name)
 
 
@@ -232,7 +245,8 @@ def warnings_of(results: Results, name: Namer) -> list[str]:
             places.setdefault(text, []).append(name(cell))
     found = list(results.warnings)
     for text, cells in places.items():
-        where = cells[0] + f", and {len(cells) - 1:,} more" * (len(cells) > 1)
+        where = f"{cells[0]}, and {len(cells) - 1:,} more" if len(cells) > 1 else cells[0]
         found.append(f"{text} ({where})" if cells[0] else text)
-    more = len(found) - MAX_WARNINGS
-    return found[:MAX_WARNINGS] + [f"results.json has {more:,} more warnings."] * (more > 0)
+    if more := len(found[MAX_WARNINGS:]):
+        return [*found[:MAX_WARNINGS], f"results.json has {more:,} more warnings."]
+    return found

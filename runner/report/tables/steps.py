@@ -2,17 +2,24 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from runner.judging.rows import Measure, Row
 from runner.results.folder import RunFolder
-from runner.results.records import Cell, Fault, Results
+from runner.results.load import FaultRow, LoadResult
+from runner.results.records import Cell, Fault, Results, StepRecord
 from runner.results.rows import read_rows
 
-Result = Mapping[str, Any]
+Result = Mapping[str, Any]  # of a step of any verb
+T = TypeVar("T")
 
 
-def dig(value: Any, *keys: str) -> Any:
+class LoadRecord(StepRecord, LoadResult):
+    """A load as results.json holds it. Its lists may be in files, so read them with `stored_rows`."""
+
+
+def dig(value: object, *keys: str) -> object:
+    """What lies under these keys, or None if one is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
     return value
@@ -25,13 +32,25 @@ def results_of(cell: Cell, verb: str) -> Iterator[tuple[str, Result]]:
             yield name, cell.steps[name]
 
 
-def finished_loads(results: Results) -> Iterator[tuple[Cell, str, Result]]:
-    """Each load whose numbers count, with its cell and name."""
-    for cell in (cell for cell in results.phases() if cell.gives_numbers):
-        yield from ((cell, name, result) for name, result in results_of(cell, "load") if result["status"] == "ok")
+def loads_of(cell: Cell) -> Iterator[tuple[str, LoadRecord]]:
+    for name, result in results_of(cell, "load"):
+        yield name, cast(LoadRecord, result)
 
 
-def steps_by_row(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Measure]]:
+def finished_loads_of(cell: Cell) -> list[tuple[str, LoadRecord]]:
+    """The cell's loads whose numbers count."""
+    if not cell.gives_numbers:
+        return []
+    return [(name, load) for name, load in loads_of(cell) if load.get("status") == "ok"]
+
+
+def finished_loads(results: Results) -> Iterator[tuple[Cell, str, LoadRecord]]:
+    for cell in results.phases():
+        for name, load in finished_loads_of(cell):
+            yield cell, name, load
+
+
+def steps_by_row(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Measure[Result]]]:
     """For each row and step, its whole result by repetition. A step that did not finish gives none."""
     for row in rows:
         ran = (each for cell in row.cells for each in cell.history)
@@ -39,16 +58,22 @@ def steps_by_row(rows: Sequence[Row], verb: str) -> Iterator[tuple[Row, str, Mea
             yield row, name, row.measure(_finished(name))
 
 
+def loads_by_row(rows: Sequence[Row]) -> Iterator[tuple[Row, str, Measure[LoadRecord]]]:
+    for row, name, whole in steps_by_row(rows, "load"):
+        yield row, name, cast(Measure[LoadRecord], whole)
+
+
 def _finished(name: str) -> Callable[[Cell], Result | None]:
     return lambda cell: cell.steps[name] if dig(cell.steps, name, "status") == "ok" else None
 
 
-def is_effect_of(effect: Result, fault: Fault) -> bool:
+def is_effect_of(effect: FaultRow, fault: Fault) -> bool:
     """Whether an item of a load's `faults` is about `fault`."""
-    return (effect["kind"], effect["target"]) == (fault.kind, fault.target) and abs(effect["at_s"] - fault.at_s) < 2e-3
+    same_time = abs(effect["at_s"] - fault.at_s) < 2e-3
+    return same_time and effect["kind"] == fault.kind and effect["target"] == fault.target
 
 
-def stored_rows(stored: Any, run: RunFolder) -> Iterator[Any]:
+def stored_rows(stored: Sequence[T] | Mapping[str, str] | None, run: RunFolder) -> Iterator[T]:
     """A list, which results.json holds or names the file of. A folder copied without its bulk data has none."""
     if isinstance(stored, list):
         yield from stored

@@ -1,13 +1,15 @@
 """The top of a report: how the run ended, what failed and what it read, and every check."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from runner.judging.rows import NOT_RUN, STATUS_WORDS, Row
 from runner.judging.verdict import was_checked
-from runner.report.tables.table import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, counted, table
-from runner.report.units import exact, nearly_exact, shown
+from runner.report.tables.cells import Namer
+from runner.report.tables.table import CELLS_CSV, MAX_ROWS, Entry, Line, Table, brief, table
+from runner.report.units import counted, exact, nearly_exact, shown
 from runner.results.records import Cell, Check, Results
 
 MAX_FAILURES = 30
@@ -32,8 +34,12 @@ VERDICT_WORDS = {
 _COUNTED_AS = {"fail": "failed", "no_data": "had no data", "gap_closed": "closed a known gap", "pass": "passed"}
 _TONES = {"pass": "good", "known_gap": "warn", "skipped": "warn"}
 
-Namer = Callable[[Cell], str]
-Judged = tuple[str, Check]  # with the name of its cell
+
+class Judged(NamedTuple):
+    """A check, with the name of its cell."""
+
+    cell: str
+    check: Check
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Case:
 
 
 @dataclass
-class Failure:
+class ListedFailure:
     """A check or a reason, once, however many cells it struck. `more` counts those beyond `cases`."""
 
     word: str
@@ -80,7 +86,8 @@ def title(results: Results) -> str:
 
 def checks_of(results: Results, name: Namer) -> list[Judged]:
     """Those of setup and teardown stand in `results.checks` too, so they are taken from there alone."""
-    return [(name(cell), check) for cell in results.cells for check in cell.checks] + [("", c) for c in results.checks]
+    of_cells = [Judged(name(cell), check) for cell in results.cells for check in cell.checks]
+    return of_cells + [Judged("", check) for check in results.checks]
 
 
 def read_by(check: Check) -> str:
@@ -97,26 +104,36 @@ def why(check: Check) -> str:
 
 def tally(results: Results, rows: Sequence[Row], checks: Sequence[Judged]) -> str:
     """A sentence or two that count the checks and the cells."""
+    return " ".join(filter(None, [_check_tally(results, checks), _cell_tally(results, rows)]))
+
+
+def _check_tally(results: Results, checks: Sequence[Judged]) -> str:
     verdicts = Counter[str](check.verdict for _, check in checks)
-    parts = [
-        counted(verdicts[verdict], "known gap")
-        if verdict == "known_gap"
-        else f"{verdicts[verdict]:,} {_COUNTED_AS.get(verdict, verdict)}"
-        for verdict in VERDICT_WORDS
-        if verdicts[verdict]
-    ]
+    counts = ", ".join(_counted_as(verdict, verdicts[verdict]) for verdict in VERDICT_WORDS if verdicts[verdict])
     if any(cell.gives_numbers for cell in results.cells) and not was_checked(results):
-        sentences = ["This run was measured, not checked" + (f": {parts[0]}." if parts else ".")]
-    else:
-        sentences = [f"Checks: {', '.join(parts)}."] if parts else []
-    statuses = Counter(STATUS_WORDS[cell.status] + " (allowed)" * cell.dnf_allowed for cell in results.cells)
-    statuses[NOT_RUN] = sum(row.repetitions - len(row.cells) for row in rows)
+        return f"This run was measured, not checked: {counts}." if counts else "This run was measured, not checked."
+    return f"Checks: {counts}." if counts else ""
+
+
+def _counted_as(verdict: str, count: int) -> str:
+    if verdict == "known_gap":
+        return counted(count, "known gap")
+    return f"{count:,} {_COUNTED_AS.get(verdict, verdict)}"
+
+
+def _cell_tally(results: Results, rows: Sequence[Row]) -> str:
     if not results.cells:
-        sentences.append("No cell has run, so there are no numbers.")
-    elif statuses.total() > 1 or not statuses["passed"] + statuses["failed"]:
-        counts = sorted((+statuses).items(), key=lambda each: each[0] == "passed")
-        sentences.append(f"Cells: {', '.join(f'{n:,} {word}' for word, n in counts)}.")
-    return " ".join(sentences)
+        return "No cell has run, so there are no numbers."
+    statuses: Counter[str] = Counter()
+    for cell in results.cells:
+        word = STATUS_WORDS[cell.status]
+        statuses[f"{word} (allowed)" if cell.dnf_allowed else word] += 1
+    if not_run := sum(row.repetitions - len(row.cells) for row in rows):
+        statuses[NOT_RUN] = not_run
+    if statuses.total() == 1 and results.cells[0].completed:
+        return ""  # the run's verdict says it all
+    passed_last = sorted(statuses, key=lambda word: word == "passed")
+    return f"Cells: {', '.join(f'{statuses[word]:,} {word}' for word in passed_last)}."
 
 
 def own_reason(cell: Cell) -> str | None:
@@ -144,13 +161,13 @@ def so_far(cell: Cell) -> str:
     return ", ".join(f"{name} = {shown(cell.recorded(name), name)}" for name in cell.dnf_values)
 
 
-def failures(results: Results, name: Namer) -> list[Failure]:
+def failures(results: Results, name: Namer) -> list[ListedFailure]:
     """What ended cells, and then the checks. A log is shown once: with the first failure that its cell led."""
-    found: dict[tuple[str, ...], Failure] = {}
+    found: dict[tuple[str, ...], ListedFailure] = {}
     logged: set[str] = set()
 
     def add(cell: Cell | None, case: Case, word: str, subject: str, that: str = "", where: str = "") -> None:
-        failure = found.setdefault((word, subject, that), Failure(word, subject, that, where))
+        failure = found.setdefault((word, subject, that), ListedFailure(word, subject, that, where))
         if cell and not failure.cases and cell.key not in logged:
             failure.log_tail = cell.log_tail
             logged.add(cell.key)
@@ -176,22 +193,23 @@ def failures(results: Results, name: Namer) -> list[Failure]:
 def _grouped(checks: Sequence[Judged]) -> list[list[Judged]]:
     """Each check's outcomes, worst first. When a table cannot hold all, the checks that failed come first."""
     groups: dict[tuple[str, str, str | None], list[Judged]] = {}
-    for each in checks:
-        groups.setdefault((each[1].name, each[1].that, each[1].where), []).append(each)
+    for cell, check in checks:
+        groups.setdefault((check.name, check.that, check.where), []).append(Judged(cell, check))
     rank = {verdict: n for n, verdict in enumerate(VERDICT_WORDS)}
-    found = [sorted(group, key=lambda each: rank[each[1].verdict]) for group in groups.values()]
-    return sorted(found, key=lambda group: rank[group[0][1].verdict]) if len(found) > MAX_ROWS else found
+    found = [sorted(group, key=lambda each: rank[each.check.verdict]) for group in groups.values()]
+    return sorted(found, key=lambda group: rank[group[0].check.verdict]) if len(found) > MAX_ROWS else found
 
 
 def _check_line(group: Sequence[Judged], by: Judged) -> dict[str, Entry | str]:
     cell, check = by
     verdicts = Counter(each.verdict for _, each in group)
     read = brief(read_by(check))
-    detail = f"{verdicts[check.verdict]:,} of {len(group):,}" * (len(group) > 1)
-    example = f"({cell})" if cell and read and any(other.observed != check.observed for _, other in group) else ""
+    share = f"{verdicts[check.verdict]:,} of {len(group):,}" if len(group) > 1 else ""
+    others_differ = any(other.observed != check.observed for _, other in group)
+    example = f"({cell})" if cell and others_differ else ""
     return {
-        "Verdict": Entry(VERDICT_WORDS[check.verdict], detail, _TONES.get(check.verdict, "bad")),
-        "Check": Entry(check.name, "(gate)" * check.gate, code=check.name.startswith(check.that)),
+        "Verdict": Entry(VERDICT_WORDS[check.verdict], share, _TONES.get(check.verdict, "bad")),
+        "Check": Entry(check.name, "(gate)" if check.gate else "", code=check.name.startswith(check.that)),
         "Values read": Entry(read, example, code=True) if read else brief(check.reason or ""),
     }
 
@@ -201,16 +219,16 @@ def check_table(checks: Sequence[Judged]) -> Table:
 
     def lines() -> Iterator[Line]:
         for group in _grouped(checks):
-            ran = [each for each in group if each[1].verdict != "skipped"]
-            skipped = [each for each in group if each[1].verdict == "skipped"]
+            ran = [each for each in group if each.check.verdict != "skipped"]
+            skipped = [each for each in group if each.check.verdict == "skipped"]
             yield from (_check_line(group, by) for by in ran[:1] + skipped[:1])
 
     return table("Checks", lines(), rest="junit.xml")
 
 
 def gap_table(checks: Sequence[Judged]) -> Table:
-    gaps = _grouped([each for each in checks if each[1].verdict in ("known_gap", "gap_closed")])
-    lines = (_check_line(group, group[0]) | {"Why": group[0][1].known_gap or ""} for group in gaps)
+    gaps = _grouped([each for each in checks if each.check.verdict in ("known_gap", "gap_closed")])
+    lines = (_check_line(group, group[0]) | {"Why": group[0].check.known_gap or ""} for group in gaps)
     return table("Known gaps", lines, caption="These checks are expected to be false, and fail the run once they hold.")
 
 
@@ -220,7 +238,7 @@ def numberless_table(results: Results, rows: Sequence[Row], name: Namer) -> Tabl
     def lines() -> Iterator[Line]:
         for cell in results.cells:
             if not cell.completed:
-                word = Entry(STATUS_WORDS[cell.status], "(allowed)" * cell.dnf_allowed, "bad")
+                word = Entry(STATUS_WORDS[cell.status], "(allowed)" if cell.dnf_allowed else "", "bad")
                 yield {"Cell": name(cell), "Status": word, "Reason": brief(cell.reason or ""), "So far": so_far(cell)}
         for row in rows:
             if results.cells and (left := row.repetitions - len(row.cells)):
