@@ -1,5 +1,6 @@
 """Commands as written, turned into arguments. Expressions are set aside first, so no value is ever parsed."""
 
+import functools
 import os
 import re
 import shlex
@@ -132,13 +133,18 @@ def _as_script(command: object) -> tuple[str, Sequence[Expression]]:
 
 
 def _warn_of_code(node: object, text: str, expressions: Sequence[Expression], names: Names) -> None:
-    for expression, interpreter in zip(expressions, hazards.interpreters(Script(text)), strict=True):
+    for expression, interpreter in zip(expressions, _interpreters(text), strict=True):
         if interpreter and _may_be_text(expression, names):
             names.warn(
                 node,
                 f"`{interpreter}` reads `{expression.source}` as code, so a command in that value would run. "
                 "If it is data, pass it as an argument of its own, in `env`, or as `stdin`",
             )
+
+
+@functools.lru_cache(maxsize=256)  # a routine's commands are checked at each call
+def _interpreters(script: str) -> tuple[str | None, ...]:
+    return tuple(hazards.interpreters(Script(script)))
 
 
 def _may_be_text(expression: Expression, names: Names) -> bool:

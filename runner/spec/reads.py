@@ -1,5 +1,6 @@
 """What a scenario's expressions read. Only a parsed expression reads a name: the same letters in a comment do not."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -35,9 +36,9 @@ class Reads:
             self._of_ids.update(pairwise(path[1:] if step else path))
             if path[0] not in _SETTINGS and (not step or step.runs_other_steps):
                 self.members.update(path[1:])
-        for keys in _keys_of_computed_values(expression):
-            self._of_ids.update(pairwise(keys))
-        self.members.update(_members_of_computed_values(expression))
+        pairs, members = _read_of_computed_values(expression)
+        self._of_ids |= pairs
+        self.members |= members
 
     def include(self, other: "Reads") -> None:
         self.paths |= other.paths
@@ -55,6 +56,12 @@ class Reads:
     def has_name(self, root: str, name: str) -> bool:
         """Whether an expression reads `root.name`, or takes all of `root` and so may."""
         return any(path[0] == root and path[1:2] in ((), (name,)) for path in self.paths)
+
+
+@functools.lru_cache(maxsize=1024)  # a routine's expressions are checked at each call
+def _read_of_computed_values(expression: Expression) -> tuple[frozenset[tuple[str, str]], frozenset[str]]:
+    pairs = frozenset(pair for keys in _keys_of_computed_values(expression) for pair in pairwise(keys))
+    return pairs, frozenset(_members_of_computed_values(expression))
 
 
 def _keys_of_computed_values(expression: Expression) -> Iterator[list[str]]:

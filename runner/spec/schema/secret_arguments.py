@@ -1,6 +1,7 @@
 """The values in a scenario that stand where the schema says `secret: true`, which it spells `writeOnly`."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 
 from runner.spec.schema.definitions import scenario_schema
 from runner.spec.schema.shorthand import Schema
@@ -29,18 +30,28 @@ def _search(node: object, forms: list[Schema]) -> Iterator[str | float]:
             yield from _search(item, of_items)
 
 
-def _forms(schemas: list[object]) -> list[Schema]:
+def _forms(schemas: Sequence[object]) -> list[Schema]:
     """Those schemas, and all that they refer to or hold under a condition, whether or not the condition holds."""
     forms = []
     for schema in schemas:
         if isinstance(schema, dict):
-            inner = [schema.get("then"), schema.get("else")]
-            for keyword in ("allOf", "anyOf", "oneOf"):
-                inner += schema.get(keyword, ())
-            if "$ref" in schema:
-                inner.append(scenario_schema()["$defs"][schema["$ref"].removeprefix("#/$defs/")])
-            forms += [schema, *_forms(inner)]
+            forms += [schema, *_forms_within(schema)]
     return forms
+
+
+def _forms_within(schema: Schema) -> list[Schema]:
+    inner = [schema.get("then"), schema.get("else")]
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        inner += schema.get(keyword, ())
+    referred = _forms_of_definition(schema["$ref"].removeprefix("#/$defs/")) if "$ref" in schema else []
+    return [*_forms(inner), *referred]
+
+
+@functools.cache
+def _forms_of_definition(name: str) -> list[Schema]:
+    """Only those that can lead to a secret: most of a step's forms just say which key it must have."""
+    forms = _forms([scenario_schema()["$defs"][name]])
+    return [form for form in forms if form.keys() & {"writeOnly", "properties", "additionalProperties", "items"}]
 
 
 def _scalars(node: object) -> Iterator[str | float]:
