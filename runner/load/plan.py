@@ -75,6 +75,7 @@ class LoadPlan:
     cpus: tuple[int, ...] = ()
     driver_reference: str = ""  # the generator's half of `driver`, as `module:Class`
     preload: tuple[str, ...] = ()  # from Planner.preload
+    slow_client: bool = False  # from Planner.slow_client
     version: int = VERSION
 
     def lanes_of(self, generator: int) -> range:

@@ -1,6 +1,7 @@
 """The runner's end of a fork server, which starts a Python program in milliseconds. forking.py is the other end."""
 
 import asyncio
+import json
 import os
 import signal
 import socket
@@ -52,15 +53,16 @@ class ForkServers:
             server.control.close()
         await asyncio.gather(*(server.process.stop(signal.SIGKILL) for server in self._started))
 
-    async def spawn(self, command: Command, preload: Sequence[str] = ()) -> Process:
+    async def spawn(self, command: Command, preload: Sequence[str] = (), *, copy_pages: bool = True) -> Process:
         """As `Reaper.spawn`, for a command whose words are from `module_argv`.
 
         `preload` names modules for the server to import first, and `module:function`s for it to call. What they
-        leave in memory is in every later copy.
+        leave in memory is in every later copy. With `copy_pages` the copy takes its own pages of that memory before it
+        runs, which makes it start later and then run without page faults.
         """
         try:
             server = await self._server_for(command)
-            return await spawn_through(server.control, command, " ".join(["+", *preload]).encode())
+            return await spawn_through(server.control, command, json.dumps([list(preload), copy_pages]).encode())
         except SpawnError:
             # A plain start either works, or fails in a way that names the cause in the command's own log.
             return await self._reaper.spawn(command)

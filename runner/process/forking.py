@@ -7,6 +7,7 @@ the program itself, so every copy starts from what the imports left, and from no
 import ctypes
 import gc
 import importlib
+import json
 import os
 import pkgutil
 import re
@@ -31,10 +32,12 @@ class ForkedProgram(keeper.Starter):
         self._main = main
         self._preloaded: set[str] = set()
         self._written = _written_memory()
+        self._copy_pages = True
 
     def prepare(self, message: bytes) -> None:
-        """After its first word, a message names modules to import and `module:function`s to call, once each."""
-        for name in message.decode().split()[1:]:
+        """A message is the JSON of `preload` and `copy_pages`, as given to `ForkServers.spawn`."""
+        preload, self._copy_pages = json.loads(message)
+        for name in preload:
             if name not in self._preloaded:
                 self._preloaded.add(name)
                 _preload(name)
@@ -60,7 +63,8 @@ class ForkedProgram(keeper.Starter):
         try:
             _leave_keeper(files, private)
             _forget_server()
-            _unshare(self._written)
+            if self._copy_pages:
+                _unshare(self._written)
             self._main()
             code = 0
         except SystemExit as leaving:

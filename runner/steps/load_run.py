@@ -66,6 +66,7 @@ class LoadRun:
             plan_of(self._driver, work, keys, rows),
             driver_reference=planner.driver_reference(),
             preload=planner.preload,
+            slow_client=planner.slow_client,
         )
 
     def _transport(self) -> Transport:

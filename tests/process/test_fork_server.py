@@ -33,13 +33,13 @@ class Copies:
     def __init__(self, folder, servers):
         self.folder, self.servers, self.count = folder, servers, 0
 
-    async def start(self, code, preload=(), cwd=None, env=None, **options):
+    async def start(self, code, preload=(), cwd=None, env=None, copy_pages=True, **options):
         self.count += 1
         self.log, given = self.folder / f"{self.count}.log", self.folder / f"{self.count}.in"
         given.write_text(code)
         env = {**os.environ, "PYTHONPATH": str(self.folder), **(env or {})}
         command = Command(module_argv("program"), cwd or self.folder, env, self.log, stdin=given, **options)
-        return await self.servers.spawn(command, preload)
+        return await self.servers.spawn(command, preload, copy_pages=copy_pages)
 
     async def end(self, code, **options):
         return await (await self.start(code, **options)).wait()
@@ -102,7 +102,7 @@ show(os.listdir("/proc/self/fd"), handlers, signal.set_wakeup_fd(-1), os.getpgrp
 
     class Plain:
         def __init__(self, reaper):
-            self.spawn = lambda command, _: reaper.spawn(command)
+            self.spawn = lambda command, *_, **__: reaper.spawn(command)
 
     with_copies(body)
 
@@ -164,7 +164,8 @@ show(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 
     async def body(copies):
         (faults,) = await copies.shown(write, preload=["large"])
-        assert faults < 100
+        (faults_without,) = await copies.shown(write, copy_pages=False)
+        assert faults < 100 < faults_without
 
     with_copies(body)
 

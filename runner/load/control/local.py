@@ -93,7 +93,7 @@ class LocalTransport:
             reader, writer = await asyncio.open_connection(sock=ours)
             command = Command(protocol.COMMAND, self._cwd, self._cell.env, self._log, fds=[theirs.fileno()])
             try:
-                process = await servers.spawn(command, _preload(plan))
+                process = await servers.spawn(command, _preload(plan), copy_pages=not plan.slow_client)
             except BaseException:
                 writer.transport.abort()
                 raise

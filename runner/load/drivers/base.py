@@ -66,6 +66,13 @@ class Planner(Extension[R]):
     reading or random number.
     """
 
+    slow_client: ClassVar[bool] = False
+    """Whether the client itself takes milliseconds for an operation, beside which page faults are small.
+
+    Its generators then start sooner, since they do not first copy the memory that they were forked with. Their first
+    operations copy what they need of it, and take that much longer.
+    """
+
     described_by: ClassVar[tuple[str, ...]] = ()
     """The arguments whose values `describe` shows."""
 

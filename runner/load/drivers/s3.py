@@ -40,6 +40,7 @@ def _check_verb(verb: object, keys: Mapping[str, object]) -> None:
 class S3Planner(Planner[object]):
     driver = "runner.load.drivers.s3:S3Driver"
     preload = ("runner.clients.s3:read_models",)
+    slow_client = True
     schema = """
         doc: >
           S3 calls through boto3, each sent once, also after a redirect. `records` counts objects, or for `list` the

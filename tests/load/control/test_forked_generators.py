@@ -7,6 +7,8 @@ import psutil
 import pytest
 
 import runner
+from tests import buckets
+from tests.process.test_fork_server import LINUX
 from tests.support import alive, eventually
 
 CLIENT = """
@@ -66,3 +68,26 @@ def test_nothing_outlives_a_runner_that_is_killed(cli, tmp_path, loading):
     generator, server, *_ = seen(tmp_path)[-1]
     assert server in family and (generator in family) == loading
     eventually(lambda: not any(map(alive, family)))
+
+
+@pytest.mark.skipif(LINUX < (5, 14), reason="older kernels cannot copy pages ahead")
+@pytest.mark.parametrize("driver, copies", [("http", True), ("s3", False)])
+def test_only_a_slow_clients_generator_starts_without_copying_the_servers_pages(cli, driver, copies):
+    with buckets.moto() as s3:
+        arguments = {
+            "http": s3.endpoint,
+            "s3": {"endpoint": s3.endpoint, "bucket": s3.new_bucket(), "verb": "list"},
+        }
+        load = {driver: arguments[driver], "rate": 1, "duration": "10m"}
+        cli.write("s.yaml", json.dumps({"steps": [{"load": load}]}))
+        with cli.start("run", "s.yaml", "--out", "out") as process:
+            try:
+                eventually(lambda: any(request.method == "GET" for request in s3.requests))
+                family = psutil.Process(process.pid).children(recursive=True)
+                generator = max(family, key=lambda each: len(each.parents()))
+                heap = [area for area in generator.memory_maps() if area.path in ("[heap]", "[anon]")]
+            finally:
+                process.kill()
+    shared = sum(area.shared_dirty for area in heap)
+    owned = sum(area.private_dirty for area in heap)
+    assert (shared < owned / 10) == copies
