@@ -1,41 +1,43 @@
 name: bench-starts
-description: How long a load takes from its step's start to its first request, once the run has had a load.
+description: The gap that a server sees between one load's last request and the next load's first.
 layer: real
 include: nginx.yaml
+
+params:
+  loads: {default: 8, help: The loads in a row in each cell.}
+  requests: {default: 16, help: The requests of each load.}
+  gap_ms: {default: 100, help: The limit on the median gap.}
 
 requires:
   commands:
     - {name: redis-server, hint: "apt-get install redis-server"}
+    - {name: redis-cli, hint: "apt-get install redis-tools"}
 
 thresholds:
-  start_ms: {value: 100, basis: "loads in a row should leave no gap that a server could recover in"}
+  gap_ms: {value: "${{ params.gap_ms }}", basis: "loads in a row should leave no gap that a server could recover in"}
 
 services:
   redis:
     ports: [client]
     command: redis-server --port ${{ self.ports.client }} --bind 127.0.0.1 --save "" --dir ${{ self.dir }}
     ready: {tcp: "${{ self.addr.client }}"}
+  # It prints each command with the time at which Redis ran it.
+  monitor:
+    command: redis-cli -p ${{ services.redis.ports.client }} monitor
+    ready: {log: monitor, until: "'OK' in value"}
 
 matrix:
   driver: [http, http-2-processes, grpc-fast, grpc-grpcio, python, stream, s3]
 repetitions: 5
 
-setup:
-  - call: start_nginx
-  - start: redis
-  - load: {http: "http://${{ services.nginx.addr.http }}/", count: 1}
-
 routines:
-  # With no warmup, the first request is sent as the window opens.
   one_load:
-    - id: http
-      if: matrix.driver.startswith('http')
+    - if: matrix.driver.startswith('http')
       load:
-        http: http://${{ services.nginx.addr.http }}/
+        http: http://${{ services.nginx.addr.http }}/load
         processes: ${{ 1 if matrix.driver == 'http' else 2 }}
-        <<: &brief {count: 64, concurrency: 8}
-    - id: grpc
-      if: matrix.driver.startswith('grpc')
+        <<: &brief {count: "${{ params.requests }}", concurrency: 8}
+    - if: matrix.driver.startswith('grpc')
       load:
         grpc:
           target: ${{ services.nginx.addr.grpc }}
@@ -43,39 +45,64 @@ routines:
           call: bench.Sink/Put
           engine: ${{ matrix.driver.split('-')[1] }}
         <<: *brief
-    - id: python
-      if: matrix.driver == 'python'
-      load: {python: "nothing.py:op", <<: *brief}
-    - id: stream
-      if: matrix.driver == 'stream'
-      load: {stream: {addr: "redis://${{ services.redis.addr.client }}", verb: append, discard: true}, count: 64}
-    - id: s3
-      if: matrix.driver == 's3'
+    - if: matrix.driver == 'python'
+      load:
+        python: {call: "get.py:get", args: {port: "${{ services.nginx.ports.http }}"}}
+        <<: *brief
+    - if: matrix.driver == 'stream'
+      load:
+        stream: {addr: "redis://${{ services.redis.addr.client }}", verb: append, batch: 1, discard: true}
+        count: ${{ params.requests }}
+    - if: matrix.driver == 's3'
       load:
         s3:
           endpoint: http://${{ services.nginx.addr.http }}
-          bucket: bench
+          bucket: load
           access_key: unchecked
           secret_key: unchecked
           verb: get
           key: any
         <<: *brief
-    - let:
-        step: "{'http': http, 'grpc': grpc, 'python': python, 'stream': stream, 's3': s3}[matrix.driver.split('-')[0]]"
-        start_ms: (step.window.start_s - step.started_s) * 1000
-        end_ms: (step.ended_s - step.window.end_s) * 1000
 
 steps:
+  # The patterns match a load's operations, and not what a driver asks before them.
+  - if: matrix.driver == 'stream'
+    let:
+      log: services.monitor.log
+      operation: "'\"XADD\"'"
+  - if: matrix.driver != 'stream'
+    let:
+      log: services.nginx.dir ~ '/access.log'
+      operation: "'(GET /load|POST /bench)'"
+  - call: {routine: start_nginx, with: {access_log: access.log times}}
+  - start: redis
+  - start: monitor
+
   - id: loads
     for_each:
-      in: ${{ range(5) }}
+      in: ${{ range(params.loads) }}
       steps:
-        - {id: load, call: one_load}
+        - {id: one, call: one_load}
+
+  - id: seen
+    wait:
+      file: ${{ log }}
+      parse: {regex: '(?m)^(?P<at_s>[\d.]+) .*${{ operation }}'}
+      until: value | length >= params.loads * params.requests
+      within: 5s
+  - gate:
+      name: The server saw each request once
+      that: seen.met and seen.value | length == params.loads * params.requests
+  - id: gaps
+    for_each:
+      in: ${{ range(params.requests, seen.value | length, params.requests) }}
+      steps:
+        - let:
+            ms: (seen.value[item].at_s - seen.value[item - 1].at_s) * 1000
   - record:
-      start_ms: loads.items | map(attribute='load.start_ms') | median
-      slowest_start_ms: loads.items | map(attribute='load.start_ms') | max
-      end_ms: loads.items | map(attribute='load.end_ms') | median
+      gap_ms: gaps.items | map(attribute='ms') | median
+      longest_gap_ms: gaps.items | map(attribute='ms') | max
 
 report:
   assert:
-    - row.start_ms < thresholds.start_ms
+    - row.gap_ms < thresholds.gap_ms

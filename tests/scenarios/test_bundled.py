@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from runner.load.control.local import LocalTransport
 from tests.load.drivers.stream.conftest import stores as stores
 from tests.support import need
 
@@ -56,6 +57,16 @@ def test_the_ladder(cli, stores, kind):
 def test_the_ladder_through_a_novabench_command(cli):
     outcome = cli.run("nova/novabench", "--", "-command=runner,stream", "-duration=1s", "-warmup=200ms")
     assert [row["errors"] for row in ladder(outcome)] == ["0"] * 7
+
+
+@pytest.mark.slow
+def test_bench_finds_the_gaps_between_loads_in_the_servers_logs(cli):
+    need("nginx")
+    need("redis-server")
+    outcome = cli.run("bench/starts", "--reps", 1, "--set=loads=2", "--set=gap_ms=60000")
+    assert len(outcome.cells) == 7
+    # Generators wait that long for a common start. Two requests of one load are much closer.
+    assert all(cell["values"]["gap_ms"] >= LocalTransport.lead_s * 1000 for cell in outcome.cells)
 
 
 @pytest.mark.slow
