@@ -74,7 +74,8 @@ steps:
     let:
       log: services.nginx.dir ~ '/access.log'
       operation: "'(GET /load|POST /bench)'"
-  - call: {routine: start_nginx, with: {access_log: access.log times}}
+  - file: {path: "${{ services.nginx.dir }}/log.conf", text: access_log access.log times;}
+  - call: start_nginx
   - start: redis
   - start: monitor
 
