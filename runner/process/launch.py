@@ -44,4 +44,6 @@ def accepts(keys: Mapping[str, object], scope: Scope, exit: Exit) -> bool:
     """Whether `ok` allows this exit."""
     ok = render(keys.get("ok", 0), scope)
     conform(ok, "exit_codes")
-    return bool(ok == "any" or exit.code in (ok if is_list(ok) else [ok]))
+    if is_list(ok):
+        return exit.code in ok
+    return ok in ("any", exit.code)

@@ -79,9 +79,13 @@ class LoadRun:
 
     def _coordinator(self, plan: LoadPlan, transport: Transport, trial: int = 0) -> Coordinator:
         """For one run of generators. A search numbers its trials from 1, and each has its own files and faults."""
-        ctx, label, stem, earlier_faults = self._ctx, "load", "", self._earlier_faults
+        ctx = self._ctx
         if trial and plan.rate:
-            label, stem, earlier_faults = f"trial {trial} at {plan.rate.start:,g}/s", f".trial-{trial}", len(ctx.faults)
+            label = f"trial {trial} at {plan.rate.start:,g}/s"
+            stem = f".trial-{trial}"
+            earlier_faults = len(ctx.faults)
+        else:
+            label, stem, earlier_faults = "load", "", self._earlier_faults
         timeline, hlog = ctx.rows(f"{stem}.timeline.jsonl"), ctx.artifact(f"{stem}.hlog")
         around = Surroundings(
             epoch=ctx.epoch,

@@ -13,7 +13,7 @@ from runner.load.control.ledger import Ledger
 from runner.load.control.result import describe, timeline_row
 from runner.load.control.transport import Transport
 from runner.load.plan import LoadPlan
-from runner.load.protocol import Failed, Finished, Ready, Report, SecondTally, StartOrder, StopOrder
+from runner.load.protocol import Failed, Finished, Ready, SecondTally, StartOrder, StopOrder
 from runner.load.tally import Tally
 from runner.results.failures import Invalid, SetupFailure
 from runner.results.load import LoadResult
@@ -106,7 +106,7 @@ class Coordinator:
             self._around.opened()
         except asyncio.CancelledError:
             self._stop(0.0, 0.0)
-            with suppress(Exception):  # the cancellation is the news
+            with suppress(Exception):  # a failure now must not hide the cancellation
                 await asyncio.wait_for(self._gather(), LAST_WORDS_S + self._transport.lead_s)
             raise
         finally:
@@ -117,17 +117,22 @@ class Coordinator:
         states = self._ledger.generators
         # Silence is measured in this loop's own waiting, so that a runner that was suspended blames nobody.
         waited_s = 0.0
+        # When each running generator last reported, the longest silent first.
         heard = {n: waited_s for n, state in enumerate(states) if not (state.finished or state.lost)}
         while heard:
-            generator = next(iter(heard))  # the mapping is kept in the order of the last word from each
-            report: Report | None = _silent(generator) if waited_s - heard[generator] > SILENCE_S else None
+            quietest = next(iter(heard))
+            if waited_s - heard[quietest] > SILENCE_S:
+                self._ledger.finish(quietest, None)
+                raise _silent(quietest)
             since = time.monotonic()
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(1.0):
-                    generator, report = (generator, report) if report else await self._transport.receive()
-            waited_s += min(time.monotonic() - since, 1.0)
-            if report:
-                heard.pop(generator, None)
+                    generator, report = await self._transport.receive()
+            except TimeoutError:
+                continue
+            finally:
+                waited_s += min(time.monotonic() - since, 1.0)
+            heard.pop(generator, None)
             match report:
                 case SecondTally():
                     heard[generator] = waited_s
@@ -175,6 +180,6 @@ class Coordinator:
             self.result = describe(self._ledger, start_s, window_s, machines, around.timeline, around.hlog_link)
 
 
-def _silent(generator: int) -> Failed:
+def _silent(generator: int) -> Invalid:
     advice = "if the driver is your own, make sure that an `async def` never blocks"
-    return Failed(Invalid(f"generator {generator + 1} was lost: it said nothing for {SILENCE_S:g} s; {advice}"))
+    return Invalid(f"generator {generator + 1} was lost: it said nothing for {SILENCE_S:g} s; {advice}")

@@ -26,7 +26,10 @@ class _Aftermath:
     gap_s: float = 0.0  # the longest that has ended
 
     def owns(self, start_s: float) -> bool:
-        """A gap that goes on past the next fault is this one's too, if by then it is the longest since this one."""
+        """Whether a gap that began at `start_s`, and is still open at the next fault, counts as this fault's outage.
+
+        It does if, when the next fault comes, it has already lasted longer than any gap that ended since this fault.
+        """
         return self.until_s - start_s > self.gap_s
 
     def add_errors(self, failed_at: Counter[int]) -> None:
@@ -42,7 +45,8 @@ class _Aftermath:
     def add_gaps(self, starts: Floats, ends: Floats) -> None:
         inside = (ends - starts)[(ends > self.at_s) & (ends <= self.until_s)]
         self.gap_s = float(inside.max(initial=self.gap_s))
-        for start, end in np.column_stack([starts, ends])[(starts < self.until_s) & (ends > self.until_s)]:
+        spans_next_fault = (starts < self.until_s) & (ends > self.until_s)
+        for start, end in zip(starts[spans_next_fault], ends[spans_next_fault], strict=True):
             if self.owns(start):
                 self.gap_s = float(end - start)
 
@@ -123,7 +127,7 @@ class Gaps:
             return False
         if not aftermath.owns(self._last_s):
             return True
-        # A fault takes a moment to bite, in which new operations still succeed. So what came after them decides.
+        # New operations may still succeed for a moment after a fault, so the end of the window decides.
         trailing_s = self.trailing_s(end_s)
         failing = self._last_error_s > self._last_s and trailing_s > aftermath.gap_s
         silent = trailing_s > max(usual_s, self._last_s - aftermath.at_s)

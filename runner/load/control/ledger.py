@@ -87,9 +87,14 @@ class Ledger:
             closed_s, drained_s = max(end.closed_s for end in ends), max(end.drained_s for end in ends)
         else:
             drained_s = max(self._second, 0)
-            closed_s = max(min(drained_s, self.plan.duration_s or math.inf, math.inf if end_s is None else end_s), 0)
-        if len(self._held) == 2 and drained_s - self._held[1][0] < SLIVER_S:
-            self._held[0][1].add(self._held.pop()[1])
+            closed_s = min(drained_s, self.plan.duration_s or math.inf)
+            if end_s is not None:
+                closed_s = min(closed_s, max(end_s, 0))
+        if len(self._held) == 2:
+            (_, previous), (last_second, last) = self._held
+            if drained_s - last_second < SLIVER_S:
+                previous.add(last)
+                self._held.pop()
         while self._held:
             second, tally = self._held.popleft()
             self._row(second, 1.0 if self._held else max(drained_s - second, 0.0), tally)

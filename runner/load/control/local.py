@@ -79,7 +79,8 @@ class LocalTransport:
         return await self._reports.get()
 
     async def close(self) -> None:
-        generators, listeners, self._generators, self._listeners = self._generators, self._listeners, [], []
+        generators, self._generators = self._generators, []
+        listeners, self._listeners = self._listeners, []
         for listener in listeners:
             listener.cancel()
         await asyncio.gather(*(generator.close() for generator in generators))

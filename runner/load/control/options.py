@@ -33,22 +33,27 @@ def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -
             yield "rate", "a ramp from 0 to 0 sends nothing: for the closed loop, leave out `rate`"
     elif not ("duration" in keys or "count" in keys or background):
         yield None, "this load would never end: give it `duration` or `count`, or run it with `background: true`"
-    counts = [keys.get("processes", 1), keys.get("machines") or 1, keys.get("concurrency", CONCURRENCY)]
-    if not has_lanes and all(map(is_number, counts)) and counts[0] * counts[1] > counts[2]:
-        total = counts[0] * counts[1]
+    processes, machines = keys.get("processes", 1), keys.get("machines") or 1
+    concurrency = keys.get("concurrency", CONCURRENCY)
+    if has_lanes or not all(map(is_number, (processes, machines, concurrency))):
+        return
+    if (total := processes * machines) > concurrency:
         yield None, f"`concurrency` is a total, and {total} generators need one operation each: raise it to {total}"
 
 
 def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any]) -> LoadPlan:
     """From evaluated keys that have no contradictions. A search's plan has no rate yet. Raises ExprError."""
-    rate, lanes, count = _rate(keys.get("rate")), work.lanes, int(keys["count"]) if "count" in keys else None
+    rate, lanes = _rate(keys.get("rate")), work.lanes
+    count = int(keys["count"]) if "count" in keys else None
     if lanes and lanes.rate:
         rate = _rate(lanes.rate * lanes.count)
     duration = keys.get("duration", TRIAL if "search" in keys else None)
     duration_s = None if duration is None else seconds(duration)
     if rate and count:
-        # Lanes with schedules of their own each need whole periods for their part of the count.
-        slots = math.ceil(count / lanes.count) * lanes.count if lanes and (lanes.rate or lanes.spread) else count
+        slots = count
+        if lanes and (lanes.rate or lanes.spread):
+            # Lanes with schedules of their own each need whole periods for their part of the count.
+            slots = math.ceil(count / lanes.count) * lanes.count
         duration_s = slots / rate.start
     timeout_s = seconds(keys["request_timeout"]) if "request_timeout" in keys else work.request_timeout_s
     processes = int(keys.get("processes", 1))

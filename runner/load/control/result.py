@@ -42,7 +42,8 @@ def describe(
     plan, total, gaps = ledger.plan, ledger.total, ledger.gaps
     window_s = round(window_s, 6)
     # Failing fast is not being fast: with no success there is no latency to judge.
-    latency, service_time = (total.latency(), total.service_time) if total.ok else (Histogram(), Histogram())
+    latency = total.latency() if total.ok else Histogram()
+    service_time = total.service_time if total.ok else Histogram()
     trailing_s = gaps.trailing_s(window_s)
     usual_s = _usual_gap_s(total, window_s - trailing_s)
     gap_open = trailing_s > max(OPEN_GAP_S, usual_s) if total.succeeded else window_s > 0
@@ -102,13 +103,17 @@ def _by_target(plan: LoadPlan, total: Tally) -> dict[str, Counts]:
 
 def _usual_gap_s(total: Tally, last_success_s: float) -> float:
     """The longest wait for a success that the rate, or the usual time of an operation, explains."""
-    service_s = (total.service_time.percentile_ms(50) or 0.0) / 1000 if total.ok > total.errors else 0.0
+    service_s = 0.0
+    if total.ok > total.errors:  # else the median would be that of the failures
+        service_s = (total.service_time.percentile_ms(50) or 0.0) / 1000
     spacing_s = last_success_s / max(total.succeeded - 1, 1)
     return 2 * max(service_s, spacing_s)
 
 
 def _effort(states: Sequence[GeneratorState], window_s: float) -> Effort:
-    share = max(max(state.cpu_s / window_s if window_s else 0.0, state.peak_share) for state in states)
+    share = max(state.peak_share for state in states)
+    if window_s:
+        share = max(share, max(state.cpu_s for state in states) / window_s)
     return {
         "cpu_s": round(sum(state.cpu_s for state in states), 6),
         "cpu_share": round(share, 3),

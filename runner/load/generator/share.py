@@ -178,7 +178,8 @@ class LoadShare:
         shortest_s = max(0.001, len(ops) * 2e-6)  # bounds the share of the core that looking takes
         while ops:
             now = monotonic()
-            for op in [op for op in ops if op.sent <= now - limit_s]:
+            overdue = [op for op in ops if op.sent <= now - limit_s]
+            for op in overdue:
                 if op.sent <= now - limit_s:  # aborting one may have ended another
                     _fail_aborted(op, self.driver.abort(op), "timeout", f"no answer within {limit_s:g} s")
             oldest = min(now, *[op.sent for op in ops])

@@ -97,7 +97,8 @@ def interpreters(script: Script) -> list[str | None]:
                 direct |= {at: name for at in script.holes if at - start in code}
                 if re.search(r"\$\{?[A-Za-z_]", re.sub(r"'[^']*'", "", match["code"])):
                     of_variables = name
-    return [direct.get(at) or (of_variables if _stored(script, at) else None) for at in script.holes]
+    through_variables = {at: of_variables for at in script.holes if _stored(script, at)}
+    return [direct.get(at) or through_variables.get(at) for at in script.holes]
 
 
 def _stored(script: Script, at: int) -> bool:

@@ -18,7 +18,7 @@ from runner.results.failures import SetupFailure
 
 ANSWER_S = 20.0  # the first call to a worker imports the runner there
 AGAIN_S = 5.0
-IMPATIENT_S = 20.0
+WARN_AFTER_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,18 @@ class Roster:
         async with self._lock:
             # The whole wait is not spent again in each of the remaining cells.
             again = self._given_up_on is not None and count >= self._given_up_on
-            wait_s, began = min(self._wait_s, AGAIN_S) if again else self._wait_s, time.monotonic()
+            wait_s = min(self._wait_s, AGAIN_S) if again else self._wait_s
+            began = time.monotonic()
             known: dict[str, Worker | str] = {}
-            impatient = False
+            warned_of_wait = False
             while True:
                 addresses = await self.link.workers()
                 self._warn_if_open(addresses, warn)
                 known |= await self._identify([address for address in addresses if address not in known])
                 fit = [worker for address in addresses if isinstance(worker := known[address], Worker)]
                 if len(fit) >= count:
-                    self._given_up_on = None if again else self._given_up_on
+                    if again:
+                        self._given_up_on = None
                     chosen = spread(fit, count)
                     self._warn_if_crowded(chosen, warn)
                     return chosen
@@ -72,13 +74,14 @@ class Roster:
                 waited_s = time.monotonic() - began
                 if waited_s > wait_s or (unfit and len(addresses) >= count):
                     self._given_up_on = min(count, self._given_up_on or count)
+                    usable = "1 usable worker" if len(fit) == 1 else f"{len(fit)} usable workers"
+                    when = "" if unfit else f" after {wait_s:g} s"
                     raise SetupFailure(
-                        f"`machines` is {count}, but the cluster at {self.link.address} has {len(fit)} usable"
-                        f" worker{'s' * (len(fit) != 1)}{'' if unfit else f' after {wait_s:g} s'}: {holdup}"
+                        f"`machines` is {count}, but the cluster at {self.link.address} has {usable}{when}: {holdup}"
                         + self.link.version_note
                     )
-                if waited_s > IMPATIENT_S and not impatient:
-                    impatient = True
+                if waited_s > WARN_AFTER_S and not warned_of_wait:
+                    warned_of_wait = True
                     warn(f"waiting up to {wait_s:g} s for workers, with {len(fit)} of {count} so far: {holdup}")
                 await asyncio.sleep(min(0.1 + waited_s / 20, 2.0))
 
@@ -115,7 +118,7 @@ class Roster:
         hosts = len({worker.host for worker in workers})
         if hosts < len(workers) and len(workers) not in self._crowded:
             self._crowded.add(len(workers))
-            where = f"on {hosts} host{'s' * (hosts != 1)}"
+            where = "on 1 host" if hosts == 1 else f"on {hosts} hosts"
             if not any(worker.remote for worker in workers):
                 where = "all on the runner's own machine (see --cluster)"
             warn(f"the load's {len(workers)} machines are Dask workers {where}, so they share cores and network")
@@ -157,9 +160,8 @@ async def open_roster(url: ClusterUrl, reaper: Reaper, env: Mapping[str, str]) -
         pool: Pool
         match url:
             case Existing():
-                pool = Borrowed(
-                    Door(url.address, *(str(path) if path else None for path in (url.ca, url.cert, url.key)))
-                )
+                tls_files = [str(path) if path else None for path in (url.ca, url.cert, url.key)]
+                pool = Borrowed(Door(url.address, *tls_files))
             case Local():
                 pool = LocalPool(await stack.enter_async_context(own_scheduler(reaper, env, LOOPBACK)))
             case Kubernetes():

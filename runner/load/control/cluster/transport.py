@@ -79,7 +79,9 @@ class ClusterTransport:
 
 def refuse_loopback(targets: Sequence[str], workers: Sequence[Worker]) -> None:
     remote = next((worker for worker in workers if worker.remote), None)
-    addresses = [address for target in targets for address in ([target] if "://" in target else target.split(","))]
+    addresses: list[str] = []
+    for target in targets:
+        addresses += [target] if "://" in target else target.split(",")  # a comma in a URL separates nothing
     near = next(filter(_is_near, addresses), None)
     if remote and near:
         raise SetupFailure(

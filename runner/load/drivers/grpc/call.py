@@ -78,7 +78,8 @@ class Call:
         """Of a stream that the server has ended. Without `head`, the trailers are the whole reply."""
         head = self.head or trailers
         http_status = head.http_status if head else None
-        if trailers is None or trailers.status is None or (http_status != "200" and self.head):
+        http_error_in_head = self.head is not None and http_status != "200"
+        if trailers is None or trailers.status is None or http_error_in_head:
             if head and head.status not in (None, "0") and http_status != "200":
                 return _STATUSES.get(head.status or "", "UNKNOWN"), head.message, 0
             if http_status != "200":

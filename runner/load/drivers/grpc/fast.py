@@ -96,7 +96,9 @@ class TargetLink:
         self._host, self._port = host_and_port(address)
         self._address: str | None = None  # the last that answered
         self._context = tls.context(["h2"]) if tls else None
-        self._server_name = (tls.server_name or self._host) if tls else None
+        self._server_name: str | None = None
+        if tls:
+            self._server_name = tls.server_name or self._host
         authority = tls.server_name if tls and tls.server_name else address
         self._fields = request_fields("https" if tls else "http", authority, path, metadata)
         self._kind = "UNAVAILABLE"  # of the calls that fail for want of a connection

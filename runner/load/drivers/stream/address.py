@@ -47,7 +47,9 @@ class Address:
         kind, seeds = "", []
         options: dict[str, str] = {}
         for part in filter(None, map(str.strip, text.split(","))):
-            scheme, _, rest = part.partition("://") if "://" in part else (kind or "grpc", "", part)
+            scheme, rest = kind or "grpc", part
+            if "://" in part:
+                scheme, rest = part.split("://", 1)
             if scheme not in DEFAULT_PORTS:
                 hint = "for TLS keep the plain scheme and add `tls`" if scheme in ("grpcs", "rediss", "tls") else _FORMS
                 raise ExprError(f"`addr` has the unknown scheme {scheme}://: {hint}")

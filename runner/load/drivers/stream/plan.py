@@ -208,7 +208,9 @@ class StreamPlanner(Planner[StreamLoadResult]):
             )
 
     def _misplaced(self, verb: str, keys: Mapping[str, object]) -> list[tuple[object, str]]:
-        allowed = {"addr", "verb", "tls", *DEFAULTS[verb], *(PACING if verb != "subscribe" else ())}
+        allowed = {"addr", "verb", "tls", *DEFAULTS[verb]}
+        if verb != "subscribe":
+            allowed.update(PACING)
         found: list[tuple[object, str]] = [
             (key, f"`{key}` does not go with `verb: {verb}`, which takes {', '.join(DEFAULTS[verb])}")
             for key in keys
