@@ -12,6 +12,7 @@ from tests.support import ROOT
 from tests.test_docs import examples
 
 PLAIN = "steps: [{sleep: 1ms}]\n"
+BOOM = "from runner.plugin import Verb\nclass Boom(Verb):\n async def run(self, ctx): pass\n "
 
 
 @pytest.fixture
@@ -109,9 +110,9 @@ def test_the_schema_has_the_keys_of_sound_plugins_and_warns_of_the_others(cli, s
         ("raise SystemExit(0)", "SystemExit"),
         ("class Boom: pass", "does not extend"),
         ("from runner.plugin import Source as Boom", "does not extend"),
-        ("from runner.plugin import Verb\nclass Boom(Verb): schema = 'type: 7'", "describes itself wrongly"),
-        ("from runner.plugin import Verb\nclass Boom(Verb): schema = 'is: nowhere'", "'nowhere', which is not defined"),
-        ("from runner.plugin import Verb\nclass Boom(Verb): definitions = 'duration: {type: array}'", "is taken"),
+        (BOOM + "schema = 'type: 7'", "describes itself wrongly"),
+        (BOOM + "schema = 'is: nowhere'", "'nowhere', which is not defined"),
+        (BOOM + "definitions = 'duration: {type: array}'", "is taken"),
     ],
 )
 def test_a_faulty_plugin_is_named_and_harms_no_other_scenario(cli, install, source, cause):
@@ -204,3 +205,96 @@ def test_cleanup_keeps_a_deferred_step_until_its_plugin_is_installed(cli, login)
     assert not (cli.folder / "entered").exists()
     cli("cleanup", outcome.folder, code=0)
     assert (cli.folder / "entered").exists()
+
+
+def faulty(install, kind, body):
+    source = "import asyncio, sys, time\nfrom typing import TypedDict\nfrom runner.plugin import *\n" + body
+    install("runner-slip", {f"runner.{kind}s": {"slip": "runner_slip:Slip"}}, source)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("verb", "class Slip(Verb): pass", "it has no `run`"),
+        ("verb", "class Slip(Verb):\n def run(self, ctx): pass", "`run` must be an `async def`"),
+        ("verb", "class Slip(Verb[TypedDict('R', {'status': str})]):\n async def run(self, ctx): pass", "`status`"),
+        ("verb", "class Slip(Verb):\n async def run(self, ctx): pass\n def check(self, names): 1 / 0", "ZeroDiv"),
+        ("verb", "class Slip(Verb):\n async def run(self, ctx): pass\n def check(self, names): sys.exit(0)", "Exit"),
+        ("probe", "class Slip(Source): pass", "it has no `read`"),
+        ("driver", "class Slip(Planner[TypedDict('R', {'errors': int})]): pass", "`errors`"),
+    ],
+)
+def test_a_slip_that_can_be_seen_early_is_refused(cli, install, kind, body, cause):
+    faulty(install, kind, body)
+    step = {"verb": "slip: 1", "probe": "scrape: {slip: 1}", "driver": "load: {slip: 1, count: 1}"}[kind]
+    said = cli.refused(f"steps:\n  - {step}")
+    assert "runner-slip" in said
+    assert cause in said
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("return False", "returned a bool"),
+        ("return Failure('bad')", "returned a Failure"),
+        ("ctx.result['status'] = 'degraded'", "set `status`"),
+        ("1 / 0", "the package runner-slip failed"),
+        ("sys.exit(0)", "the package runner-slip failed"),
+        ("time.sleep(1.1)", "did not finish in 1 s"),
+    ],
+)
+def test_a_verb_that_slips_fails_its_cell_and_teardown_runs(cli, install, line, cause):
+    faulty(install, "verb", f"class Slip(Verb):\n async def run(self, ctx): {line}")
+    timeout = "1s" if "sleep" in line else "1m"
+    outcome = cli.run(f"steps: [{{slip: 1, timeout: {timeout}}}]\nteardown: [{{run: touch down}}]\n", code=1)
+    assert cause in outcome.cell["reason"]
+    assert (cli.folder / "down").exists()
+
+
+def test_a_verb_that_exits_while_it_is_described_does_not_pass(cli, install):
+    faulty(install, "verb", "class Slip(Verb):\n async def run(self, ctx): pass\n def describe(self): sys.exit(0)")
+    assert "runner-slip" in cli.run("steps: [{slip: 1}]\n", "--dry-run", code=1).stderr
+    assert "runner-slip" in cli.run("steps: [{slip: 1}]\n", code=1).results["reason"]
+
+
+def test_a_task_that_exits_fails_the_run(cli, install):
+    body = "async def leave(): sys.exit(0)\nclass Slip(Verb):\n async def run(self, ctx): await asyncio.gather(leave())"
+    faulty(install, "verb", body)
+    process = cli.start("run", cli.write("scenario.yaml", "steps: [{slip: 1}]"), "--out", "out")
+    process.communicate()
+    assert process.returncode == 1
+    assert json.loads((cli.folder / "out/results.json").read_text())["status"] == "failed"
+
+
+def test_debugging_shows_where_a_step_failed(cli, install):
+    faulty(install, "verb", "class Slip(Verb):\n async def run(self, ctx): 1 / 0")
+    cli.write("scenario.yaml", "steps: [{slip: 1}]")
+    process = cli.start("run", "scenario.yaml", env={"RUNNER_DEBUG": "1"})
+    assert 'runner_slip.py", line 5' in process.communicate()[1]
+
+
+def test_a_reading_that_was_not_awaited_is_not_ready(cli, install):
+    faulty(install, "probe", "class Slip(Source):\n async def read(self, around): return Reading(asyncio.sleep(0))")
+    assert "not awaited" in cli.run("steps: [{wait: {slip: 1}}]\n", code=1).cell["reason"]
+
+
+@pytest.mark.parametrize(
+    ("method", "finish", "cause"),
+    [
+        ("async def perform(self, op): op.ok()", "pass", "twice"),
+        ("async def perform(self, op): op.fail('bad')", "pass", "twice"),
+        ("async def perform(self, op): op.fail('bad'); 1 / 0", "pass", "twice"),
+        ("def call(self, op): op.ok()", "pass", "twice"),
+        ("def call(self, op): op.fail('bad')", "pass", "twice"),
+        ("def call(self, op): return False", "pass", "not bool"),
+        ("async def call(self, op): pass", "pass", "not coroutine"),
+        ("def call(self, op): f'GET {self.settings}'", "pass", "needs `text_maker`"),
+        ("def call(self, op): 1 / 0", "ctx.result['errors'] = 0", "changed `errors`"),
+    ],
+)
+def test_a_driver_that_slips_gives_no_pass_even_where_errors_are_allowed(cli, install, method, finish, cause):
+    planner = "class Slip(Planner):\n driver = Slipping\n def per_operation(self): return ['']\n"
+    finishing = f" async def finish(self, summaries, ctx): {finish}"
+    faulty(install, "driver", f"class Slipping(ThreadDriver):\n {method}\n{planner}{finishing}")
+    outcome = cli.run("steps: [{load: {slip: 'k${{ op.seq }}', count: 5, allow_errors: true}}]\n", code=1)
+    assert cause in outcome.cell["reason"]

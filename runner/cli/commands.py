@@ -6,12 +6,14 @@ import os
 import signal
 import sys
 from types import ModuleType
+from typing import NoReturn
 
 import click
 
 from runner.cli.exits import BAD_INPUT, FAILED
 from runner.cli.output import prepare_streams, tell
 from runner.cli.starting import nothing_to_undo
+from runner.spec.blame import bug_report, package_behind
 from runner.spec.problems import BadInput
 
 COMMANDS = ("run", "validate", "report", "compare", "cleanup", "stream", "list", "init", "schema", "manifest")
@@ -68,11 +70,15 @@ def dispatch() -> None:
         sys.exit(BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(128 + signal.SIGINT)
-    except Exception as error:
-        if os.environ.get("RUNNER_DEBUG"):
-            raise
-        if isinstance(error, OSError):
-            tell(f"runner: {error}")
-        else:
-            tell(f"runner: the runner itself failed, which is a bug to report (RUNNER_DEBUG=1 shows where): {error!r}")
-        sys.exit(FAILED)
+    except (Exception, SystemExit) as error:
+        _exit_for(error)
+
+
+def _exit_for(error: BaseException) -> NoReturn:
+    if package_behind(error):  # even its `sys.exit(0)` must not look like a pass
+        tell(f"runner: {bug_report(error)}")
+    elif isinstance(error, SystemExit) or os.environ.get("RUNNER_DEBUG"):
+        raise error
+    else:
+        tell(f"runner: {error if isinstance(error, OSError) else bug_report(error)}")
+    sys.exit(FAILED)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from runner.engine.machine import machine_conditions
+from runner.engine.planning import report_settings
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
 from runner.engine.planning.schedule import Schedule
@@ -26,13 +27,13 @@ from runner.judging.cell import Trouble
 from runner.judging.checks import as_event
 from runner.judging.verdict import Ending, RunVerdict, ran_every_cell, verdict, without_reports
 from runner.process.reaper import Reaper
-from runner.report import settings as report_settings
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
 from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results
 from runner.results.secrets import Own
 from runner.results.stored import read_baseline
+from runner.spec.blame import bug_report
 from runner.spec.problems import BadInput
 
 
@@ -58,7 +59,10 @@ def _run(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrup
         if missing := [each.text for each in lacking if not each.warn]:
             run.setup_failure = f"requirement not met: {'; '.join(missing)}"
         elif not interrupts.received:
-            asyncio.run(run.all())
+            try:
+                asyncio.run(run.all())
+            except SystemExit as error:  # from a plugin's task or callback
+                run.internal_error = bug_report(error)
         run.finish()
     finally:
         interrupts.on_second = lambda: None
@@ -126,7 +130,7 @@ class ScenarioRun:
         self.started = time.monotonic() - (journal.history.results.elapsed_s or 0)
         self.setting_up = True
         self.setup_failure: str | None = None
-        self.failure: str | None = None
+        self.internal_error: str | None = None
         self.refusal: BadInput | None = None
 
     async def all(self) -> None:
@@ -136,13 +140,14 @@ class ScenarioRun:
                 self.interrupts.kill = reaper.end_now
                 session = self._session(reaper)
                 async with session.resources:
+                    # Setup and teardown share one CellRun, so what setup starts lives through all the cells.
                     outer = CellRun(session, SETUP, self.plan.scope)
                     self.interrupts.on_first = lambda: loop.call_soon_threadsafe(self._interrupt, outer)
                     if self.interrupts.received:
                         self._interrupt(outer)
                     await self._phases(outer)
         except Exception as error:
-            self.failure = trouble_of(error).reason
+            self.internal_error = trouble_of(error).reason
         finally:
             self.interrupts.on_first = lambda: None
 
@@ -170,7 +175,7 @@ class ScenarioRun:
         name = self.interrupts.received.name
         self.journal.write("note", text=f"{name}: ending the steps and tearing down; a second one kills at once")
         if outer.inner or self.setting_up:
-            outer.end(Trouble("interrupted", f"interrupted by {name}"))
+            outer.note_trouble(Trouble("interrupted", f"interrupted by {name}"))
 
     async def _phases(self, outer: CellRun) -> None:
         passed = False
@@ -190,7 +195,7 @@ class ScenarioRun:
         finally:
             outer.inner = None
             outer.begin(TEARDOWN, {})
-            await run_steps(outer, outer.frame, self.plan.tree.teardown, regardless=True)
+            await run_steps(outer, outer.frame, self.plan.tree.teardown, all_always=True)
             await outer.close()
             if outer.conclude() and passed and all(cell.ok for cell in self.journal.history.results.cells):
                 outer.remove_scratch()
@@ -209,9 +214,9 @@ class ScenarioRun:
                 self.journal.write("conditions", conditions=conditions)
         except BadInput as error:
             self.refusal = error
-            outer.end(Trouble("error", str(error)))
+            outer.note_trouble(Trouble("error", str(error)))
         except (Failure, ExprError, OSError) as error:
-            outer.end(trouble_of(error))
+            outer.note_trouble(trouble_of(error))
 
     async def _sources(self, outer: CellRun) -> None:
         from runner.builds.prepare import prepare
@@ -266,7 +271,7 @@ class ScenarioRun:
             try:
                 self._judge(results)
             except Exception as error:
-                self.failure = self.failure or trouble_of(error, "report").reason
+                self.internal_error = self.internal_error or trouble_of(error, "report").reason
         self._end(verdict(results, self._ending()))
         if problem := self.publisher.everything():
             self._end(without_reports(results, problem))
@@ -298,5 +303,5 @@ class ScenarioRun:
             unwritten=f"cannot write to {self.journal.folder.path}: {error.strerror}" if error else None,
             refusal=str(self.refusal) if self.refusal else None,
             setup_failure=self.setup_failure,
-            own_failure=self.failure,
+            internal_error=self.internal_error,
         )

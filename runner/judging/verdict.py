@@ -15,7 +15,7 @@ class Ending:
     unwritten: str | None = None  # the journal could not be written
     refusal: str | None = None  # a resumed run found its builds changed
     setup_failure: str | None = None
-    own_failure: str | None = None
+    internal_error: str | None = None
 
 
 class RunVerdict(NamedTuple):
@@ -37,8 +37,8 @@ def verdict(results: Results, ending: Ending) -> RunVerdict:
         return RunVerdict("setup_failed", results.cells[0].reason, "cell")
     if failure := _failure(results):
         return failure
-    if ending.own_failure:
-        return RunVerdict("failed", ending.own_failure, "runner")
+    if ending.internal_error:
+        return RunVerdict("failed", ending.internal_error, "runner")
     if not ran_every_cell(results):
         return RunVerdict("failed", "not every cell was run", "incomplete")
     return RunVerdict("passed")

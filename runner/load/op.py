@@ -45,7 +45,7 @@ class Op:
 
     A driver reads `seq`, `worker`, `lane`, `random` and `row`, sets `target` when it has several, and may keep
     what it likes in `state`. It ends each operation with exactly one call of `ok` or `fail`, on the loop's thread,
-    unless it was told to `abort` it.
+    unless it was told to `abort` it. CoroutineDriver and ThreadDriver make that call themselves.
     """
 
     __slots__ = ("_next", "_owner", "_samples", "lane", "scheduled", "sent", "seq", "state", "target", "worker")
@@ -68,6 +68,7 @@ class Op:
 
     @property
     def row(self) -> Any:
+        """Its row of the load's `data`, or None."""
         rows = self._owner.rows
         return rows[self.seq % len(rows)] if rows else None
 

@@ -18,6 +18,7 @@ from runner.expr.marks import unmarked
 from runner.expr.shapes import NUMBER, record
 from runner.expr.values import brief, is_list, present
 from runner.load.data import json_as_typed
+from runner.results.failures import Failure
 
 if TYPE_CHECKING:
     from runner.load.op import Op
@@ -50,6 +51,10 @@ class Varying:
 
     parts: tuple[str | bytes | Hole, ...] = field(hash=False)
     source: str
+
+    def __str__(self) -> str:
+        """Else a driver that forgot to evaluate it would send this object's repr, and its load might pass."""
+        raise Failure(f"the driver used `{self.source}` as text: it reads `op`, so it needs `text_maker`")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A probe: a source, `parse` and `select`, in the one form that `ready`, `scrape`, `wait` and `meter` share."""
 
 import asyncio
+import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -152,7 +153,9 @@ class Reader:
         except ConnectionError as error:
             raise Unreadable(f"{self.source.key}: {str(error) or type(error).__name__}") from None
         if not isinstance(reading, Reading):
-            raise Failure(f"the probe `{self.source.key}` gave a {type(reading).__name__}: return Reading(value)")
+            raise Failure(f"the probe `{self.source.key}` must return Reading(value), not {type(reading).__name__}")
+        if inspect.isawaitable(reading.value):
+            raise Failure(f"the probe `{self.source.key}` gave a value that it has not awaited")
         if reading.refusal and not refusals:
             raise Unreadable(reading.refusal)
         value = reading.value

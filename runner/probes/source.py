@@ -87,6 +87,9 @@ class Source(Extension[R]):
     """
 
     kind = ExtensionKind.PROBE
+    async_methods = ("read", "close")
+    required_methods = ("read",)
+
     gives_text: ClassVar[bool] = False  # whether the probe applies `parse` to the value
     parses: ClassVar[bool] = False  # whether the source applies `parse` itself
     can_be_requested: ClassVar[bool] = False  # whether `request` takes it: its readings have a status and headers

@@ -32,6 +32,7 @@ class ReadableResult(Partial):
             if isinstance(value, Marked):
                 self.put(key, value.value, value.marks | marks)
             elif isinstance(value, ReadableResult | MarkedList) and key != "value":
+                # The results of inner steps. A `value` of these types is only something that a probe has selected.
                 self.put(key, value, Mark.NONE)
             else:
                 self.put(key, value, marks & ~Mark.SECRET if key in COMMON_KEYS else marks)

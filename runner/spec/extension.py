@@ -26,7 +26,11 @@ class ExtensionKind(Enum):
 class Extension(Generic[R]):
     """`R` is the type of its result, usually a TypedDict. It tells `validate` what expressions may read."""
 
+    # The base class of each kind sets these four, and a plugin is held to them when it is loaded.
     kind: ClassVar[ExtensionKind]
+    async_methods: ClassVar[tuple[str, ...]] = ()
+    required_methods: ClassVar[tuple[str, ...]] = ()
+    reserved_keys: ClassVar[tuple[str, ...]] = ()
 
     schema: ClassVar[str] = "{}"
     """What may stand under its key, as YAML in the shorthand of spec/schema/shorthand.py."""

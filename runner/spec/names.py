@@ -59,6 +59,7 @@ class Names:
         return replace(self, reads=Reads())
 
     def problem(self, node: object, message: str) -> None:
+        """Refuse the scenario, with a message at the line of `node`, which is a part of the YAML."""
         self.problems.append(Problem(position(node) or self.where, message))
 
     def warn(self, node: object, message: str) -> None:

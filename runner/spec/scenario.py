@@ -16,7 +16,7 @@ from runner.masking.secrets import Secrets
 from runner.spec import source
 from runner.spec.credentials import Credentials
 from runner.spec.environment import Variables, environment
-from runner.spec.nodes import Map, key_of, listed, position, texts_in
+from runner.spec.nodes import Map, listed, position, texts_in
 from runner.spec.params import Param, declared, resolve
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema import checking as schema
@@ -155,16 +155,20 @@ def _set_aside(document: Document, root: Map, keys: tuple[Any, ...]) -> None:
         del root[keys[0]]
 
 
+def _replace_keeping_order(section: Map, name: str, node: object) -> None:
+    """Plain assignment would keep the old key, but a key carries its position, and so the folder of its paths."""
+    entries = [(name, node) if key == name else (key, old) for key, old in section.items()]
+    section.clear()
+    section.update(entries)
+    section.setdefault(name, node)
+
+
 def _merge(into: Map, root: Map) -> None:
     for key in _SHARED:
         for name, node in root.get(key, {}).items():
-            part = into.setdefault(key, Map(root.position))
-            order = list(part)
-            part.pop(name, None)  # the winner's key carries its position, and so its folder
-            part[name], part.places[name] = node, position(root[key], name)
-            for later in order[order.index(name) + 1 :] if name in order else []:
-                later = key_of(part, later)
-                part[later] = part.pop(later)
+            section = into.setdefault(key, Map(root.position))
+            _replace_keeping_order(section, name, node)
+            section.places[name] = position(root[key], name)
     for key, entries in root.get("requires", {}).items():
         requires = into.setdefault("requires", {})
         names = [_required_name(entry) for entry in listed(entries)]

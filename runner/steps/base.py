@@ -61,14 +61,16 @@ class Context(Protocol[R_co]):
         """Spawns processes that live until the cell's end at most."""
 
     @property
-    def services(self) -> "Services": ...
+    def services(self) -> "Services":
+        """The cell's services and their instances."""
 
     @property
     def epoch(self) -> float:
         """`time.monotonic()` at zero on the cell's clock."""
 
     @property
-    def background(self) -> bool: ...
+    def background(self) -> bool:
+        """Whether the steps after this one go on once it calls `proceed`."""
 
     @property
     def late(self) -> bool:
@@ -131,17 +133,20 @@ class Context(Protocol[R_co]):
     def note(self, text: str) -> None:
         """Say something in the progress lines and the journal only."""
 
-    def progress(self, progress: Progress) -> None: ...
+    def progress(self, progress: Progress) -> None:
+        """Show how the step is doing, on a terminal."""
 
 
 class Verb(Extension[R]):
     """It never prints, and it reports trouble by raising a `Failure` or an ExprError.
 
-    The interpreter adds `if`, `timeout`, `background`, `meter`, the result's status and times, and the journal.
+    The engine adds `if`, `timeout`, `background`, `meter`, the result's status and times, and the journal.
     At a timeout or a signal `run` is cancelled, and must then end its own processes promptly.
     """
 
     kind = ExtensionKind.VERB
+    async_methods = required_methods = ("run",)
+    reserved_keys = ("status", "started_s", "ended_s", "meter")
 
     reported: ClassVar[bool] = False
     """Whether the result is kept even without an id."""

@@ -169,7 +169,11 @@ class LoadRun:
 
     async def _finish(self, summaries: list[object]) -> None:
         """The driver adds its own keys to the result, and perhaps warnings."""
+        result = self._planner_ctx.result
+        measured = {key: result.get(key) for key in self._planner.reserved_keys if key != "warnings"}
         await self._planner.finish(summaries, self._planner_ctx)
+        if changed := [key for key, before in measured.items() if result.get(key) is not before]:
+            raise Invalid(f"the {self._driver} driver changed `{changed[0]}`, which the runner measures")
         for warning in self._ctx.result["warnings"]:
             self._ctx.warn(f"Load '{self._name}': {warning}" if self._name else warning)
 

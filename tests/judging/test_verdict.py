@@ -106,7 +106,7 @@ def test_the_way_in_which_a_run_ended_counts_in_this_order():
         ("unwritten", ("failed", "no room", "journal")),
         ("refusal", ("interrupted", "other builds", "builds")),
         ("setup_failure", ("setup_failed", "no setup", "setup")),
-        ("own_failure", ("failed", "a bug", "runner")),
+        ("internal_error", ("failed", "a bug", "runner")),
     ]:
         assert verdict(run_of(GOOD), ending) == expected
         ending = replace(ending, **{field: None})

@@ -1,6 +1,7 @@
 """`validate` for lists of steps: follows the names that each step adds, as the interpreter will."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
@@ -9,6 +10,7 @@ from runner.expr.errors import suggest
 from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, Shape, record
 from runner.results.step_result import CommonKeys
+from runner.spec.blame import bug_report, package_behind
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import key_of, position
 from runner.spec.reads import Reads
@@ -24,6 +26,17 @@ MAX_BLOCK_DEPTH = 100
 _COMMON = shape_of_type(CommonKeys).keys or {}
 _RESERVED = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "run", "cell", "self", "op"})
 _KEYWORDS = frozenset({"true", "false", "none", "True", "False", "None", "and", "or", "not", "in", "is", "if", "else"})
+
+
+@contextmanager
+def _blaming_plugins(step: Step, names: Names) -> Iterator[None]:
+    """A plugin that fails on a step is that step's problem."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if not package_behind(error):
+            raise
+        names.problem(step.arguments, bug_report(error))
 
 
 class Claim(Enum):
@@ -94,7 +107,7 @@ class StepChecker:
 
     def _result(self, step: Step, names: Names) -> Shape:
         shape = ANY
-        with names.reporting(step.arguments):
+        with _blaming_plugins(step, names), names.reporting(step.arguments):
             verb = verb_for(step)
             if isinstance(verb, ControlVerb):
                 shape = verb.check_with(names, self)

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runner.engine.planning import matrix
+from runner.engine.planning import matrix, report_settings
 from runner.engine.planning.step_checks import StepChecker
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
-from runner.report import settings as report_settings
 from runner.services import check as service_checks
 from runner.services.definition import parse_services
 from runner.spec.names import UNKNOWN, Names

@@ -132,7 +132,7 @@ async def _do(deferred: Deferred, reaper: Reaper, scratch: RunFolder, interrupts
         async with session.resources:
             cell = CellRun(session, "cleanup", deferred.scope)
             cell.begin(cell.key, {})
-            await run_steps(cell, cell.frame, deferred.tree.steps, regardless=True)
+            await run_steps(cell, cell.frame, deferred.tree.steps, all_always=True)
             await cell.close()
             cell.conclude()
     finally:

@@ -19,6 +19,7 @@ from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.results.records import Fault
 from runner.services.definition import parse_services
 from runner.services.registry import Services
+from runner.spec.blame import bug_report
 
 
 def trouble_of(error: BaseException, subject: str = "") -> Trouble:
@@ -37,7 +38,7 @@ def trouble_of(error: BaseException, subject: str = "") -> Trouble:
         return Trouble(
             "error", prefix + ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
         )
-    return Trouble("error", f"{prefix}the runner itself failed, which is a bug to report: {error!r}")
+    return Trouble("error", prefix + bug_report(error))
 
 
 class CellRun:
@@ -77,7 +78,7 @@ class CellRun:
             processes=self.processes,
             scratch=self._scratch[1],
             logs=folder,
-            on_exit=lambda failure: self.end(trouble_of(failure)),
+            on_exit=lambda failure: self.note_trouble(trouble_of(failure)),
             outer=outer.services if outer else None,
         )
         self.frame.given.setdefault("services", self.services.view)
@@ -99,12 +100,12 @@ class CellRun:
             self._scratch[0].mkdir(exist_ok=True)
             self.services.begin()
         except (OSError, Failure) as error:
-            self.end(trouble_of(error))
+            self.note_trouble(trouble_of(error))
 
-    def end(self, trouble: Trouble) -> None:
+    def note_trouble(self, trouble: Trouble) -> None:
         """Note what went wrong. Unless it is a mere failed check, that ends the steps."""
         if self.inner:
-            self.inner.end(trouble)
+            self.inner.note_trouble(trouble)
         elif trouble not in self.outcome.troubles:
             self.outcome.troubles.append(trouble)
             if trouble.status != "failed":
@@ -133,7 +134,7 @@ class CellRun:
             try:
                 await close()
             except Exception as error:
-                self.end(trouble_of(error, "cleaning up"))
+                self.note_trouble(trouble_of(error, "cleaning up"))
 
     async def _settle(self) -> None:
         """Stop what is endless and await the rest; once the cell has ended, nothing is worth waiting for."""
@@ -150,9 +151,11 @@ class CellRun:
         ended.cancel()
 
     def conclude(self, *, closed: bool = True) -> bool:
-        """Journal the phase's end, and say whether it passed."""
+        """Journal the phase's end, and say whether it passed. The outcome starts afresh: teardown follows setup."""
         if self.session.disk and self.session.disk.was_full():
-            self.end(Trouble("invalid", "the run folder's disk was full for a time, so a log or a result may be cut"))
+            self.note_trouble(
+                Trouble("invalid", "the run folder's disk was full for a time, so a log or a result may be cut")
+            )
         passed = self.outcome.status == "passed"
         usage = self.services.usage() if closed else {}
         fields = self.outcome.fields()

@@ -63,7 +63,7 @@ class StepContext:
             self._run.write("table", name=Own(name), file=self.link(rows.path))
 
     def fail(self, reason: str) -> None:
-        self._cell.end(Trouble("failed", f"{self._run.subject}: {reason}"))
+        self._cell.note_trouble(Trouble("failed", f"{self._run.subject}: {reason}"))
 
     def warn(self, text: str) -> None:
         self._run.warn(text)

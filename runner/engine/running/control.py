@@ -32,7 +32,7 @@ class RunSteps(Protocol):
         steps: Sequence[Step],
         parent: StepRun | None = None,
         *,
-        regardless: bool = False,
+        all_always: bool = False,
     ) -> StepStatus: ...
 
 
@@ -64,7 +64,7 @@ class StepControl:
         self._run.status = status
 
     def end_cell(self, trouble: Trouble | Exception) -> None:
-        self._cell.end(trouble if isinstance(trouble, Trouble) else trouble_of(trouble))
+        self._cell.note_trouble(trouble if isinstance(trouble, Trouble) else trouble_of(trouble))
 
     def add_check(self, check: Check) -> None:
         self._run.write("check", **as_event(check))
@@ -102,7 +102,7 @@ class StepControl:
         frame = Frame(run.frame, dict(run.scope), f"{run.name}.")  # the names as they are now
 
         async def later() -> None:
-            if await self._run_steps(self._cell, frame, run.step.children, regardless=True) == "ok":
+            if await self._run_steps(self._cell, frame, run.step.children, all_always=True) == "ok":
                 run.journal.write("defer_done", id=entry)
 
         self._cell.deferred.append(later)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from runner.engine.running import recording
 from runner.engine.running.cell import trouble_of
@@ -17,6 +17,8 @@ from runner.expr.deadline import Deadline, OutOfTime
 from runner.expr.library.parsers import ParseError
 from runner.expr.marks import Mark
 from runner.judging.cell import Trouble
+from runner.results.failures import Failure
+from runner.spec.blame import bug_report
 from runner.spec.step import StepStatus
 from runner.steps.control import ControlVerb
 
@@ -44,10 +46,10 @@ async def first_of(*awaitables: Awaitable[Any], timeout: float | None = None) ->
 
 
 class Execution:
-    """It never raises: what goes wrong ends the cell. Without `in_time`, the step's `if` used up its time."""
+    """It never raises: what goes wrong ends the cell. `if_timed_out`: the step's `if` used up its time."""
 
-    def __init__(self, run: StepRun, limit: float | None, run_steps: RunSteps, *, in_time: bool) -> None:
-        self._run, self._run_steps, self._in_time = run, run_steps, in_time
+    def __init__(self, run: StepRun, limit: float | None, run_steps: RunSteps, *, if_timed_out: bool) -> None:
+        self._run, self._run_steps, self._if_timed_out = run, run_steps, if_timed_out
         self._has_timeout = limit is not None
         self._limit = limit or run.verb.default_timeout()
         self._ctx = StepContext(run)
@@ -56,9 +58,17 @@ class Execution:
     async def _body(self) -> None:
         verb = self._run.verb
         if isinstance(verb, ControlVerb):
-            await verb.run_with(self._ctx, StepControl(self._run, self._run_steps))
-        else:
-            await verb.run(self._ctx)
+            return await verb.run_with(self._ctx, StepControl(self._run, self._run_steps))
+        try:
+            returned: object = await cast(Awaitable[object], verb.run(self._ctx))
+        except SystemExit as error:  # asyncio would let it end the whole run, with no teardown
+            raise Failure(bug_report(error)) from None
+        # A plugin that says "failed" in one of these ways would pass.
+        if returned is not None:
+            raise Failure(f"its verb returned a {type(returned).__name__}: fill in `ctx.result`, or raise a Failure")
+        if "status" in self._run.result:
+            raise Failure("its verb set `status`, which is the runner's own: to fail, raise a Failure")
+        return None
 
     async def run(self, cut: asyncio.Event | None) -> None:
         """`cut` ends the step when it is set. A step in the background, or an `always` one, has none."""
@@ -70,8 +80,8 @@ class Execution:
         meter = None
         started_s = run.cell.now()
         status: StepStatus = "ok"
-        if not self._in_time:
-            status = await self._given_up(cut, self._limit, is_own=self._has_timeout)
+        if self._if_timed_out:
+            status = await self._given_up(cut, self._limit, own_timeout_expired=self._has_timeout)
             recording.skip_checks(run, [run.step], "its `if` was given up when the time ran out")
         elif run.step.modifiers.meter is not None:
             from runner.steps.meter import Meter
@@ -89,7 +99,7 @@ class Execution:
         if status == "skipped":
             return recording.record_skipped(run, "it reads a step that did not run")
         ended_s = self.ended_s or run.cell.now()
-        if status != "ok" or "elapsed_s" not in run.result:
+        if status != "ok" or "elapsed_s" not in run.result:  # `run` and `start` time their process more exactly
             run.result["elapsed_s"] = round(ended_s - started_s, 6)
         run.end(status)
         run.result["ended_s"] = round(ended_s, 6)
@@ -134,14 +144,21 @@ class Execution:
         if task.cancelled():
             return self._failed(RuntimeError("the step was cancelled from within"))
         error = task.exception()
+        is_overdue = limit is not None and time.monotonic() >= begun + limit
         if isinstance(error, OutOfTime):
-            return await self._given_up(cut, limit, is_own=limit is not None and time.monotonic() >= begun + limit)
-        return self._failed(error) if error else run.status
+            return await self._given_up(cut, limit, own_timeout_expired=is_overdue)
+        if error:
+            return self._failed(error)
+        if is_overdue and run.status == "ok":  # it blocked the event loop, so the timer could not end it
+            return await self._given_up(cut, limit, own_timeout_expired=True)
+        return run.status
 
-    async def _given_up(self, cut: asyncio.Event | None, limit: float | None, *, is_own: bool) -> StepStatus:
+    async def _given_up(
+        self, cut: asyncio.Event | None, limit: float | None, *, own_timeout_expired: bool
+    ) -> StepStatus:
         """An expression saw the step's time run out, or else an outer step's, or a signal, before the loop could."""
         run = self._run
-        if not is_own:
+        if not own_timeout_expired:
             await first_of(run.cell.session.interrupted.wait(), (cut or run.aborted).wait())
             run.abort(run.parent.abort_status if run.parent else "error")
         self._stop(cut, limit)
@@ -152,7 +169,7 @@ class Execution:
         await self._run.cell.session.interrupted.wait()
         await asyncio.sleep(GRACE_AFTER_SIGNAL_S)
         reason = f"{self._run.subject} was ended {GRACE_AFTER_SIGNAL_S} s after the signal; a `timeout` gives it longer"
-        self._run.cell.end(Trouble("error", reason))
+        self._run.cell.note_trouble(Trouble("error", reason))
         self._run.abort()
 
     def _stop(self, cut: asyncio.Event | None, limit: float | None) -> None:
@@ -161,7 +178,7 @@ class Execution:
             run.abort(run.parent.abort_status if run.parent else "error")
         elif not run.aborted.is_set():
             run.abort("dnf")
-            run.cell.end(Trouble("dnf", f"{run.subject} did not finish in {limit:g} s", allowed=run.allow_dnf))
+            run.cell.note_trouble(Trouble("dnf", f"{run.subject} did not finish in {limit:g} s", allowed=run.allow_dnf))
 
     def _failed(self, error: BaseException) -> StepStatus:
         run = self._run
@@ -173,5 +190,5 @@ class Execution:
                 f"{run.subject}: its output could not be parsed" if isinstance(error, ParseError) else trouble.reason
             )
             trouble = replace(trouble, reason=reason, log_tail="")
-        run.cell.end(trouble)
+        run.cell.note_trouble(trouble)
         return "error"

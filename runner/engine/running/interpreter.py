@@ -21,20 +21,20 @@ from runner.steps.declared import early_keys
 
 
 async def run_steps(
-    cell: CellRun, frame: Frame, steps: Sequence[Step], parent: StepRun | None = None, *, regardless: bool = False
+    cell: CellRun, frame: Frame, steps: Sequence[Step], parent: StepRun | None = None, *, all_always: bool = False
 ) -> StepStatus:
     """Run `steps` in order, and give `ok` or the status of what stopped them.
 
     They stop when their `parent` step is aborted, or at the top level when the cell ends; from then on only `always`
-    steps run. With `regardless`, as in teardown, every step is an `always` step.
+    steps run. With `all_always`, as in teardown, every step is an `always` step.
     """
     cut = parent.aborted if parent else cell.ended
     status: StepStatus = "ok"
     for step in steps:
         stopped = status != "ok" or cut.is_set()
-        late = regardless or stopped or bool(parent and parent.late)
+        late = all_always or stopped or bool(parent and parent.late)
         run = StepRun(cell, frame, step, parent, late=late)
-        run.always = regardless
+        run.always = all_always
         await _step(run, cut, skip=stopped or bool(parent and parent.stopping.is_set()))
         if status == "ok" and not run.background and run.status in ("error", "dnf"):
             status = run.status
@@ -52,10 +52,10 @@ async def _step(run: StepRun, cut: asyncio.Event, *, skip: bool) -> None:
         if skip and not run.always:
             return _skip(run, "the cell had ended" if run.late else "its steps were stopped")
         execution = _prepared(run)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, NeverRan) and run.late:
             return _skip(run, str(error))
-        run.cell.end(trouble_of(error, run.subject))
+        run.cell.note_trouble(trouble_of(error, run.subject))
         run.end("error")
         run.result.update(started_s=run.cell.now(), ended_s=run.cell.now(), elapsed_s=0.0)
         recording.record_step(run, reported=False)
@@ -82,13 +82,13 @@ async def _step(run: StepRun, cut: asyncio.Event, *, skip: bool) -> None:
 
 def _prepared(run: StepRun) -> Execution | None:
     """The step with its modifiers evaluated, or None if its `if` is false."""
-    in_time = True
+    if_timed_out = False
     try:
         with deadline_for(run, _timeout_if_known(run)).in_use():
             if not _wanted(run):
                 return None
     except OutOfTime:
-        in_time = False
+        if_timed_out = True
     with Deadline().in_use():
         if _modifier(run, "secret", run.step.modifiers.secret):
             run.marks |= Mark.SECRET
@@ -96,8 +96,8 @@ def _prepared(run: StepRun) -> Execution | None:
         run.allow_dnf = _modifier(run, "allow_dnf", run.step.modifiers.allow_dnf) or bool(
             run.parent and run.parent.allow_dnf
         )
-        run.background = in_time and _modifier(run, "background", run.step.modifiers.background)
-    return Execution(run, seconds(limit) if limit else None, run_steps, in_time=in_time)
+        run.background = not if_timed_out and _modifier(run, "background", run.step.modifiers.background)
+    return Execution(run, seconds(limit) if limit else None, run_steps, if_timed_out=if_timed_out)
 
 
 def _timeout_if_known(run: StepRun) -> float | None:

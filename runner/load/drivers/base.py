@@ -15,6 +15,8 @@ from runner.expr.shapes import Shape
 from runner.load.plan import LoadPlan, Work
 from runner.load.template import unbound
 from runner.results.failures import Failure, SetupFailure
+from runner.results.load import LoadResult
+from runner.results.step_result import COMMON_KEYS
 from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
 from runner.spec.nodes import one_line
@@ -55,6 +57,8 @@ class Planner(Extension[R]):
     """
 
     kind = ExtensionKind.DRIVER
+    async_methods = ("prepare", "finish")
+    reserved_keys = (*COMMON_KEYS, "meter", *LoadResult.__annotations__)
 
     driver: "type[Driver] | str"
     """The generator's half: a class, or `module:Class` to keep its imports out of `validate`. `prepare` may set it."""

@@ -10,13 +10,14 @@ from typing import TypeVar
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, Generator
 from runner.load.drivers.threads import Thread, ThreadCall
-from runner.load.op import Op, kind_of
+from runner.load.op import IDLE, Op, kind_of
 from runner.results.failures import Failure
 
 T = TypeVar("T")
 Moved = tuple[int, int]  # bytes, records
 
 LEAST_SPARE_THREADS = 32  # in a generator; one with more workers has a spare for each
+_ENDED_TWICE = "the driver called `op.ok` or `op.fail`, which would count the operation twice: return, or raise"
 
 
 class OpFailed(Exception):
@@ -25,6 +26,16 @@ class OpFailed(Exception):
     def __init__(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
         super().__init__(detail)
         self.kind, self.detail, self.unreachable = kind, detail, unreachable
+
+
+class _OpOnThread(Op):
+    __slots__ = ()
+
+    def ok(self, size: int = 0, records: int = 1) -> None:
+        raise Failure(_ENDED_TWICE)
+
+    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
+        raise Failure(_ENDED_TWICE)
 
 
 class CoroutineDriver(Driver):
@@ -51,15 +62,19 @@ class CoroutineDriver(Driver):
         task = op.state
         try:
             moved = await self.perform(op)
-            size, records = (0, 1) if moved is None else moved
+            size, records = moved if type(moved) is tuple else _nothing_moved(moved)
         except (Exception, asyncio.CancelledError) as error:
-            if op.state is task:
+            if op.state is task and op.sent == IDLE:
+                self.generator.give_up(Failure(_ENDED_TWICE))
+            elif op.state is task:
                 _fail(op, error, self.generator)
         else:
             if op.state is not task:  # it was aborted, and swallowed its cancellation
                 return
             limit_s = self.generator.plan.request_timeout_s
-            if monotonic() - op.sent > limit_s:  # it blocked the loop, so the timer could not end it
+            if op.sent == IDLE:
+                self.generator.give_up(Failure(_ENDED_TWICE))
+            elif monotonic() - op.sent > limit_s:  # it blocked the loop, so the timer could not end it
                 op.fail("timeout", f"no answer within {limit_s:g} s")
             else:
                 op.ok(size, records)
@@ -84,6 +99,7 @@ class ThreadDriver(CoroutineDriver):
 
     async def perform(self, op: Op) -> Moved | None:
         mine = copy(op)
+        mine.__class__ = _OpOnThread
         if stuck := self.replace_if_stuck(op.worker):
             stuck.end()
         return await self.operate(op.worker, op.seq, lambda: self.call(mine))
@@ -124,6 +140,12 @@ class ThreadDriver(CoroutineDriver):
             return None
         self._retired.append(self._threads.pop(worker))
         return self._retired[-1]
+
+
+def _nothing_moved(returned: object) -> Moved:
+    if returned is not None:
+        raise Failure(f"the driver must return (bytes, records) or None, not {type(returned).__name__}; to fail, raise")
+    return 0, 1
 
 
 def _fail(op: Op, error: BaseException, generator: Generator) -> None:

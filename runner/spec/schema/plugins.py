@@ -4,8 +4,10 @@ A plugin is imported only when a scenario has its key, so a broken one harms no 
 """
 
 import functools
+import inspect
 from typing import TYPE_CHECKING, Any
 
+from runner.spec import blame
 from runner.spec.extension import Extension, ExtensionKind
 from runner.spec.problems import BadInput
 from runner.spec.schema import definitions
@@ -55,12 +57,25 @@ def load(kind: ExtensionKind, name: str) -> type[Extension[Any]]:
     if not (isinstance(plugin, type) and issubclass(plugin, Extension) and plugin.kind is kind):
         raise BadPlugin(f"{subject} is {entry.value}, which does not extend runner.plugin's class for a {kind.value}")
     try:
-        plugin.result_shape()
+        _require_sound(plugin)
         definitions.admit(name, plugin)
     except Exception as error:
         raise BadPlugin(f"{subject} describes itself wrongly: {str(error).splitlines()[0]}") from None
+    blame.note_plugin(entry.module, _package(entry))
     _loaded[kind, name] = plugin
     return plugin
+
+
+def _require_sound(plugin: type[Extension[Any]]) -> None:
+    for method in plugin.async_methods:
+        if not inspect.iscoroutinefunction(getattr(plugin, method)):
+            raise ValueError(f"`{method}` must be an `async def`")
+    for method in plugin.required_methods:
+        if sum(method in vars(parent) for parent in plugin.__mro__) < 2:  # the runner's base class has one
+            raise ValueError(f"it has no `{method}`")
+    for key in plugin.result_shape().keys or ():
+        if key in plugin.reserved_keys:
+            raise ValueError(f"the key `{key}` of its result is one of the runner's own")
 
 
 def load_all() -> list[str]:

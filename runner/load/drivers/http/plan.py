@@ -11,7 +11,7 @@ from runner.expr import ExprError, Scope, has_expression, split, to_text
 from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.drivers.http.request import HttpRequest, Origin, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
-from runner.load.template import Varying, hole_of
+from runner.load.template import Varying, hole_of, unbound
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of, listed
 
@@ -135,7 +135,8 @@ class HttpPlanner(Planner[object]):
             tls=Tls.read(keys.get("tls"), folder_of(self.node, self.folder)) or Tls(),
             heads=method == "HEAD" or isinstance(method, Varying),
             keep_alive=not any(
-                (str(name).lower(), str(text).lower()) == ("connection", "close") for name, text in headers.items()
+                (str(name).lower(), str(text).lower()) == ("connection", "close")
+                for name, text in unbound(headers).items()
             ),
         )
         return Work(settings, tuple(url.name for url in urls))

@@ -114,7 +114,7 @@ def test_a_probes_result_type_says_what_may_be_read(cli):
     [
         ("load: {own_settings: {}, count: 1}", "doors.Own cannot travel"),
         ("load: {own_summary: {}, count: 1}", "doors.Own cannot travel"),
-        ("wait: {peek: bare}", "the probe `peek` gave a dict: return Reading(value)"),
+        ("wait: {peek: bare}", "the probe `peek` must return Reading(value), not dict"),
     ],
 )
 def test_an_authors_mistake_is_named(cli, step, complaint):
