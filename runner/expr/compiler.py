@@ -3,16 +3,19 @@
 Jinja's own compiler lets a typo, null or NaN come out true, and cannot tell which values a check read.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import nodes
 
-from runner.expr import limits, operators, proofs
+from runner.expr import item_filters, limits, operators, proofs
 from runner.expr.errors import ExprError, Mismatch, NoData, suggest
+from runner.expr.item_filters import ItemFilter
 from runner.expr.library.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
 from runner.expr.marks import Marked, Watcher, notice_respelling, unmarked
+from runner.expr.paths import paths_in
 from runner.expr.proofs import EITHER, Helpful
 from runner.expr.syntax import unparse
 from runner.expr.values import Missing, kind, present, to_text
@@ -24,6 +27,7 @@ Arguments = tuple[list[object], dict[str, object]]
 
 _CONTEXT = JINJA.from_string("").new_context()
 _LAZY = (Iterator, ItemsView, KeysView, ValuesView)
+_BROKEN_ITEMS_SHOWN = 3
 _ACCEPT_ABSENT = frozenset({"default", "d", "defined", "undefined"})
 _ACCEPT_NULL = frozenset({"tojson", "none", "number", "string", "mapping", "sequence", "boolean", "integer"})
 
@@ -34,8 +38,9 @@ class Compiler:
     Such code is for a check, where a `helpful` answer must hold for the true value of a number that is only a bound.
     """
 
-    def __init__(self, observed: dict[str, object] | None = None) -> None:
+    def __init__(self, observed: dict[str, object] | None = None, item_names: frozenset[str] = frozenset()) -> None:
         self.observed = observed
+        self._item_names = item_names  # such as `it`, whose value changes from item to item and so is not noted
 
     def code(self, node: nodes.Node, helpful: Helpful = EITHER) -> Code:
         plain = self._plain(node, helpful)
@@ -44,6 +49,8 @@ class Compiler:
     def _noted(self, node: nodes.Node, code: Code) -> Code:
         observed = self.observed
         if observed is None or not (isinstance(node, nodes.Name) or node.find(nodes.Name)):
+            return code
+        if self._item_names and any(path[0] in self._item_names for path in paths_in(node)):
             return code
         label = unparse(node)
 
@@ -141,6 +148,8 @@ class Compiler:
                 return lambda scope: operators.calculate(sign, 0, operand(scope))
             case nodes.Compare():
                 return self._compare(node, helpful)
+            case nodes.Filter() if each := ItemFilter.of(node):
+                return self._item_filter(each, helpful)
             case nodes.Filter() | nodes.Test():
                 return self._filter(node, helpful)
             case nodes.Call():
@@ -191,8 +200,10 @@ class Compiler:
         name, is_filter = node.name, isinstance(node, nodes.Filter)
         known = JINJA.filters if is_filter else JINJA.tests
         call: Callable[..., object] = JINJA.call_filter if is_filter else partial(JINJA.call_test, helpful=helpful)
+        if name not in known and is_filter:
+            raise ExprError(f"unknown filter '{name}'{suggest(name, sorted([*known, *item_filters.NAMES]))}")
         if name not in known:
-            raise ExprError(f"unknown {'filter' if is_filter else 'test'} '{name}'{suggest(name, sorted(known))}")
+            raise ExprError(f"unknown test '{name}'{suggest(name, sorted(known))}")
         assert node.node is not None
         if name in _ACCEPT_ABSENT:
             subject = _softened(self.code(node.node))
@@ -200,6 +211,33 @@ class Compiler:
             subject = self._defined(node.node) if name in _ACCEPT_NULL else self._present(node.node)
         arguments = self._arguments(node)
         return lambda scope: _settled(call(name, subject(scope), *arguments(scope), context=_CONTEXT))
+
+    def _item_filter(self, each: ItemFilter, helpful: Helpful) -> Code:
+        subject = self._present(each.subject)
+        inner = Compiler(self.observed, self._item_names | {each.item_name})
+        # One more true item can only help `all` and `any` to be true. What `where` or `count` then gives is not known.
+        helps = helpful if each.name in ("all", "any") else EITHER
+        argument = inner._present(each.argument, inner.code(each.argument, helps))
+        # An `all` within another filter's argument is false for some items and true for others.
+        observed = None if self._item_names else self.observed
+        label = f"the first items for which `{unparse(each.argument)}` is false"
+
+        def item_filter(scope: Scope) -> object:
+            broken: list[object] = []
+
+            def show_broken(item: object) -> None:
+                if len(broken) < _BROKEN_ITEMS_SHOWN:
+                    broken.append(item)
+
+            with Watcher() as read:
+                items = each.items_of(subject(scope))
+                answers = each.answers(items, lambda item: argument(ChainMap({each.item_name: item}, cast(Any, scope))))
+                result = _settled(each.result(answers, show_broken))
+            if broken and observed is not None:
+                observed[label] = MASK if read.secret else broken
+            return result
+
+        return item_filter
 
     def _call(self, node: nodes.Call) -> Code:
         arguments = self._arguments(node)

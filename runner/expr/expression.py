@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +13,9 @@ from runner.expr.compiler import Scope as Scope
 from runner.expr.deadline import OutOfTime, check_time
 from runner.expr.errors import ExprError, NeverRan
 from runner.expr.marks import Mark, MarkedDict, MarkedList, Watcher
+from runner.expr.paths import Path, path_of, paths_in
 from runner.expr.values import brief, is_list, is_number, kind, present, to_json, to_text
 from runner.masking.secrets import MASK, current_secrets
-
-Path = tuple[str | int, ...]
 
 
 class Expression:
@@ -28,7 +26,7 @@ class Expression:
         self.tree = syntax.parse(source)
         try:
             self._code = Compiler().code(self.tree)
-            self.paths = frozenset(_paths(self.tree))
+            self.paths = frozenset(paths_in(self.tree))
         except RecursionError:
             raise ExprError("the expression is too long: split it with `let`") from None
         self.names = frozenset(str(path[0]) for path in self.paths)
@@ -39,7 +37,7 @@ class Expression:
     @property
     def path(self) -> Path | None:
         """The keys, when the whole expression is one plain read such as `op.seq`."""
-        return _path(self.tree)
+        return path_of(self.tree)
 
     @functools.cached_property
     def is_random(self) -> bool:
@@ -140,24 +138,3 @@ def bare(source: object) -> Expression:
         return expression(str(text))
     except ExprError as error:
         raise error.at(source) from None
-
-
-def _path(node: nodes.Node) -> Path | None:
-    if isinstance(node, nodes.Name):
-        return (node.name,)
-    if isinstance(node, nodes.Getattr) and (start := _path(node.node)):
-        return (*start, node.attr)
-    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const) and (start := _path(node.node)):
-        return (*start, node.arg.value)
-    return None
-
-
-def _paths(node: nodes.Node) -> Iterator[Path]:
-    if path := _path(node):
-        yield path
-        return
-    children = list(node.iter_child_nodes())
-    if isinstance(node, nodes.Call):  # the function's or method's name is not a read
-        children[:1] = node.node.iter_child_nodes()
-    for child in children:
-        yield from _paths(child)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from jinja2 import nodes
 
 from runner.expr.errors import suggest
+from runner.expr.item_filters import ItemFilter
 from runner.expr.limits import size_of
 from runner.expr.syntax import unparse
 from runner.expr.values import is_list, kind
@@ -32,6 +33,7 @@ BOOLEAN = Shape("true or false")
 _GIVES = (
     dict.fromkeys(("length", "count", "int", "float", "round", "abs", "seconds", "bytes"), NUMBER)
     | dict.fromkeys(("percentile", "mean", "median"), NUMBER)
+    | {"metric_by": Shape("a mapping")}
     | dict.fromkeys(("string", "join", "trim", "lower", "upper", "replace", "tojson"), TEXT)
 )
 _LARGEST_LOOKED_INTO = 10_000
@@ -94,6 +96,8 @@ def infer(node: nodes.Node, names: Mapping[str, Shape], complain: Callable[[str]
                     hint = ": convert the text with `| float`" if {left, right} == {TEXT, NUMBER} else ""
                     complain(f"`{unparse(node)}` compares {left.kind} with {right.kind}{hint}")
             return BOOLEAN
+        case nodes.Filter() if each := ItemFilter.of(node):
+            return _of_item_filter(each, names, complain)
         case nodes.Call():
             for child in [*node.node.iter_child_nodes(), *node.args, *node.kwargs]:
                 of(child)
@@ -111,6 +115,18 @@ def infer(node: nodes.Node, names: Mapping[str, Shape], complain: Callable[[str]
         case nodes.Filter() if not (node.name in ("int", "float") and len(children) > 1):
             return _GIVES.get(node.name, ANY)
     return ANY
+
+
+def _of_item_filter(each: ItemFilter, names: Mapping[str, Shape], complain: Callable[[str], None]) -> Shape:
+    subject = infer(each.subject, names, complain)
+    if subject.kind not in (None, "a list"):
+        hint = ": take its `| values` first" if subject.kind == "a mapping" else ""
+        complain(f"`{each.name}` needs a list, and `{unparse(each.subject)}` is {subject.kind}{hint}")
+        subject = ANY
+    answer = infer(each.argument, {**names, each.item_name: subject.item or ANY}, complain)
+    if each.takes_condition and answer.kind not in (None, BOOLEAN.kind):
+        complain(f"`{each.name}` needs true or false, and `{unparse(each.argument)}` is {answer.kind}")
+    return {"where": list_of(subject.item or ANY), "pluck": list_of(answer), "count": NUMBER}.get(each.name, BOOLEAN)
 
 
 def _read(shape: Shape, key: object, subject: nodes.Node, complain: Callable[[str], None]) -> Shape:

@@ -4,9 +4,9 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from runner.expr import ExprError, Scope, bare, expressions_in, has_expression
-from runner.expr.expression import Path
 from runner.expr.marks import Mark, MarkedDict, Watcher, unmarked
 from runner.expr.operators import read
+from runner.expr.paths import Path
 from runner.masking.secrets import current_secrets
 from runner.results.evidence import Evidence, NotKept, StoredValue, ValueEncoder
 from runner.results.secrets import Data, plain

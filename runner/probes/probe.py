@@ -15,7 +15,7 @@ from runner.probes.source import Reading, Source, Subject, Surroundings, Unreada
 from runner.probes.sources import SOURCES
 from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import key_of
+from runner.spec.nodes import folder_of, key_of
 from runner.spec.schema.checking import conform
 
 REQUEST_TIMEOUT = "10s"
@@ -49,8 +49,9 @@ def duration(keys: Mapping[str, object], key: str, default: str, scope: Scope) -
 
 
 def source_for(probe: Mapping[str, Any], folder: Path) -> Source[Any] | None:
+    """Its paths are relative to the file that has the source, which for a named probe may not be the step's."""
     key = next((key for key in probe if key in SOURCES), None)
-    return SOURCES[key](str(key), probe, folder) if key else None
+    return SOURCES[key](str(key), probe, folder_of(key, folder)) if key else None
 
 
 def _check_since(step_id: str, source: Source[Any] | None, names: Names) -> None:
@@ -81,6 +82,8 @@ class Probe:
     def check(self, names: Names, *, optional: bool = False) -> Shape:
         """Report what is wrong, also with an `until`, and give the shape of one reading's value."""
         node = self.node
+        if "probe" in node:  # the name could not be replaced by its keys, which has been reported
+            return ANY
         names.text([node.get(key) for key in ("request_timeout", "every", "timeout", "within")])
         if "of" in node:
             names.service(node["of"])

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from runner.expr import ExprError, Expression, split, to_text
-from runner.expr.expression import Path
+from runner.expr.paths import Path
 from runner.masking.credentials import (
     SHORTEST,
     header_spans,

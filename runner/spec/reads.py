@@ -8,7 +8,8 @@ from itertools import pairwise
 from jinja2 import nodes
 
 from runner.expr import Expression
-from runner.expr.expression import Path
+from runner.expr.item_filters import ItemFilter
+from runner.expr.paths import Path
 from runner.spec.step import Step
 
 _SETTINGS = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "row", "baseline", "run", "cell"})
@@ -75,11 +76,12 @@ def _keys_of_computed_values(expression: Expression) -> Iterator[list[str]]:
 
 def _members_of_computed_values(expression: Expression) -> Iterator[str]:
     whole = nodes.Output([expression.tree])
+    item_names = {each.item_name for call in whole.find_all(nodes.Filter) if (each := ItemFilter.of(call))}
     for read in whole.find_all(nodes.Getattr):
         start = read.node
         while isinstance(start, nodes.Getattr):
             start = start.node
-        if not isinstance(start, nodes.Name):
+        if not isinstance(start, nodes.Name) or start.name in item_names:
             yield read.attr
     for keys in _attributes(whole):
         yield from keys

@@ -13,7 +13,7 @@ from runner.expr.marks import Mark, MarkedDict, shown_items
 from runner.expr.values import as_typed
 from runner.masking.credentials import passwords_in
 from runner.masking.secrets import Secrets
-from runner.spec import source
+from runner.spec import named_probes, source
 from runner.spec.credentials import Credentials
 from runner.spec.environment import Variables, environment
 from runner.spec.nodes import Map, listed, position, texts_in
@@ -22,7 +22,7 @@ from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema import checking as schema
 
 MAX_INCLUDE_DEPTH = 16
-_SHARED = ("params", "thresholds", "services", "routines")
+_SHARED = ("params", "thresholds", "services", "probes", "routines")
 _STEP_LISTS = ("setup", "steps", "teardown")
 
 
@@ -102,6 +102,7 @@ def load(path: Path) -> Document:
     """Read a scenario and its includes. What leaves nothing to go on with is raised; the rest is in `problems`."""
     document = Document(Path(os.path.abspath(path)), {}, [], [], set())
     document.root = _read(document, document.path, ())
+    document.problems += named_probes.expand(document.root, document.faulty)
     return document
 
 

@@ -34,8 +34,8 @@ scenario:
       is: text
     include:
       doc: >
-        Files whose `params`, `requires`, `thresholds`, `services` and `routines` are merged in. The including file
-        wins, name by name.
+        Files whose `params`, `requires`, `thresholds`, `services`, `probes` and `routines` are merged in. The
+        including file wins, name by name.
       literal: true
       forms: {string: {}, array: {items: {type: string, literal: true}}}
     params:
@@ -52,6 +52,11 @@ scenario:
       literal: true
       names: label
       values: {is: threshold, literal: true}
+    probes:
+      doc: Named probes, for `probe`.
+      literal: true
+      names: label
+      values: {is: named_probe, literal: true}
     routines:
       doc: Named lists of steps, for `call`.
       literal: true

@@ -11,6 +11,10 @@ parse:
 probe:
   doc: One source, and how to read it.
   properties:
+    probe:
+      doc: An entry of `probes`. The other keys are added to its keys, or replace them.
+      is: label
+      literal: true
     parse: {doc: How the text becomes `value`., is: parse, default: text}
     select: {doc: "An expression of `value`, to keep only part of each reading.", is: bare, literal: true}
     since: {doc: Skip the log lines from before the step with this id began., is: identifier, literal: true}
@@ -39,6 +43,12 @@ wait:
     until: *until
     every: *every
     within: {doc: "Give up after this long with `met` false, which is an outcome and no DNF.", is: positive_duration}
+named_probe:
+  doc: A probe that others name. It is evaluated where it is used.
+  extends: probe
+  properties:
+    until: *until
+    every: *every
 
 step:
   properties:

@@ -68,3 +68,42 @@ def test_a_page_without_samples_has_no_data(page):
 )
 def test_a_sound_question_is_answered(call, total):
     assert [expression.evaluate({"m": PAGE}) for expression in with_defaults(call)] == [total, total]
+
+
+BY = """
+# TYPE calls_total counter
+calls_total{op="get",status="ok"} 3
+calls_total{op="get",status="error"} 1
+calls_total{op="put",status="ok"} 5
+"""
+
+
+def by(arguments, page=BY):
+    return bare(f"page | metric_by({arguments})").evaluate({"page": page})
+
+
+def test_metric_by_sums_for_each_value_of_a_label():
+    assert by("'calls_total', 'op'") == {"get": 4, "put": 5}
+    assert by("'calls_total', 'op', status='error'") == {"get": 1}
+    assert by("'calls_total', 'op'", {"a": BY, "b": BY}) == {"get": 8, "put": 10}
+    assert by("'absent_total', 'op', default={}") == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("'absent_total', 'op'", "there is no metric"),
+        ("'calls', 'op', default={}", "did you mean 'calls_total'"),
+        ("'calls_total', 'operation', default={}", "has a label `operation`"),
+        ("'calls_total', 'op', status='OK', default={}", "spells those labels otherwise"),
+    ],
+)
+def test_metric_by_is_as_strict_as_metric(arguments, message):
+    with pytest.raises(NoData, match=message):
+        by(arguments)
+
+
+def test_metric_by_of_a_meter_that_missed_counts_gives_bounds():
+    meter = {"samples": BY, "lower_bound": True}
+    with pytest.raises(NoData, match="only a bound"):
+        bare("(meter | metric_by('calls_total', 'op')).get < 9").holds({"meter": meter}, {})

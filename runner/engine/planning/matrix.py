@@ -8,8 +8,8 @@ from typing import Any
 
 from runner.expr import ExprError, Scope, render, to_text
 from runner.expr.errors import BeyondLimit, suggest
-from runner.expr.expression import Path
 from runner.expr.marks import Mark, MarkedDict, Watcher
+from runner.expr.paths import Path
 from runner.expr.template import render_marked
 from runner.expr.values import as_typed
 from runner.masking.secrets import current_secrets

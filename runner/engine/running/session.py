@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from runner.engine.running.disk import DiskWatch
-from runner.expr.expression import Path as KeyPath
+from runner.expr.paths import Path as KeyPath
 from runner.process.reaper import Reaper
 from runner.results.history import Event, History
 from runner.results.journal import Journal

@@ -19,7 +19,7 @@ from runner.expr.bounds import Side, bounded, side_of
 from runner.expr.deadline import check_time
 from runner.expr.errors import BeyondLimit, ExprError, Mismatch, NoData
 from runner.expr.library import parsers
-from runner.expr.library.metrics import metric
+from runner.expr.library.metrics import metric, metric_by
 from runner.expr.library.patterns import Pattern
 from runner.expr.limits import paced
 from runner.expr.marks import notice_respelling
@@ -36,7 +36,7 @@ _RESPELLING = frozenset(
 _KEEP_BOUNDS = frozenset(
     {"abs", "d", "default", "diff", "float", "int", "max", "mean", "median", "metric", "min", "percentile", "round"}
     | {"batch", "count", "first", "items", "keys", "last", "length", "list", "map", "random", "reverse", "slice"}
-    | {"sum", "values", "zip"}
+    | {"metric_by", "sum", "values", "zip"}
 )
 _SELECTING = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}  # the place of the test among the arguments
 _ATTRIBUTE_AT = {"groupby": 0, "join": 1, "sort": 2, "unique": 1}
@@ -322,6 +322,7 @@ def _environment() -> _Environment:
         "mean": lambda values, attribute=None: _of_all(statistics.fmean, _numbers(values, "mean", attribute)),
         "median": lambda values, attribute=None: _of_all(statistics.median, _numbers(values, "median", attribute)),
         "metric": metric,
+        "metric_by": metric_by,
         "min": _extreme("min", min, harmless=Side.AT_LEAST),
         "parse": _parse,
         "percentile": _percentile,

@@ -1,4 +1,4 @@
-"""The `metric` filter: the sum of the Prometheus samples that have a name and some labels."""
+"""The `metric` and `metric_by` filters: sums of the Prometheus samples that have a name and some labels."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,16 +26,15 @@ def metric(value: object, name: str, /, default: object = _NO_DEFAULT, **labels:
     """`default` stands in for a series that is absent, and never for one that is there under another spelling."""
     pages = _pages(value)
     samples = [sample for page in pages for sample in page]
-    wanted = {key: [to_text(one) for one in (want if is_list(want) else [want])] for key, want in labels.items()}
+    wanted = _wanted(labels)
     named = [sample for sample in samples if sample["name"] == name]
-    found = [s["value"] for s in named if all(s["labels"].get(key, "") in want for key, want in wanted.items())]
+    found = [sample for sample in named if _has_labels(sample, wanted)]
     if not named and not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise ExprError(f"{brief(name)} is not a metric's name: write one like metric('requests_total', code='500')")
     for key, values in wanted.items():
         _require_plain_values(key, values, named, samples)
     if found:
-        total = sum(present(each, f"a sample of {name}") for each in found)
-        return _as_measured(value, int(total) if float(total).is_integer() else total)
+        return _as_measured(value, _total(name, found))
     if not pages or not all(pages):
         raise Mismatch(f"a page of metrics has no sample at all, so it says nothing of {name}")
     if named:
@@ -47,6 +46,43 @@ def metric(value: object, name: str, /, default: object = _NO_DEFAULT, **labels:
     if named:
         raise NoData(f"no sample of {name} has the labels {brief(labels)}")
     raise NoData(f"there is no metric {name}{suggest(name, sorted({s['name'] for s in samples}))}")
+
+
+def metric_by(value: object, name: str, label: str, /, default: object = _NO_DEFAULT, **labels: object) -> object:
+    """`metric` for each value of `label` that has a sample. `default` stands in for the whole mapping."""
+    if not isinstance(label, str):
+        raise ExprError(f"`metric_by` takes a label's name, such as 'code', not {brief(label)}")
+    pages = _pages(value)
+    named = [sample for page in pages for sample in page if sample["name"] == name]
+    if named:
+        _require_like_label_name(name, named, label)
+    try:
+        metric(value, name, **labels)
+    except Mismatch:
+        raise
+    except NoData:
+        if default is _NO_DEFAULT:
+            raise
+        return default
+    wanted = _wanted(labels)
+    groups: dict[str, list[Sample]] = {}
+    for sample in named:
+        if _has_labels(sample, wanted):
+            groups.setdefault(sample["labels"].get(label, ""), []).append(sample)
+    return {key: _as_measured(value, _total(name, samples)) for key, samples in groups.items()}
+
+
+def _wanted(labels: Mapping[str, object]) -> Labels:
+    return {key: [to_text(one) for one in (want if is_list(want) else [want])] for key, want in labels.items()}
+
+
+def _has_labels(sample: Sample, wanted: Labels) -> bool:
+    return all(sample["labels"].get(key, "") in values for key, values in wanted.items())
+
+
+def _total(name: str, samples: Sequence[Sample]) -> float:
+    total: float = sum(present(sample["value"], f"a sample of {name}") for sample in samples)
+    return int(total) if float(total).is_integer() else total
 
 
 def _is_meter(value: object) -> TypeGuard[Mapping[str, object]]:
@@ -119,12 +155,17 @@ def _loose_name(name: str) -> str:
     return re.sub(r"[.\-]", "_", name.lower())
 
 
-def _require_like_labels(name: str, named: Sequence[Sample], wanted: Labels) -> None:
+def _require_like_label_name(name: str, named: Sequence[Sample], label: str) -> None:
     known = sorted({key for sample in named for key in sample["labels"]})
+    if label not in known:
+        hint = suggest(label, known) or ": it has no labels"
+        raise Mismatch(f"no sample of {name} has a label `{label}`{hint}")
+
+
+def _require_like_labels(name: str, named: Sequence[Sample], wanted: Labels) -> None:
     for key, values in wanted.items():
-        if key not in known and "" not in values:
-            hint = suggest(key, known) or ": it has no labels"
-            raise Mismatch(f"no sample of {name} has a label `{key}`{hint}")
+        if "" not in values:
+            _require_like_label_name(name, named, key)
     for sample in named:
         has = {key: sample["labels"].get(key, "") for key in wanted}
         if all(_loose_label(has[key]) in map(_loose_label, values) for key, values in wanted.items()):

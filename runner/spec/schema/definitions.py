@@ -13,7 +13,7 @@ from runner.spec.schema import shorthand
 from runner.spec.schema.shorthand import Schema
 
 # Steps and services take a probe's keys beside their own.
-_LIKE_A_PROBE = ("ready", "scrape", "wait")
+_LIKE_A_PROBE = ("ready", "scrape", "wait", "named_probe")
 
 
 @functools.cache
