@@ -220,7 +220,7 @@ class Compiler:
         argument = inner._present(each.argument, inner.code(each.argument, helps))
         # An `all` within another filter's argument is false for some items and true for others.
         observed = None if self._item_names else self.observed
-        label = f"the first items for which `{unparse(each.argument)}` is false"
+        label = f"{item_filters.BROKEN_ITEMS} `{unparse(each.argument)}` is false"
 
         def item_filter(scope: Scope) -> object:
             broken: list[object] = []

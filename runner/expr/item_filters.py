@@ -11,6 +11,7 @@ from runner.expr.limits import paced
 from runner.expr.values import brief, is_list, kind
 
 NAMES = ("where", "pluck", "all", "any", "count")
+BROKEN_ITEMS = "the first items for which"  # starts the label under which a false `all` notes them
 _EXAMPLES = {"where": "where(it.state == 'active')", "pluck": "pluck(it.id)"}
 
 

@@ -9,8 +9,10 @@ from typing import Any, Self, cast
 
 from runner.expr import ExprError, NeverRan, NoData, Scope, bare, render, seconds, to_text
 from runner.expr.errors import suggest
+from runner.expr.item_filters import BROKEN_ITEMS
 from runner.expr.library.parsers import ParseError, parse, regex
 from runner.expr.shapes import ANY, TEXT, Shape, either
+from runner.expr.values import brief
 from runner.probes.source import Reading, Source, Subject, Surroundings, Unreadable
 from runner.probes.sources import SOURCES
 from runner.results.failures import Failure
@@ -185,6 +187,7 @@ class Reader:
             if "until" not in self.node or bare(self.node["until"]).holds(scope, observed):
                 return True
             read = [f"{name} = {to_text(value)}" for name, value in observed.items() if isinstance(value, int | float)]
+            read += [f"{name} = {brief(value)}" for name, value in observed.items() if name.startswith(BROKEN_ITEMS)]
             self.obstacle = f"`{bare(self.node['until']).source}` was false"
             if read:
                 self.obstacle += f" ({', '.join(read)})"

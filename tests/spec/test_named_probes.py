@@ -88,3 +88,13 @@ def test_a_users_own_key_of_that_name_is_left_alone(cli):
 )
 def test_mistakes(cli, probes, step, message):
     assert message in cli.refused(f"probes: {probes}\nsteps: [{{{step}}}]")
+
+
+def test_a_wait_that_is_not_met_names_the_items_that_held_it_up(cli):
+    cli.write("state.json", '[{"id": "done", "up": true}, {"id": "stuck", "up": false}]')
+    cell = cli.run("""
+        probes: {state: {file: state.json, parse: json}}
+        steps: [{id: all_up, wait: {probe: state, until: value | all(it.up), within: 1s}}, {assert: not all_up.met}]
+    """).cell
+    assert "stuck" in cell["steps"]["all_up"]["error"]
+    assert "done" not in cell["steps"]["all_up"]["error"]
