@@ -78,20 +78,21 @@ class Builder:
             done.write_bytes(bytes(build.entry))
         return build
 
-    def _recipe(self, build: Build) -> tuple[list[str], dict[str, str]]:
+    def _recipe(self, build: Build) -> tuple[list[str], words.EnvChanges]:
         scope = {**self.scope, "build": build.value}
         env = words.environment(self.settings.env, scope)
         if self.settings.shell is not None:
             argv, values = words.shell(self.settings.shell, scope)
-            return argv, env | values
+            return argv, {**env, **values}
         if self.settings.command is not None:
             return words.argv(self.settings.command, scope), env
         return [], env
 
     async def _run(self, build: Build) -> None:
-        argv, env = self._recipe(build)
+        argv, changes = self._recipe(build)
         if not argv:
             return
+        env = words.changed(outside_any_repository(self.env), changes)
         limit = None if self.settings.timeout is None else seconds(render(self.settings.timeout, self.scope))
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / f"build-{re.sub(r'[^A-Za-z0-9_.-]', '-', build.ref.name)[:80]}.log"
@@ -100,7 +101,7 @@ class Builder:
         # A group of its own, so that a compiler's daemon is not left to run beside the measurements.
         group = Group(self.processes.reaper)
         try:
-            process = await group.spawn(Command(argv, build.src, outside_any_repository(self.env) | env, log))
+            process = await group.spawn(Command(argv, build.src, env, log))
             async with asyncio.timeout(limit):
                 ended = await process.wait()
         except TimeoutError:

@@ -30,7 +30,7 @@ class CommandSource(Source[str]):
             properties:
               command: {doc: The command., is: command}
               shell: {doc: "In place of `command`: a script.", type: string, literal: true}
-              env: {doc: Variables to add., is: text_map}
+              env: {doc: Variables to add. `null` unsets one., is: variables}
               cwd: {doc: The folder to run in., type: string}
               ok: {doc: The exit codes that count as a reading., is: exit_codes, default: 0}
     """

@@ -24,7 +24,7 @@ def command_of(keys: Mapping[str, object], scope: Scope, env: Mapping[str, str],
         cores = words.cpus(render(keys["cpus"], scope)) if "cpus" in keys else None
     except ExprError as error:
         raise error.at(keys["cpus"]) from None
-    return Command(argv, cwd, {**env, "PWD": str(cwd), **given, **values}, log, cpus=cores)
+    return Command(argv, cwd, words.changed(env, {"PWD": str(cwd), **given, **values}), log, cpus=cores)
 
 
 def check(keys: Mapping[str, object], names: Names) -> None:

@@ -131,7 +131,7 @@ def _explain(command: Command, number: int, path: str) -> str:
 def _why_not_found(command: Command) -> str:
     program = command.argv[0]
     is_path = "/" in program
-    if shutil.which(command.cwd / program if is_path else program, path=command.env.get("PATH")):
+    if shutil.which(command.cwd / program if is_path else program, path=command.env.get("PATH", os.defpath)):
         return "the interpreter on its #! line was not found (does the file have CRLF line ends?)"
     if " " in program:
         return "there is no such program. A value is always one word: give a list for several"

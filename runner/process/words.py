@@ -18,6 +18,8 @@ _WORD = re.compile(rf"""(?:{_QUOTED}|[^\s'"\\])+""", re.DOTALL | re.ASCII)
 _OPERATOR = re.compile(r"&&|\|\|?|>>?|<|^[&;]|[&;]$")
 _VARIABLE = "RUNNER_VALUE_"
 
+EnvChanges = Mapping[str, str | None]  # None unsets the variable
+
 
 def argv(command: object, scope: Scope) -> list[str]:
     """The arguments of a `command`, which is text or a list of words."""
@@ -37,7 +39,7 @@ def argv(command: object, scope: Scope) -> list[str]:
         raise error.at(command) from None
 
 
-def shell(script: object, scope: Scope, given: Mapping[str, str] | None = None) -> tuple[list[str], dict[str, str]]:
+def shell(script: object, scope: Scope, given: EnvChanges | None = None) -> tuple[list[str], dict[str, str]]:
     """The arguments that run `script`, and the variables that carry its values. `given` are those of its `env`."""
     texts: list[str] = []
     env: dict[str, str] = {}
@@ -67,7 +69,7 @@ def shell(script: object, scope: Scope, given: Mapping[str, str] | None = None) 
         if (at := hazards.dangerous(scanned, texts)) is not None:
             raise _would_run(f"`{expressions[at].source}`", texts[at])
         for name, value in (given or {}).items():
-            if hazards.hides_command(value) and name in scanned.code and hazards.evaluates(scanned.code):
+            if value and hazards.hides_command(value) and name in scanned.code and hazards.evaluates(scanned.code):
                 raise _would_run(f"the variable {name}", value)
     except ExprError as error:
         raise error.at(script) from None
@@ -81,9 +83,14 @@ def _would_run(subject: str, value: str) -> ExprError:
     )
 
 
-def environment(node: object, scope: Scope) -> dict[str, str]:
-    """The variables of an `env` key."""
-    return {name: _text(value) for name, value in render(node or {}, scope).items()}
+def environment(node: object, scope: Scope) -> dict[str, str | None]:
+    """The variables of an `env` key, with None for each that it unsets."""
+    return {name: None if value is None else _text(value) for name, value in render(node or {}, scope).items()}
+
+
+def changed(env: Mapping[str, str], changes: EnvChanges) -> dict[str, str]:
+    """The environment that a child gets."""
+    return {name: value for name, value in {**env, **changes}.items() if value is not None}
 
 
 def cpus(value: object) -> list[int]:

@@ -39,7 +39,7 @@ builds:
         `dir`. A build is reused while its commit, command and `env` are the same.
       forms: {string: {}, array: {minItems: 1, items: {is: texts}}}
     shell: {doc: "The build as a bash script, in place of `command`.", type: string}
-    env: {doc: Variables for the build. They may read `build`., is: text_map}
+    env: {doc: Variables for the build. They may read `build`. `null` unsets one., is: variables}
     timeout: {doc: The limit for each build. There is none by default., is: positive_duration}
     cache: {doc: Where worktrees and builds are kept. The default is `.runner` in the current folder., is: text}
 

@@ -17,6 +17,9 @@ label:
   pattern: '^\w[\w.-]{0,79}$'
   errorMessage: needs a name of at most 80 letters, digits, _, . and -
 text_map: {doc: Names and their texts., values: {is: text}}
+variables:
+  doc: Environment variables and their texts. `null` unsets one.
+  values: {type: [string, number, boolean, "null"]}
 texts:
   doc: One text or a list of them.
   forms: {string number: {}, array: {items: {is: text}}}

@@ -16,7 +16,7 @@ service:
     command: {doc: "Its command line, run without a shell. It must stay in the foreground.", is: command}
     shell: {doc: "In place of `command`: a script for `bash -e -o pipefail`.", type: string, literal: true}
     proxy: {doc: "In place of a command: the `host:port` to which a link at `addr.proxy` leads, for `shape`.", type: string}
-    env: &env {doc: Variables to add to the runner's own., is: text_map}
+    env: &env {doc: Variables to add to the runner's own. `null` unsets one., is: variables}
     cwd: &cwd {doc: The folder to run in. The default is the scenario file's., type: string}
     ports:
       doc: Names for the free ports that each instance gets. They survive a restart.

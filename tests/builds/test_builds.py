@@ -53,6 +53,14 @@ def test_another_command_or_variable_builds_again(build, repo):
     assert [versions(result)["main"] for result in results] == ["1", "debug1", "release1"]
 
 
+def test_to_unset_a_variable_gives_another_build_than_to_leave_or_empty_it(build, repo):
+    repo.commit("1")
+    script = 'echo -n "${FLAVOUR-unset}" > ${{ build.dir }}/version'
+    envs = [{}, {"FLAVOUR": None}, {"FLAVOUR": ""}]
+    results = [build(["main"], shell=script, env=env, variables={"FLAVOUR": "ours"}) for env in envs]
+    assert [versions(result)["main"] for result in results] == ["ours", "unset", ""]
+
+
 @pytest.mark.parametrize("as_url", [False, True])
 def test_a_branch_that_moved_gives_its_new_commit(build, repo, as_url):
     source = repo.path.as_uri() if as_url else str(repo.path)
