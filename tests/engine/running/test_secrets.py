@@ -55,6 +55,9 @@ PLACES = {
     "url": lambda e: steps({"request": {"http": f"http://127.0.0.1:1/{hole(e)}?q={hole(e)}"}}),
     "file": lambda e: steps({"scrape": {"file": hole(e)}}),
     "table": lambda e: steps({"table": {"name": "t", "in": [hole(e)], "columns": {"a": e, "b": "item"}}}),
+    "table of keys": lambda e: steps({"table": {"name": "t", "in": [{"a": hole(e)}], "columns": ["a"]}}),
+    "table of all keys": lambda e: steps({"table": {"name": "t", "in": [{"a": hole(e)}, {"b": 1}]}}),
+    "table heading": lambda e: steps({"table": {"name": "t", "in": [{hole(e): 1}]}}),
     "table name": lambda e: steps({"table": {"name": hole(e), "columns": {"a": "1"}}}),
     "loop": lambda e: steps({"id": "l", "for_each": {"in": [hole(e)], "steps": [{"let": {"v": "item"}}]}}),
     "routine": lambda e: (
