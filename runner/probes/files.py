@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from runner.expr import render, to_text
+from runner.expr import ExprError, render, to_text
 from runner.expr.library.parsers import ParseError, parse
+from runner.expr.shapes import NUMBER, Shape
 from runner.probes.colours import without_colours
 from runner.probes.probe import Form, form_of
+from runner.probes.sizes import total_bytes
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.results.failures import Failure
 from runner.spec.names import Names
@@ -63,16 +65,51 @@ def _together(values: list[Any], form: Form, *, several: bool) -> object:
 class FileSource(Source[object]):
     schema = """
         doc: A path or a glob. Several files give their rows in the order of their names.
-        type: string
+        forms:
+          string: {}
+          object:
+            required: [path]
+            properties:
+              path: {doc: The path or glob., type: string}
+              size:
+                doc: >
+                  Give the files' bytes in all, in place of their content. A folder stands for every file below it.
+                  If there is no file, the probe cannot be read.
+                type: boolean
+                literal: true
     """
     parses = True
+    described_by = ("path",)
+
+    @property
+    def gives_size(self) -> bool:
+        return isinstance(self.node, Mapping) and bool(self.node.get("size"))
+
+    def takes_parse(self) -> bool:
+        return not self.gives_size
+
+    def check(self, names: Names) -> Shape | None:
+        return NUMBER if self.gives_size else None
+
+    def _path(self, around: Surroundings) -> str:
+        given = self.evaluated(around)
+        if isinstance(self.node, Mapping):
+            return to_text(given["path"])
+        if isinstance(given, Mapping):  # `validate` must know whether the value is a number
+            raise ExprError("an expression can give a `file` only its path: write {path: …, size: true}").at(self.node)
+        return to_text(given)
 
     async def read(self, around: Surroundings) -> Reading[object]:
-        name, form = to_text(self.evaluated(around)), form_of(self.probe, around.scope)
+        name = self._path(around)
         several = name != glob.escape(name) and not (self.folder / name).exists()
         names = sorted(glob.glob(name, root_dir=self.folder, recursive=True)) if several else [name]
         if not names:
             raise Unreadable(f"no file matches {self.folder / name}")
+        if self.gives_size:
+            if not name:
+                raise ExprError("`path` is empty: write . for the scenario's folder").at(self.node["path"])
+            return Reading(await total_bytes([self.folder / each for each in names], self.folder / name))
+        form = form_of(self.probe, around.scope)
         return Reading(_together([await self._one(self.folder / each, form) for each in names], form, several=several))
 
     async def _one(self, path: Path, form: Form) -> object:

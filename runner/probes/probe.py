@@ -102,7 +102,7 @@ class Probe:
         else:
             source.check_expressions(names)
             shape = source.check(names) or source.result_shape()
-            if source.gives_text or source.parses:
+            if source.takes_parse():
                 shape = check_parse(node, names)
             elif "parse" in node:
                 names.problem(key_of(dict(node), "parse"), f"`{source.key}` gives data, so it takes no `parse`")

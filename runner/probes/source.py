@@ -104,6 +104,10 @@ class Source(Extension[R]):
         """A few words for the plan and for messages, after the source's key. It may hold `${{ }}`."""
         return one_line(self.node, self.described_by)
 
+    def takes_parse(self) -> bool:
+        """Whether `parse` has a meaning with these arguments."""
+        return self.gives_text or self.parses
+
     def check_expressions(self, names: Names) -> None:
         """Check the expressions in `node`, and hold those whose values are known to the schema."""
         names.text(self.node)
