@@ -55,7 +55,7 @@ def _whole_lines(data: bytes) -> bytes:
 
 
 def _together(values: list[Any], form: Form, *, several: bool) -> object:
-    if form == "json":
+    if form in ("json", "xml"):
         return values if several else values[0]
     if form == "text":
         return "".join(values)

@@ -1,8 +1,8 @@
 # What the verbs and modifiers that read a probe share.
 parse:
-  doc: "`text`, `json`, `jsonl`, `csv`, `prometheus`, or a regular expression. Numbers become numbers."
+  doc: "`text`, `json`, `jsonl`, `csv`, `xml`, `prometheus`, or a regular expression. Numbers become numbers."
   forms:
-    string: {enum: [text, json, jsonl, csv, prometheus]}
+    string: {enum: [text, json, jsonl, csv, xml, prometheus]}
     object:
       required: [regex]
       properties:

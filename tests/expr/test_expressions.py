@@ -26,6 +26,7 @@ SCOPE = {
         ("metrics | metric('misses', default=0)", 0),
         ("x.absent | default(4)", 4),
         ("'1m30s' | seconds", 90),
+        ("'01:02:03.2500000' | seconds", 3723.25),
         ("'4KiB' | bytes", 4096),
         ("payload('1kB') | length", 1000),
         ("('{\"a\": 1}' | parse('json')).a", 1),
@@ -103,3 +104,9 @@ def test_sizes(count, unit):
 def test_a_duration_needs_a_number_and_its_unit(text):
     with pytest.raises(ExprError):
         seconds(text)
+
+
+@pytest.mark.parametrize("text", ["1:30", "00:61:00", "00:00:01,5"])
+def test_a_clock_reading_needs_hours_minutes_and_seconds(text):
+    with pytest.raises(ExprError, match="not a duration"):
+        bare("text | seconds").evaluate({"text": text})

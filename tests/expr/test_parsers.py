@@ -118,3 +118,32 @@ def test_json_is_read_to_its_limit_of_nesting_and_no_further(form, before, after
 def test_huge_input_is_a_parse_error(form, text, said):
     with pytest.raises(ParseError, match=said):
         parse(text, form)
+
+
+def test_xml_has_attributes_text_and_lists_of_children_without_namespaces():
+    text = """
+        <?xml version="1.0" encoding="utf-16"?>
+        <run xmlns="urn:a" xmlns:b="urn:b" b:id="007" failed="1">
+          <case time="1.5">é &amp; <![CDATA[<b>]]><!-- no --><skipped/> 2</case>
+          <b:case>12</b:case>
+        </run>"""
+    cases = [{"time": 1.5, "text": "é & <b> 2", "skipped": [{"text": ""}]}, {"text": 12}]
+    assert parse(text, "xml") == {"id": "007", "failed": 1, "text": "", "case": cases}
+
+
+def test_xml_names_that_clash_lose_nothing():
+    assert parse('<a text="1">2</a>', "xml") == {"@text": 1, "text": 2}
+    assert parse('<a text="1">2<text>3</text></a>', "xml") == {"@text": 1, "#text": 2, "text": [{"text": 3}]}
+    assert parse('<a xmlns:b="u" b:n="1" n="2"/>', "xml") == {"text": "", "n": 2, "@{u}n": 1}
+
+
+@pytest.mark.parametrize("text", ["", "<a><b></a>", "<a/><a/>", '{"a": 1}', "<a>&undefined;</a>", "<a>\ud800</a>"])
+def test_what_is_not_one_whole_xml_document_is_refused(text):
+    with pytest.raises(ParseError, match="not XML"):
+        parse(text, "xml")
+
+
+def test_xml_may_be_nested_to_its_limit():
+    assert "a" in parse("<a>" * 100 + "</a>" * 100, "xml")
+    with pytest.raises(ParseError, match="limit of 100 levels"):
+        parse("<a>" * 101 + "</a>" * 101, "xml")

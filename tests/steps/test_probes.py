@@ -201,3 +201,15 @@ def test_a_meter_across_a_reload_is_a_lower_bound(web):
       - {id: a, meter: {http: "${{ url }}/metrics"}, kill: {target: web, signal: WINCH}}
       - assert: a.meter.lower_bound
     """)
+
+
+def test_a_glob_of_xml_files_gives_a_list_of_their_roots(cli):
+    cli.write("a.xml", '\ufeff<suite failures="0"/>')
+    cli.write("b.xml", '<suite failures="2"/>')
+    outcome = cli.run("""
+        steps:
+          - {id: one, scrape: {file: b.xml, parse: xml}}
+          - {id: both, scrape: {file: "*.xml", parse: xml}}
+          - record: {one: one.value.failures, both: both.value | pluck(it.failures)}
+        """)
+    assert outcome.cell["values"] == {"one": 2, "both": [0, 2]}

@@ -170,6 +170,12 @@ def _parse(text: object, form: str | Mapping[str, object] = "text", regex: str |
     return parsers.parse(text, form if regex is None else {"regex": regex})
 
 
+def _seconds(value: object) -> float:
+    """A duration, also in the form in which programs print one: 00:01:30.5."""
+    clock = re.fullmatch(r"([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)", to_text(value).strip())
+    return units.seconds(f"{clock[1]}h{clock[2]}m{clock[3]}s" if clock else value)
+
+
 def _percentile(values: object, percent: object, attribute: object = None) -> object:
     """The nearest rank, so the result is always one of the values."""
     if not is_number(percent) or not 0 <= percent <= 100:
@@ -327,7 +333,7 @@ def _environment() -> _Environment:
         "parse": _parse,
         "percentile": _percentile,
         "round": _round,
-        "seconds": units.seconds,
+        "seconds": _seconds,
         "string": to_text,
         "sum": _sum,
         "tojson": to_json,

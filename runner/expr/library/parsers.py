@@ -8,12 +8,14 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
+from xml.etree import ElementTree
 
 from runner.expr.errors import ExprError, suggest
 from runner.expr.library.patterns import Pattern
 from runner.expr.values import brief, number, to_text
 
 MAX_JSON_DEPTH = 200
+MAX_XML_DEPTH = MAX_JSON_DEPTH // 2  # an element is a mapping in a list
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]*(?:\.(?P<fraction>[0-9]+))?")
 _OPENS_A_DOCUMENT = re.compile(r"\s*[\[{][ \t\r]*\n")
 _CSV_QUOTING = (
@@ -152,6 +154,35 @@ def _header(cells: list[str], line: int) -> list[str]:
     return names
 
 
+def _xml(text: str) -> dict[str, object]:
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except (ElementTree.ParseError, UnicodeError) as error:
+        raise ParseError(f"not XML ({error}): {brief(text)}") from None
+    return _element(root, 1)
+
+
+def _element(element: ElementTree.Element, depth: int) -> dict[str, object]:
+    """Children are always in a list, so that an expression which reads two also reads one."""
+    if depth > MAX_XML_DEPTH:
+        raise ParseError(f"the XML is nested beyond the limit of {MAX_XML_DEPTH} levels")
+    children: dict[str, list[object]] = {}
+    for child in element:
+        children.setdefault(_local_name(child.tag), []).append(_element(child, depth + 1))
+    text = "".join([element.text or "", *(child.tail or "" for child in element)]).strip()
+    found: dict[str, object] = {"#text" if "text" in children else "text": _cell(text), **children}
+    # Those without a namespace come first, and so keep their plain names.
+    for name in sorted(element.attrib, key=lambda name: name.startswith("{")):
+        key = _local_name(name)
+        found[f"@{name}" if key in found else key] = _cell(element.attrib[name])
+    return found
+
+
+def _local_name(name: str) -> str:
+    """ElementTree writes a name in a namespace as {uri}name."""
+    return name.rpartition("}")[2]
+
+
 def _prometheus(text: str) -> list[Sample]:
     from prometheus_client.parser import text_string_to_metric_families
 
@@ -196,6 +227,7 @@ _FORMS: dict[str, Callable[[str], object]] = {
     "json": _json,
     "jsonl": _jsonl,
     "csv": _csv,
+    "xml": _xml,
     "prometheus": _prometheus,
 }
 
