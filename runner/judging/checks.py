@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
+from typing import cast
 
 from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to_text
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
@@ -14,7 +15,7 @@ from runner.results.records import Check
 from runner.results.secrets import Data, Written
 from runner.spec.nodes import listed, position
 
-Assertion = Mapping[str, object]  # `that`, and perhaps `name` and `known_gap`
+Assertion = Mapping[str, object]  # `that`, and perhaps `name`, `known_gap` and `show`
 
 _SHOWN_ITEMS = 10
 _SHOWN_CHARACTERS = 300
@@ -48,7 +49,30 @@ def judge(assertion: Assertion, scope: Scope, *, gate: bool = False) -> tuple[Ju
     check = JudgedCheck(**vars(unjudged(assertion, scope, gate=gate)))
     obstacle = decide(check, assertion, scope)
     check.evidence = gather(assertion, scope)
+    try:
+        check.observed |= _shown(assertion, scope)
+    except ExprError as error:
+        check.verdict, check.reason, obstacle = "fail", str(error), error
     return check, obstacle
+
+
+def to_show(assertion: Assertion) -> Mapping[object, object]:
+    """The expressions under `show`, by name."""
+    return cast(Mapping[object, object], assertion.get("show", {}))
+
+
+def _shown(assertion: Assertion, scope: Scope) -> dict[str, object]:
+    found = {}
+    for name, source in to_show(assertion).items():
+        try:
+            value = bare(source).shown(scope)
+        except NoData:
+            continue
+        except ExprError as error:
+            raise error.at(source) from None
+        if value is not None:
+            found[to_text(name)] = _shortened(value)
+    return found
 
 
 def decide(check: Check, assertion: Assertion, scope: Scope) -> ExprError | None:

@@ -8,7 +8,7 @@ from runner.expr.deadline import OutOfTime
 from runner.expr.marks import Mark
 from runner.expr.shapes import Shape
 from runner.judging.cell import Trouble
-from runner.judging.checks import Assertion, assertions, conceal, judge, unjudged
+from runner.judging.checks import Assertion, assertions, conceal, judge, to_show, unjudged
 from runner.spec.names import Names
 from runner.spec.step import Contents
 from runner.steps.base import Context, NoKeys
@@ -33,6 +33,10 @@ class Assert(ControlVerb[NoKeys]):
             names.condition(assertion["that"])
             names.apart().text(assertion.get("name"))
             names.text(assertion.get("known_gap"))
+            for source in to_show(assertion).values():
+                shown = names.apart()  # to show a threshold is not to enforce it
+                shown.bare(source)
+                names.reads.include_step_keys(shown.reads)
             if self.is_gate and "known_gap" in assertion:
                 names.problem(assertion["known_gap"], "a gate cannot have a `known_gap`: use `assert`")
         return self.result_shape()

@@ -174,6 +174,13 @@ check:
   properties:
     that: {doc: What must hold., type: [string, boolean], literal: true}
     name: {doc: Its name in reports., is: text}
+    show:
+      doc: >
+        Names and expressions, reported beside the values that it read. One with no data is left out. `elapsed_s` is
+        also the check's time in junit.xml. Not in `report.assert`.
+      literal: true
+      minProperties: 1
+      values: {is: bare, literal: true}
     known_gap:
       doc: >
         Why it is expected to be false. If it comes out true it is `gap_closed` and fails, so that the scenario gets

@@ -84,3 +84,15 @@ def test_what_a_check_read_is_masked_before_it_is_shortened():
         assert observed("a" * 296 + "hunter2") == "a" * 296 + "***"
     check, _ = judge({"that": "pw | length > n"}, SCOPE)
     assert as_event(check)["observed"].value == {"pw": "***", "pw | length": "***", "n": 3}
+
+
+def test_show_adds_to_what_was_read_and_leaves_out_what_has_no_data():
+    show = {"more": "n + 1", "gap": "none_yet + 1", "null": "none_yet", "long": "'x' * 400"}
+    check, error = judge({"that": "n == 3", "show": show}, SCOPE)
+    assert (check.verdict, error, list(check.observed)) == ("pass", None, ["n", "more", "long"])
+    assert (check.observed["more"], len(check.observed["long"]) < 400) == (4, True)
+
+
+def test_a_mistake_under_show_fails_the_check():
+    check, error = judge({"that": "n == 3", "show": {"bad": written("n > 'a'")}}, SCOPE)
+    assert (check.verdict, check.reason, error.where.line) == ("fail", str(error), 7)

@@ -61,6 +61,8 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
         judging.condition(assertion["that"])
         judging.apart().text(assertion.get("name"))
         judging.text(assertion.get("known_gap"))
+        if "show" in assertion:
+            names.problem(assertion["show"], "`show` is for the checks of steps, not for `report.assert`")
     if isinstance(template := early.known(node.get("template")), str) and template:
         try:
             render_users(names.folder / template, None)

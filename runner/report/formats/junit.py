@@ -1,10 +1,12 @@
 """A run as the test cases of junit.xml. One of them fails exactly when the run did not pass."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from runner.expr.values import is_number
 from runner.judging.rows import STATUS_WORDS
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.verdict import RUN_WORDS, read_by, so_far, troubles, why
@@ -69,7 +71,13 @@ def _cell_outcome(cell: Cell) -> CaseOutcome:
 
 def _check(check: Check, where: str, log_tail: str) -> TestCase:
     detail = _lines(check.that, read_by(check), why(check), check.where or "", log_tail if check.failed else "")
-    return TestCase(check.name + where, _check_outcome(check), check.verdict, _check_message(check), detail)
+    outcome, message = _check_outcome(check), _check_message(check)
+    return TestCase(check.name + where, outcome, check.verdict, message, detail, _check_seconds(check))
+
+
+def _check_seconds(check: Check) -> float:
+    seconds = check.observed.get("elapsed_s")
+    return float(seconds) if is_number(seconds) and 0 <= seconds <= sys.float_info.max else 0.0
 
 
 def _check_outcome(check: Check) -> CaseOutcome:
