@@ -105,6 +105,7 @@ requires:
     commands: {doc: Programs on PATH., is: requirements, literal: true}
     files: {doc: Files or folders., is: requirements, literal: true}
     env: {doc: Variables that are set and not empty., is: requirements, literal: true}
+    python: {doc: Modules that `run.python` can import. Each is tried in a process of its own., is: requirements, literal: true}
     ports: {doc: Ports that are free., is: requirements, literal: true}
 requirements:
   doc: Values, or entries in the long form.
@@ -117,11 +118,11 @@ requirement:
   doc: One precondition.
   required: [name]
   properties:
-    name: {doc: "The command, file, variable or port.", is: text}
+    name: {doc: "The command, file, variable, module or port.", is: text}
     hint: {doc: What to do when it is not met., is: text}
     warn: {doc: Only warn when it is not met., type: boolean}
     if: {doc: Require it only when this holds., is: bare, literal: true}
-    absent: {doc: "Require the opposite: that the command, file or variable is not there.", type: boolean}
+    absent: {doc: "Require the opposite: that the command, file, variable or module is not there.", type: boolean}
 
 threshold:
   doc: A limit and its reason.

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.engine.planning.imports import import_error
 from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, bare, render, to_text
 from runner.process.ports import is_free
+from runner.results.failures import Failure
 from runner.spec.nodes import folder_of, listed
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema.checking import conform
@@ -43,8 +45,8 @@ def unmet(plan: Plan) -> list[Unmet]:
             folder = folder_of(node, plan.scenario.folder)
             try:
                 for each in _requirements(node, plan):
-                    if _present(kind, each.name, folder, plan.scenario.env) == each.absent:
-                        found.append(Unmet(_complaint(kind, each, folder), each.warn))
+                    if text := _complaint(kind, each, folder, plan.scenario.env):
+                        found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
                 where = error.at(node).where
                 where = where if isinstance(where, Position) else Position(plan.scenario.document.path)
@@ -63,11 +65,26 @@ def _requirements(node: object, plan: Plan) -> Iterator[Requirement]:
             yield Requirement(to_text(name), entry.get("absent", False), entry.get("warn", False), hint)
 
 
-def _complaint(kind: str, requirement: Requirement, folder: Path) -> str:
+def _complaint(kind: str, requirement: Requirement, folder: Path, env: Mapping[str, str]) -> str | None:
+    """None if the requirement is met."""
+    if kind == "python":
+        return _module_complaint(requirement, folder, env)
+    if _present(kind, requirement.name, folder, env) != requirement.absent:
+        return None
     is_lacking, is_there = _WORDS[kind]
     name = os.path.abspath(folder / requirement.name) if kind == "files" else requirement.name
-    text = (is_there if requirement.absent else is_lacking).format(name)
-    return text if requirement.hint is None else f"{text}: {requirement.hint}"
+    return (is_there if requirement.absent else is_lacking).format(name)
+
+
+def _module_complaint(requirement: Requirement, folder: Path, env: Mapping[str, str]) -> str | None:
+    subject = f"the Python module {requirement.name}"
+    try:
+        error = import_error(requirement.name, folder, env)
+    except Failure as failure:
+        return f"{subject} could not be checked ({failure})"
+    if requirement.absent:
+        return None if error else f"{subject} can be imported"
+    return f"{subject} cannot be imported ({error})" if error else None
 
 
 def _present(kind: str, name: str, folder: Path, env: Mapping[str, str]) -> bool:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.engine.planning import matrix, report_settings
+from runner.engine.planning.imports import require_module_name
 from runner.engine.planning.step_checks import StepChecker
+from runner.expr import to_text
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
 from runner.services import check as service_checks
 from runner.services.definition import parse_services
@@ -141,6 +143,11 @@ def _requires(requires: Mapping[str, Any], names: Names) -> None:
             replace(names, certain=False).text({key: value for key, value in entry.items() if key != "if"})
         else:
             names.text(entry)
+    for entry in requires.get("python", ()):
+        name = entry["name"] if isinstance(entry, Mapping) else entry
+        if "${{" not in to_text(name):  # what an expression gives is checked before it is imported
+            with names.reporting(name):
+                require_module_name(to_text(name))
 
 
 def _sources(document: Document, names: Names) -> dict[str, Shape]:
