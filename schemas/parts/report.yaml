@@ -6,7 +6,14 @@ scenario:
 report:
   doc: Tables, notes, comparisons and checks on medians.
   properties:
-    notes: {doc: "Text printed with the numbers, wherever they go. It may read `params`; an empty note is left out.", is: texts}
+    notes:
+      doc: Text printed with the numbers, wherever they go. It may read `params`; an empty note is left out.
+      forms:
+        string number: {}
+        object: {is: report_note}
+        array:
+          items:
+            forms: {string number boolean: {}, object: {is: report_note}}
     conditions:
       doc: More run conditions, each a heading and an expression. They are evaluated after `setup`, and can read its results.
       literal: true
@@ -28,6 +35,16 @@ report:
         A Jinja template that replaces or extends a bundled one: `*.html.j2` gives report.html, `*.xml.j2` gives
         junit.xml, and any other results.md.
       type: string
+
+report_note:
+  doc: A note in the long form.
+  required: [text]
+  properties:
+    text: {doc: The note., is: text}
+    if:
+      doc: Print it only when this holds. It is decided before `setup`, from `params`, `thresholds`, `env` and `run`.
+      is: bare
+      literal: true
 
 report_table:
   doc: A table with a row for each matrix combination, or with the rows that `table` steps wrote.

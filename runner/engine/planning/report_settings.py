@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from runner.engine.planning import notes
 from runner.expr import ExprError, Scope, bare, has_expression, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.shapes import ANY, record
@@ -24,7 +25,7 @@ from runner.spec.schema.checking import conform
 
 Node = Mapping[str, Any]
 
-_BEFORE_SETUP = ("notes", "tables", "compare", "template")
+_BEFORE_SETUP = ("tables", "compare", "template")
 
 
 def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded: Sequence[str] = ()) -> None:
@@ -34,7 +35,8 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
     names = names.at(node)
     early = _only(names, "params", "thresholds", "env", "run")
     for key in _BEFORE_SETUP:
-        (early.apart() if key == "notes" else early).text(node.get(key))
+        early.text(node.get(key))
+    notes.check(node.get("notes"), early.apart())
     early.conform({key: node[key] for key in _BEFORE_SETUP if key in node}, "report")
     for source in node.get("conditions", {}).values():
         names.apart().bare(source)
@@ -109,9 +111,9 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
         conform(real, "report")
         found: dict[str, Any] = shown_document(written, scope)
         conform(found, "report")
+        found["notes"] = notes.texts(node.get("notes"), scope)
     except ExprError as error:
         raise BadInput([Problem(position(error.where) or getattr(error, "where", None), str(error))]) from None
-    found["notes"] = [to_text(note) for note in listed(found.get("notes")) if note != ""]
     for table in found.get("tables", ()):
         table |= {key: to_text(table[key]) for key in ("title", "from") if key in table}
     if compare := found.get("compare"):

@@ -26,6 +26,7 @@ _TYPES = {
     "object": "a mapping",
     "null": "empty",
 }
+_NEEDS_QUOTES = "; text that has ': ' in it, or starts with {, needs quotes"
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above", "exclusiveMaximum": "below"}
 
 
@@ -140,6 +141,8 @@ def _explain(
                     hint = f": {place}{hint if difflib.get_close_matches(key, known) else ''}"
                 elif "\xa0" in key:
                     hint = ": it has a no-break space, as text copied from a web page does, so type a plain one"
+                elif len(value) == 1 and schema.get("required") == ["text"]:  # the long form of a sentence
+                    hint = _NEEDS_QUOTES
                 yield key, f"unknown key '{key}' in {subject}{hint}"
     elif "errorMessage" in schema:
         yield value, f"{subject} {schema['errorMessage']}" + (f", not {brief(value)}" if isinstance(value, str) else "")
@@ -172,7 +175,7 @@ def _working_form(error: ValidationError) -> str:
         given = "[…]" if is_list(value) else brief(value)
         return ": write {" + ", ".join([f"{first}: {given}", *(f"{key}: …" for key in others)]) + "}"
     if "string" in schema["type"] and isinstance(value, Mapping) and len(value) == 1:
-        return "; text that has ': ' in it, or starts with {, needs quotes"
+        return _NEEDS_QUOTES
     return ""
 
 

@@ -79,7 +79,7 @@ PLACES = {
         steps({"record": {"v": "1"}})
         | {
             "report": {
-                "notes": [hole(e)],
+                "notes": [hole(e), {"text": hole(e), "if": True}],
                 "conditions": {"c": e},
                 "tables": [{"title": hole(e), "columns": {"v": "v"}}],
             }
