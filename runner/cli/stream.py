@@ -58,7 +58,8 @@ IDS = click.argument("ids", metavar="STREAM_ID...", nargs=-1, required=True)
 def command() -> None:
     """Benchmark a stream store, with novabench's flags and JSON.
 
-    The exit code is 1 if an operation failed, and 3, with no numbers, if the load could not be set up.
+    The exit code is 1 if an operation failed or none was measured, and 3, with no numbers, if the load could not be
+    set up.
     """
 
 
@@ -166,7 +167,7 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     except ExprError as error:
         raise BadInput(str(error)) from None
     keys = {name: flags[name] for name in own}
-    document = {"name": f"stream-{verb}", "steps": [{"id": verb, "load": _literal(_load(verb, keys, flags))}]}
+    document = {"name": f"stream-{verb}", "steps": _steps(verb, keys, flags)}
     interrupts = Interrupts()
     with interrupts.handled(), ExitStack() as stack:
         out = flags["out"] or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")), "run")
@@ -191,6 +192,14 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     return exit_code(results.status, interrupts.received)
 
 
+def _steps(verb: str, keys: Mapping[str, Any], flags: Flags) -> list[object]:
+    """The checks stand in for the load's own, whose messages advise keys that only a scenario has."""
+    checks = [{"name": "No operation failed", "that": f"{verb}.errors == 0"}]
+    if verb == "subscribe":
+        checks.append({"name": "Records arrived in the window", "that": "subscribe.records > 0"})
+    return [{"id": verb, "load": _literal(_load(verb, keys, flags))}, {"assert": checks}]
+
+
 def _load(verb: str, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:
     pacing = {"rate_per_stream": flags["rate"], "spread": flags["spread"]} if flags["rate"] else {}
     times = {"warmup": "warmup", "duration": "duration", "request_timeout": "retry_budget", "drain": "drain"}
@@ -199,10 +208,15 @@ def _load(verb: str, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]
         machines = 1 if flags["cluster"] else 0
     return {
         "stream": {"verb": verb, **_store_keys(flags), **keys, **pacing},
-        **{key: f"{flags[name]:.9f}s" for key, name in times.items() if flags[name] is not None},
+        **{key: _duration(flags[name]) for key, name in times.items() if flags[name] is not None},
         **{key: flags[key] for key in ("processes", "cpus", "allow_saturated") if flags[key]},
         "machines": machines,
+        "allow_errors": True,
     }
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.9f}".rstrip("0").removesuffix(".") + "s"
 
 
 def _config(address: Address, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:

@@ -9,18 +9,27 @@ from runner.report.units import counted, plain, share, shown, size
 
 PERCENTILES = ("p50", "p90", "p99", "p999", "max")
 NOTHING_MEASURED: Mapping[str, object] = {
-    **dict.fromkeys(("duration_s", "records", "bytes", "throughput_mibps", "ops_per_s"), 0),
+    **dict.fromkeys(("duration_s", "throughput_mibps", "ops_per_s"), 0),
+    "ended_in_window": {"records": 0, "bytes": 0},
     "latency_ms": dict.fromkeys(PERCENTILES),
 }
 
 
 def as_json(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept: Sequence[str]) -> str:
-    """The keys are novabench's, and no others, so that scripts written for it go on working."""
-    latency = load.get("lag_ms") or load["latency_ms"]
+    """The keys are novabench's, and no others, so that scripts written for it go on working.
+
+    Those divide counts by rates, so both are of what ended in the window. The object has no count of a subscriber's
+    deliveries, whose size is the store's choice, so there an operation is a record.
+    """
+    latency, ended = load.get("lag_ms") or load["latency_ms"], load["ended_in_window"]
     document = {
         "verb": verb,
         "config": {name: _whole(value) for name, value in config.items()},
-        **{name: _whole(load[name]) for name in ("duration_s", "records", "bytes", "throughput_mibps", "ops_per_s")},
+        "duration_s": _whole(load["duration_s"]),
+        "records": ended["records"],
+        "bytes": ended["bytes"],
+        "throughput_mibps": _whole(load["throughput_mibps"]),
+        "ops_per_s": _whole(_records_per_s(load) if verb == "subscribe" else load["ops_per_s"]),
         "latency_ms": {name: latency[name] for name in PERCENTILES},
         "errors": {verb: load["errors"]},
         "kept_streams": list(kept),
@@ -28,17 +37,24 @@ def as_json(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept:
     return json.dumps(document, indent=2)
 
 
+def _records_per_s(load: Mapping[str, Any]) -> float:
+    return round(load["ended_in_window"]["records"] / load["duration_s"], 6) if load["duration_s"] else 0
+
+
 def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def as_text(verb: str, config: Mapping[str, Any], load: Mapping[str, Any], kept: Sequence[str]) -> str:
-    subscribing, generator = verb == "subscribe", load["generator"]
+    subscribing, generator, ended = verb == "subscribe", load["generator"], load["ended_in_window"]
     operations = "deliveries" if subscribing else f"{verb}s"
+    rates = f"{plain(load['throughput_mibps'])} MiB/s, {plain(load['ops_per_s'])} {operations}/s"
+    if ended["records"] != ended["ok"]:
+        rates += f", {plain(_records_per_s(load))} records/s"
     lines = [
         ("window", f"{shown(load['duration_s'], 's')}, after {shown(config['warmup_s'], 's')} of warmup"),
-        ("throughput", f"{plain(load['throughput_mibps'])} MiB/s, {plain(load['ops_per_s'])} {operations}/s"),
-        ("counts", f"{load['ops']:,} {operations}, {load['records']:,} records, {size(load['bytes'])}"),
+        ("throughput", rates),
+        ("counts", f"{ended['ok']:,} {operations}, {ended['records']:,} records, {size(ended['bytes'])}"),
         ("lag", _percentiles(load["lag_ms"])) if subscribing else ("latency", _percentiles(load["latency_ms"])),
     ]
     if not subscribing and not config["rate"] and config["window"] > 1:

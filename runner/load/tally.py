@@ -18,8 +18,9 @@ class Tally:
     """Counts and histograms are of measured operations: those scheduled in the window, and those that failed after it
     had opened.
 
-    `succeeded`, `succeeded_bytes`, `busy` and `newest` are of the successes that ended in the window (or, in a second
-    of the warmup, in that second), whenever they were issued. `busy`, `newest` and `failed_at` are kept for one second.
+    `succeeded`, with its records and bytes, `busy` and `newest` are of the successes that ended in the window (or, in a
+    second of the warmup, in that second), whenever they were issued. `busy`, `newest` and `failed_at` are kept for one
+    second.
     """
 
     ok_latency: Histogram = field(default_factory=Histogram)
@@ -30,6 +31,7 @@ class Tally:
     records: int = 0
     bytes: int = 0
     succeeded: int = 0
+    succeeded_records: int = 0
     succeeded_bytes: int = 0
     waited: int = 0  # for a free worker
     from_warmup: int = 0  # errors of operations that were scheduled before the window
@@ -76,6 +78,7 @@ class Tally:
         self.records += other.records
         self.bytes += other.bytes
         self.succeeded += other.succeeded
+        self.succeeded_records += other.succeeded_records
         self.succeeded_bytes += other.succeeded_bytes
         self.waited += other.waited
         self.from_warmup += other.from_warmup

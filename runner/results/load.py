@@ -40,6 +40,14 @@ class Counts(TypedDict):
     errors: Annotated[int, "Those that failed, were abandoned or were never sent."]
 
 
+class Ended(TypedDict):
+    """The successes that ended in the window, whenever they were due."""
+
+    ok: Annotated[int, "How many. Over `duration_s` this is `ops_per_s`."]
+    records: Annotated[int, "The records that they carried."]
+    bytes: Annotated[int, "The payload that they moved. Over `duration_s`, in MiB, this is `throughput_mibps`."]
+
+
 class Effort(TypedDict):
     """What some generators used."""
 
@@ -127,6 +135,7 @@ class Measurement(Figures):
     by_target: Annotated[dict[str, Counts], "The operations by target."]
     records: Annotated[int, "The records that the successes carried."]
     bytes: Annotated[int, "The payload that the successes moved, both ways together."]
+    ended_in_window: Annotated[Ended, "The counts behind the rates. `ok`, `records` and `bytes` include the drain."]
     duration_s: Annotated[float, "The window's length."]
     offered_per_s: Annotated[float | None, "The operations that were due, per second. A closed loop has none."]
     throughput_mibps: Annotated[float | None, "The MiB per second of the successes that ended in the window."]

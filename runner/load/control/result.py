@@ -57,6 +57,7 @@ def describe(
         "by_target": _by_target(plan, total),
         "records": total.records,
         "bytes": total.bytes,
+        "ended_in_window": {"ok": total.succeeded, "records": total.succeeded_records, "bytes": total.succeeded_bytes},
         "duration_s": window_s,
         "offered_per_s": _per_second(offered, window_s) if plan.rate else None,
         "ops_per_s": _per_second(total.succeeded, window_s),

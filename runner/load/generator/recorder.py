@@ -141,6 +141,7 @@ class Recorder:
         if warmup:
             return
         if inside:
+            tally.succeeded_records += int(columns[RECORDS, :inside].sum())
             tally.succeeded_bytes += int(columns[SIZE, :inside].sum())
             moments = columns[ENDED, :inside] - self._window.start
             tally.busy.append(union(moments, moments))

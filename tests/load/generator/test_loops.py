@@ -57,7 +57,7 @@ def test_an_offered_rate_is_not_shown_as_achieved(rig, serve):
 def test_calls_in_flight_are_drained(rig, serve):
     result = rig(http=serve(after(0.5)).url, rate=20, duration="1s")
     assert (result["ok"], result["errors"]) == (20, 0)
-    assert result["ops_per_s"] <= 10
+    assert result["ended_in_window"]["ok"] == result["ops_per_s"] <= 10
 
 
 def test_the_drain_is_bounded(rig, serve):

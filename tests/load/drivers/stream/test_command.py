@@ -1,6 +1,7 @@
 """`runner stream`, and the driver and the audit through whole runs."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -10,6 +11,11 @@ from tests.support import eventually
 SHORT = ("-warmup", "0s", "-duration=500ms", "-json")
 
 
+def kept_result(cli, verb):
+    """The result of the load that ran with `-out VERB`. Its counts include the drain."""
+    return json.loads((cli.folder / verb / "results.json").read_text())["cells"][0]["steps"][verb]
+
+
 @pytest.mark.parametrize("kind", ["star", "redis", "nats"])
 def test_append_read_subscribe_and_delete_count_what_the_server_counts(cli, stores, kind):
     server = getattr(stores, kind)()
@@ -17,18 +23,92 @@ def test_append_read_subscribe_and_delete_count_what_the_server_counts(cli, stor
     def stream(verb, *args):
         return json.loads(cli("stream", verb, "-addr", server.addr, *args, code=0).stdout)
 
-    made = stream("append", *SHORT, "--streams", 2, "-rate", 40, "-batch", 3, "-size", "1KiB", "-keep")
+    made = stream("append", *SHORT, "--streams", 2, "-rate", 40, "-batch", 3, "-size", "1KiB", "-keep", "-out=append")
     assert list(made) == [
         *("verb", "config", "duration_s", "records", "bytes", "throughput_mibps", "ops_per_s"),
         *("latency_ms", "errors", "kept_streams"),
     ]
-    assert (made["records"], made["bytes"], made["errors"]) == (120, 120 * 1024, {"append": 0})
+    result = kept_result(cli, "append")
+    assert (result["records"], result["bytes"], made["errors"]) == (120, 120 * 1024, {"append": 0})
+    assert made["records"] == result["ended_in_window"]["records"] <= 120
     assert (server.records(), server.streams()) == (120, 2)
     ids = made["kept_streams"]
-    assert stream("read", *SHORT, "-rate", 10, "-limit", 4, *ids)["records"] == 40
+    stream("read", *SHORT, "-rate", 10, "-limit", 4, "-out=read", *ids)
+    assert kept_result(cli, "read")["records"] == 40
     assert stream("subscribe", *SHORT, "-duration", "2s", *ids)["records"] == 120
     stream("delete", "-json", *ids)
     assert server.streams() == 0
+
+
+# Every call takes 0.3 s, so the last ones of a window end in its drain.
+SLOW_STORE = """
+import asyncio, time
+
+class Store:
+    async def create(self, name, storage_class): return name
+    async def delete(self, stream): pass
+    async def bounds(self, stream): return 0, 1000
+    async def append(self, stream, records): await asyncio.sleep(0.3)
+
+    async def read(self, stream, position, limit):
+        await asyncio.sleep(0.3)
+        return [(position + n, time.time_ns(), bytes(1024)) for n in range(limit)]
+
+    async def subscribe(self, stream, position):
+        while stream != "idle":
+            records = await self.read(stream, position, 3)
+            position += 3
+            yield records
+        await asyncio.Event().wait()
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "records_per_op"),
+    [
+        ("append -size 1KiB -batch 3 -window 2", 3),
+        ("append -size 1KiB -batch 3 -window 2 -rate 10 -warmup 500ms", 3),
+        ("append -size 1KiB -batch 3 -window 1 -streams 2 -processes 2", 3),
+        ("read -limit 3 -window 2 s", 3),
+        ("read -limit 3 -window 2 -rate 10 s", 3),
+        ("subscribe s", 1),
+    ],
+)
+def test_counts_and_rates_agree_and_credit_no_more_than_the_store_did(cli, words, records_per_op):
+    cli.write("slow.py", SLOW_STORE)
+    verb, *flags = words.split()
+    made = json.loads(cli("stream", verb, "-addr=slow.py:Store", *SHORT, "-duration=2s", *flags, code=0).stdout)
+    assert made["duration_s"] == 2
+    assert made["records"] == made["ops_per_s"] * 2 * records_per_op
+    assert made["bytes"] == made["records"] * 1024 == pytest.approx(made["throughput_mibps"] * 2 * 2**20, abs=2)
+    assert 0 < made["records"] <= 2 * 7 * 3  # two workers, seven calls of each in the window, three records a call
+
+
+def test_the_summary_counts_what_its_rates_do(cli):
+    cli.write("slow.py", SLOW_STORE)
+    text = cli("stream", "append", "-addr=slow.py:Store", "-warmup=0", "-duration=1s", "-batch=3", code=0).stdout
+    rates = re.search(r"(\d+) appends/s, (\d+) records/s", text).groups()
+    assert rates == re.search(r"(\d+) appends, (\d+) records", text).groups()
+
+
+def test_a_subscriber_that_got_nothing_fails_with_advice_for_the_command_line(cli):
+    cli.write("slow.py", SLOW_STORE)
+    done = cli("stream", "subscribe", "-addr=slow.py:Store", *SHORT, "idle", code=1)
+    assert json.loads(done.stdout)["records"] == 0
+    assert "run a writer beside the subscriber" in done.stderr
+    assert "`id`" not in done.stderr
+
+
+def test_a_writer_names_its_streams_while_it_runs_so_that_a_subscriber_can_follow(cli, stores):
+    addr = stores.star().addr
+    writer = cli.start("stream", "append", "-addr", addr, "-rate", 50, "-json")
+    try:
+        stream = next(line.split()[1] for line in writer.stderr if line.startswith("streams:"))
+        made = json.loads(cli("stream", "subscribe", "-addr", addr, *SHORT, "-duration=2s", stream, code=0).stdout)
+    finally:
+        writer.send_signal(signal.SIGINT)
+        cli.finish(writer)
+    assert made["latency_ms"]["p50"] > 0
 
 
 def test_a_setup_failure_is_exit_3_with_no_numbers(cli, stores):
@@ -47,12 +127,12 @@ def test_ctrl_c_deletes_the_streams(cli, stores):
 
 def test_acks_pending_at_the_drains_end_are_errors(cli, stores):
     server = stores.redis()
-    flags = ("-rate", 20, "-warmup", "0s", "-duration", "3s", "-drain", "100ms", "-keep", "-json")
+    flags = ("-rate", 20, "-warmup", "0s", "-duration", "3s", "-drain", "100ms", "-keep", "-json", "-out=append")
     process = cli.start("stream", "append", "-addr", server.addr, *flags)
     eventually(server.records)
     with server.paused():
         made = json.loads(cli.finish(process, code=1).stdout)
-    assert made["errors"]["append"] == 60 - made["records"] > 0
+    assert made["errors"]["append"] == 60 - kept_result(cli, "append")["records"] > 0
 
 
 PLANTER = """
