@@ -91,17 +91,15 @@ def test_mistakes_are_refused(cli, keys, message):
     assert message in cli.refused(f"steps: [table: {{name: t, {keys}}}]")
 
 
-def test_a_listed_key_is_not_a_read_of_the_step_with_that_name(cli):
-    outcome = cli.run(
-        """
+def test_a_deferred_tables_listed_key_is_not_a_read_of_the_variable_with_that_name(cli):
+    outcome = cli.run("""
+        params: {word: {default: open_sesame, secret: true}}
         steps:
-          - run: "false"
-          - {id: after, run: "true"}
-          - {always: true, table: {name: t, in: [{after: 1}], columns: [after]}}
-        """,
-        code=1,
-    )
-    assert lines(outcome) == [["after"], ["1"]]
+          - let: {size: params.word | length}
+          - defer: {steps: [table: {name: t, in: [{size: 1}], columns: [size]}]}
+    """)
+    assert lines(outcome) == [["size"], ["1"]]
+    assert "made from a secret" not in outcome.markdown
 
 
 def test_a_secret_does_not_become_a_heading(cli):
