@@ -29,38 +29,32 @@ setup:
   - {id: h2load_version, run: h2load --version}
   - {id: nginx_version, run: nginx -v}
 
-routines:
-  count:
-    - id: served
-      scrape:
-        http: http://${{ services.nginx.addr.http }}/status
-        parse: {regex: '^ \d+ \d+ (?P<requests>\d+)'}
-        select: value[0].requests
+probes:
+  served:
+    http: http://${{ services.nginx.addr.http }}/status
+    parse: {regex: '^ \d+ \d+ (?P<requests>\d+)'}
+    select: value[0].requests
 
+routines:
   # Another tool's steady state, as the runner's own figure is: its start and its summary are left out.
   measure:
-    - id: idle
-      call: count
+    - {id: idle, scrape: {probe: served}}
     - id: tool
       background: true
       run:
         command: taskset -c ${{ params.generator_cpu }} ${{ args.command }}
         env: {K6_NO_USAGE_REPORT: true}
-    - wait:
-        http: http://${{ services.nginx.addr.http }}/status
-        parse: {regex: '^ \d+ \d+ (?P<requests>\d+)'}
-        every: 250ms
-        until: value[0].requests > idle.served.value + 60
+    - wait: {probe: served, every: 250ms, until: value > idle.value + 60}
     - sleep: 1s
     - {id: cpu_before, scrape: {process: "${{ tool.pid }}"}}
-    - {id: before, call: count}
+    - {id: before, scrape: {probe: served}}
     - sleep: ${{ params.seconds }}s
     - {id: cpu_after, scrape: {process: "${{ tool.pid }}"}}
-    - {id: after, call: count}
+    - {id: after, scrape: {probe: served}}
     - join: tool
     - gate: {name: No request of the other tool failed, that: "tool.stdout is not search(args.failure)"}
     - let:
-        per_cpu_s: (after.served.value - before.served.value) / (cpu_after.value.cpu_s - cpu_before.value.cpu_s)
+        per_cpu_s: (after.value - before.value) / (cpu_after.value.cpu_s - cpu_before.value.cpu_s)
 
 steps:
   - let:

@@ -27,8 +27,8 @@ steps:
   - id: many
     run: {command: "${{ run.python }} -m runner run cells.yaml --reps 100", cwd: "${{ cell.dir }}"}
   - record:
-      imports_s: starts.items | map(attribute='imports.elapsed_s') | median
-      validate_s: starts.items | map(attribute='validate.elapsed_s') | median
+      imports_s: starts.items | pluck(it.imports.elapsed_s) | median
+      validate_s: starts.items | pluck(it.validate.elapsed_s) | median
       validate_times: values.validate_s / values.imports_s
       thousand_cells_s: few.elapsed_s
       ten_thousand_cells_s: many.elapsed_s

@@ -94,15 +94,12 @@ steps:
   - gate:
       name: The server saw each request once
       that: seen.met and seen.value | length == params.loads * params.requests
-  - id: gaps
-    for_each:
-      in: ${{ range(params.requests, seen.value | length, params.requests) }}
-      steps:
-        - let:
-            ms: (seen.value[item].at_s - seen.value[item - 1].at_s) * 1000
+  - let:
+      first_of_each_later_load: range(params.requests, seen.value | length, params.requests)
+      gaps_ms: first_of_each_later_load | pluck((seen.value[it].at_s - seen.value[it - 1].at_s) * 1000)
   - record:
-      gap_ms: gaps.items | map(attribute='ms') | median
-      longest_gap_ms: gaps.items | map(attribute='ms') | max
+      gap_ms: gaps_ms | median
+      longest_gap_ms: gaps_ms | max
 
 report:
   assert:

@@ -1,4 +1,4 @@
-# Three etcd nodes, and the routines that the failure scenarios share.
+# Three etcd nodes, and the probe and routines that the failure scenarios share.
 params:
   rate: {default: 100, help: Writes per second.}
 
@@ -22,24 +22,23 @@ services:
     ready:
       http: http://${{ self.addr.client }}/health
 
+probes:
+  status:
+    http: {url: "http://${{ self.addr.client }}/v3/maintenance/status", json: {}}
+    parse: json
+
 routines:
   find_leader:
     - id: leader
-      wait:
-        of: etcd
-        http: {url: "http://${{ self.addr.client }}/v3/maintenance/status", json: {}}
-        parse: json
-        until: value.header.member_id == value.leader
+      wait: {probe: status, of: etcd, until: value.header.member_id == value.leader}
 
   # Wait until the node `args.node` has applied `args.writes` more writes.
   progress:
     - id: now
-      wait:
-        http: &status {url: "http://${{ args.node.addr.client }}/v3/maintenance/status", json: {}}
-        parse: json
+      wait: {probe: status, of: "${{ args.node }}"}
     - wait:
-        http: *status
-        parse: json
+        probe: status
+        of: ${{ args.node }}
         every: 100ms
         until: value.header.revision | int >= now.value.header.revision | int + args.writes
 

@@ -28,8 +28,8 @@ steps:
   - unpause: ${{ old.leader.instance }}
   - id: demoted
     wait:
-      http: {url: "http://${{ old.leader.instance.addr.client }}/v3/maintenance/status", json: {}}
-      parse: json
+      probe: status
+      of: ${{ old.leader.instance }}
       within: 10s
       until: value.raftTerm | int > old.leader.value.raftTerm | int
   - call: {routine: progress, with: {node: "${{ old.leader.instance }}", writes: 100}}

@@ -29,7 +29,7 @@ steps:
 
   - gate:
       name: All three restarts fell inside the load
-      that: writes.faults | selectattr('in_window') | length == 3
+      that: writes.faults | count(it.in_window) == 3
   - assert:
       name: No outage is above the bound
       that: writes.longest_gap_s < thresholds.outage_s

@@ -46,7 +46,7 @@ steps:
       of: nats
       http: http://${{ self.addr.monitor }}/jsz
       parse: json
-      until: value.meta_cluster.replicas | selectattr('current') | list | length == 2
+      until: value.meta_cluster.replicas | count(it.current) == 2
   - id: writes
     background: true
     load:
