@@ -79,7 +79,8 @@ class Op:
         """
         now = monotonic()
         self._samples += _pack(self.scheduled, self.sent, now, self.target, size, records)
-        self._next(self, now)
+        issue_next = self._next  # Python 3.11 calls a local faster than an attribute
+        issue_next(self, now)
 
     def fail(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
         """It failed. `kind` is a key of `error_kinds`, and the first `detail` of each kind is kept as its example.

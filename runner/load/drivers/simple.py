@@ -41,6 +41,10 @@ class _OpOnThread(Op):
 class CoroutineDriver(Driver):
     """A task for each operation, cancelled at a timeout. Tasks start in the order of `send`. It uses `Op.state`."""
 
+    def __init__(self, settings: object, generator: Generator) -> None:
+        super().__init__(settings, generator)
+        self._create_task = asyncio.get_running_loop().create_task  # `asyncio.create_task` looks the loop up each time
+
     async def perform(self, op: Op) -> Moved | None:
         """One operation, which fails by raising. None stands for one record of no bytes.
 
@@ -49,7 +53,7 @@ class CoroutineDriver(Driver):
         raise NotImplementedError
 
     def send(self, op: Op) -> None:
-        op.state = asyncio.create_task(self._run(op))
+        op.state = self._create_task(self._run(op))
 
     def abort(self, op: Op) -> str | None:
         task, op.state = op.state, None

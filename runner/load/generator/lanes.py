@@ -121,8 +121,9 @@ class ClosedLane(Lane):
                 self._context.changed()
         op.seq = next(self._sequence)
         op.scheduled = op.sent = now
+        send = self._send  # Python 3.11 calls a local faster than an attribute
         try:
-            self._send(op)
+            send(op)
         except Exception as error:
             self._context.crashed(error)
 

@@ -69,8 +69,9 @@ class HttpConnection(asyncio.Protocol):
         if self._unsent:  # the response is complete, so this is no part of it
             self._reusable = False
             return
+        feed = self._feed  # Python 3.11 calls a local faster than an attribute
         try:
-            self._feed(data)
+            feed(data)
         except (HttpParserError, HttpParserUpgrade) as error:
             self._reusable = False
             if not self._status:

@@ -105,8 +105,9 @@ class HttpDriver(Driver):
         connection.size = size
         if self._heads:
             _expect(connection, request)
+        write = connection.write  # Python 3.11 calls a local faster than an attribute
         try:
-            connection.write(request)
+            write(request)
         except RuntimeError:  # it has closed, and the loop has not yet said so; nothing was written
             connection.drop()
             op.state = asyncio.create_task(self._connect_and_send(op, request, size))
