@@ -17,6 +17,7 @@ from runner.process import words
 from runner.process.group import Group
 from runner.results.failures import SetupFailure
 from runner.spec.names import Names
+from runner.spec.nodes import folder_of
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema.checking import conform
 
@@ -103,7 +104,7 @@ def preview(root: Mapping[str, Any], scope: Scope, folder: Path) -> dict[str, li
         if "builds" in root:
             found["builds"] = _preview_builds(parse_builds(root["builds"]), scope)
         if "corpus" in root:
-            found["corpus"] = _preview_corpus(parse_corpus(root["corpus"]), scope, folder)
+            found["corpus"] = _preview_corpus(parse_corpus(root["corpus"]), scope, folder_of(root["corpus"], folder))
     except ExprError as error:
         raise BadInput([Problem(error.where if isinstance(error.where, Position) else None, str(error))]) from None
     return found
@@ -152,15 +153,15 @@ async def prepare(
     try:
         prepared.conditions["git"] = (await git(folder, "version", to="run git")).removeprefix("git version ")
         if "builds" in root:
-            settings = parse_builds(root["builds"])
-            builds = cache.section(_cache(settings.cache, scope, folder), "builds")
-            url = selection.location(render_text(settings.source, scope) or str(Path.cwd()), folder)
+            settings, here = parse_builds(root["builds"]), folder_of(root["builds"], folder)
+            builds = cache.section(_cache(settings.cache, scope, here), "builds")
+            url = selection.location(render_text(settings.source, scope) or str(Path.cwd()), here)
             source = await GitSource.open(git, url, cache.section(builds, "sources"), say)
             await _builds(Builder(settings, scope, source, builds, env, processes, logs, say), prepared, warn)
         if "corpus" in root:
-            corpus = parse_corpus(root["corpus"])
-            mirrors = Mirrors(git, cache.section(_cache(corpus.cache, scope, folder), "corpus"), say)
-            await _corpus(corpus, scope, folder, mirrors, prepared)
+            corpus, here = parse_corpus(root["corpus"]), folder_of(root["corpus"], folder)
+            mirrors = Mirrors(git, cache.section(_cache(corpus.cache, scope, here), "corpus"), say)
+            await _corpus(corpus, scope, here, mirrors, prepared)
     except ExprError as error:
         raise SetupFailure(f"{error.where}: {error}" if error.where else str(error)) from None
     except OSError as error:

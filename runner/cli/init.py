@@ -12,6 +12,7 @@ from runner.expr.errors import suggest
 from runner.spec.bundled import bundled
 from runner.spec.finding import SUFFIXES, bundled_names, find_bundled
 from runner.spec.problems import BadInput
+from runner.spec.scenario import load
 
 
 @click.command("init")
@@ -49,7 +50,16 @@ def _bundled(name: str, target: Path) -> tuple[dict[Path, Path], Path]:
         raise BadInput(f"there is no bundled scenario '{name}'{suggest(name, bundled_names())}")
     if target.suffix in SUFFIXES:
         raise BadInput(f"--from copies several files, so give a folder in place of {target}")
-    family = root / found[0].relative_to(root).parts[0].removesuffix(".yaml")
-    files = [path for path in (Path(f"{family}.yaml"), *family.rglob("*")) if path.is_file()]
-    copies = {target / path.relative_to(root): path for path in files if "__pycache__" not in path.parts}
+    copies = _family(found[0], target)
+    for used in load(found[0]).files:  # what it extends may be of another family, and may have been copied before
+        if not os.path.lexists(target / used.relative_to(root)):
+            copies |= _family(used, target)
     return copies, target / (found[0] if len(found) == 1 else found[0].parent).relative_to(root)
+
+
+def _family(member: Path, target: Path) -> dict[Path, Path]:
+    """The copies to make, each with its original."""
+    root = bundled("scenarios")
+    family = root / member.relative_to(root).parts[0].removesuffix(".yaml")
+    files = [path for path in (Path(f"{family}.yaml"), *family.rglob("*")) if path.is_file()]
+    return {target / path.relative_to(root): path for path in files if "__pycache__" not in path.parts}

@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from runner.expr import ExprError, to_text
@@ -54,12 +54,11 @@ class Location:
     region: str = ""
     access_key: str = field(default="", repr=False)
     secret_key: str = field(default="", repr=False)
+    addressing: str = ""
 
     @classmethod
     def of(cls, value: Mapping[str, object]) -> "Location":
-        texts = {
-            key: to_text(value.get(key, "")) for key in ("bucket", "endpoint", "region", "access_key", "secret_key")
-        }
+        texts = {each.name: to_text(value.get(each.name, "")) for each in fields(cls)}
         location = cls(**texts | {"endpoint": without_login(texts["endpoint"])})
         if not location.bucket:
             raise ExprError("`bucket` is empty")
@@ -91,6 +90,8 @@ class Location:
             session.set_credentials(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], token)
         region = self.region or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
         endpoint = self.endpoint or env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL") or ""
+        if self.addressing:
+            config["s3"] = {"addressing_style": self.addressing}
         client = boto3.Session(botocore_session=session).client(
             "s3",
             region_name=region or session.get_config_variable("region") or "us-east-1",

@@ -117,4 +117,7 @@ def is_scenario(path: Path) -> bool:
                 return b"steps" in file.read(source.MAX_FILE_BYTES).replace(b"\0", b"")
         except OSError:
             return True
-    return isinstance(root, dict) and bool(difflib.get_close_matches("steps", map(str.lower, root), cutoff=0.8))
+    if not isinstance(root, dict):
+        return False
+    extends_one = str(root.get("extends")).endswith(SUFFIXES)  # other tools' files have `extends: default`
+    return extends_one or bool(difflib.get_close_matches("steps", map(str.lower, root), cutoff=0.8))

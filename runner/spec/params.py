@@ -30,6 +30,8 @@ class Param:
     env: str | None = None
     choices: list[Any] = field(default_factory=list)
     secret: bool = False
+    marker: str | None = None
+    instead: str | None = None
     is_credential: bool = False  # the scenario uses it as a password or a token, which makes it secret too
 
     @property
@@ -111,8 +113,15 @@ def _convert(param: Param, value: Any, folder: Path) -> Any:
             raise ExprError(f"expected true or false, not {brief(text)}")
         return BOOLEANS[text.strip().lower()]
     if param.kind == "path" and text and not _URL.match(text):
-        return os.path.abspath(folder / os.path.expanduser(text))
+        path = Path(os.path.abspath(folder / os.path.expanduser(text)))
+        return str(_marked_root(path, param.marker) if param.marker else path)
     return text
+
+
+def _marked_root(path: Path, marker: str) -> Path:
+    if not os.path.exists(path):  # a misspelled folder must not stand for the project around it
+        return path
+    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / marker)), path)
 
 
 def _item(text: str, defaults: list[Any]) -> Any:

@@ -16,7 +16,7 @@ from runner.masking.secrets import Secrets
 from runner.spec import named_probes, source
 from runner.spec.credentials import Credentials
 from runner.spec.environment import Variables, environment
-from runner.spec.nodes import Map, listed, position, texts_in
+from runner.spec.nodes import Map, folder_of, listed, position, texts_in
 from runner.spec.params import Param, declared, resolve
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema import checking as schema
@@ -24,6 +24,7 @@ from runner.spec.schema import checking as schema
 MAX_INCLUDE_DEPTH = 16
 _SHARED = ("params", "thresholds", "services", "probes", "routines")
 _STEP_LISTS = ("setup", "steps", "teardown")
+_NOT_INHERITED = ("name", "extends", "include")
 
 
 @dataclass
@@ -118,21 +119,32 @@ def _read(document: Document, path: Path, chain: tuple[Path, ...]) -> Map:
     for keys, problem in list(schema.check(root, root.position)):
         document.problems.append(problem)
         _set_aside(document, root, keys)
-    included = Map(root.position)
+    merged = Map(root.position)
+    base = _read_named(document, root["extends"], (*chain, path)) if "extends" in root else Map(root.position)
+    _merge(merged, base)
     for name in listed(root.get("include")):
-        target = Path(os.path.abspath(path.parent / name))
-        if target in (*chain, path):
-            document.problems.append(Problem(position(name), f"{name} includes itself, directly or through others"))
-        elif len(chain) >= MAX_INCLUDE_DEPTH:
-            document.problems.append(Problem(position(name), f"includes are beyond the limit of {MAX_INCLUDE_DEPTH}"))
-        elif not target.is_file():
-            message = f"there is no file {target}; paths are relative to the file that names them"
-            raise BadInput([*document.problems, Problem(position(name), message)])
-        elif target not in document.files:
-            _merge(included, _read(document, target, (*chain, path)))
-    _merge(included, root)
-    root.update(included)
+        _merge(merged, _read_named(document, name, (*chain, path)))
+    _merge(merged, root)
+    root.update(merged)
+    for key in base:
+        if key not in root and key not in _NOT_INHERITED:
+            root[key], root.places[key] = base[key], base.places[key]
     return root
+
+
+def _read_named(document: Document, name: str, chain: tuple[Path, ...]) -> Map:
+    """The file that the last of `chain` names. It is empty if it has been read already, or may not be."""
+    target = Path(os.path.abspath(chain[-1].parent / name))
+    if target in chain:
+        document.problems.append(Problem(position(name), f"{name} includes itself, directly or through others"))
+    elif len(chain) > MAX_INCLUDE_DEPTH:
+        document.problems.append(Problem(position(name), f"includes are beyond the limit of {MAX_INCLUDE_DEPTH}"))
+    elif not target.is_file():
+        message = f"there is no file {target}; paths are relative to the file that names them"
+        raise BadInput([*document.problems, Problem(position(name), message)])
+    elif target not in document.files:
+        return _read(document, target, chain)
+    return Map(Position(target))
 
 
 def _set_aside(document: Document, root: Map, keys: tuple[Any, ...]) -> None:
@@ -189,7 +201,7 @@ def bind(document: Document, given: Mapping[str, Any]) -> Scenario:
             node = document.root["env_file"]
             try:
                 scope = {"env": scenario.variables, "params": resolve(document.params, given, scenario.variables, [])}
-                scenario.env_file = scenario.folder / render_text(node, scope)
+                scenario.env_file = folder_of(node, scenario.folder) / render_text(node, scope)
                 _take_environment(scenario, scenario.env_file)
             except (ExprError, OSError, ValueError) as error:
                 scenario.problems.append(Problem(position(node), f"cannot load `env_file`, as UTF-8 text: {error}"))

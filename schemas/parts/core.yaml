@@ -41,6 +41,14 @@ scenario:
         including file wins, name by name.
       literal: true
       forms: {string: {}, array: {items: {type: string, literal: true}}}
+    extends:
+      doc: >
+        A scenario file that this one is a variant of. It is included, and also gives every other key that this file
+        lacks, except `name`.
+      type: string
+      pattern: '\.ya?ml$'
+      errorMessage: needs the path of a .yaml or .yml file
+      literal: true
     params:
       doc: "The inputs, each `name: default` or in the long form. Read as `params.name`."
       literal: true
@@ -49,6 +57,11 @@ scenario:
         literal: true
         forms: {string number boolean array null: {}, object: {is: param}}
     env_file: {doc: "A dotenv file to load, if it exists. Variables that are already set win.", type: string}
+    results_dir:
+      doc: >
+        Where each run gets a folder named by its time, unless `--out` names one. It may read `params` and `env`.
+        Absent or empty: `results/NAME` in the current folder.
+      type: string
     requires: {doc: What must be there before anything starts., is: requires, literal: true}
     thresholds:
       doc: Limits with their reasons. Read as `thresholds.name`.
@@ -98,6 +111,18 @@ param:
     env: {doc: "A variable that gives the value, unless the command line does.", type: string, literal: true}
     choices: {doc: The values allowed., literal: true, items: {is: text, literal: true}}
     secret: {doc: Mask the value in all that the runner writes., type: boolean, literal: true}
+    marker:
+      doc: >
+        For a `path`: a file, such as `go.mod`, that marks a project's root. The value becomes the nearest folder at or
+        above it that has this file, if there is one.
+      type: string
+      literal: true
+    instead:
+      doc: >
+        A routine. When the value is not empty, false or 0, that routine is the whole run: one cell, with no
+        `requires`, `setup`, services, builds, matrix or `report`.
+      is: label
+      literal: true
 
 requires:
   doc: Preconditions. One that is not met is exit 3, also under `--dry-run`.

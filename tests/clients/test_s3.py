@@ -49,6 +49,19 @@ def test_a_bad_location(keys, message):
         Location.of({"bucket": "b"} | keys)
 
 
+@pytest.mark.parametrize(
+    ("keys", "url"),
+    [
+        ({"endpoint": "http://localhost:1"}, "http://localhost:1/pail/key"),
+        ({"endpoint": "http://localhost:1", "addressing": "virtual"}, "http://pail.localhost:1/key"),
+        ({"endpoint": "http://127.0.0.1:1", "addressing": "virtual"}, "http://127.0.0.1:1/pail/key"),
+    ],
+)
+def test_addressing_places_the_bucket(keys, url):
+    client = Location.of({"bucket": "pail", "access_key": "a", "secret_key": "b"} | keys).client({})
+    assert client.generate_presigned_url("get_object", {"Bucket": "pail", "Key": "key"}).startswith(f"{url}?")
+
+
 def test_listing_is_paginated_and_deletes_are_batched(cli, s3):
     fill(s3, [*(f"a/{n}" for n in range(1100)), "b/é &<1>", "ab/kept"])
     batches = []

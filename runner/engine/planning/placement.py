@@ -21,9 +21,8 @@ def folders_for(plans: Sequence[Plan], out: Path | None, *, several: bool) -> li
     for plan in plans:
         name = re.sub(r"[^\w.-]+", "-", plan.name).strip(".-")[:80] or "scenario"
         if out is None:
-            path = next(
-                p for p in _numbered(Path("results", name, stamp)) if p not in chosen and not os.path.lexists(p)
-            )
+            parent = plan.results_dir or Path("results", name)
+            path = next(p for p in _numbered(parent / stamp) if p not in chosen and not os.path.lexists(p))
         else:
             path = next(p for p in _numbered(out / name) if p not in chosen) if several else out
         _require_unused(path)

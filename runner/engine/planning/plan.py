@@ -1,5 +1,6 @@
 """A valid scenario with everything settled that can be before the run: what `--dry-run` shows and a run follows."""
 
+import os
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runner.engine.planning import matrix
+from runner.engine.planning import matrix, side_jobs
 from runner.engine.planning.preflight import check_limits
 from runner.engine.planning.validation import Examined, examine
 from runner.expr import ExprError, render_shown
@@ -17,6 +18,7 @@ from runner.expr.template import render_marked
 from runner.masking.secrets import MASK
 from runner.results.secrets import Data, Own
 from runner.results.settings import Threshold
+from runner.spec.nodes import folder_of
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario, bind
@@ -45,6 +47,7 @@ class Plan:
     warnings: list[str]
     layer: str | None = None
     description: str = ""
+    results_dir: Path | None = None
     thresholds: dict[str, Threshold] = field(default_factory=dict)
     rows: list[matrix.MatrixRow] = field(default_factory=list)
 
@@ -164,9 +167,10 @@ def _placed(warning: Problem) -> str:
 
 
 def _settle(scenario: Scenario, options: Options, found: Examined) -> Plan:
+    scenario, tree = side_jobs.narrowed(scenario, found.tree)
     thresholds = MarkedDict()
     scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
-    plan = Plan(scenario, options, scope, found.tree, found.reads, [_placed(each) for each in found.warnings])
+    plan = Plan(scenario, options, scope, tree, found.reads, [_placed(each) for each in found.warnings])
     plan.place(Path("RUN_FOLDER"))
     for name, node in plan.root.get("thresholds", {}).items():
         value, marks = render_marked(node["value"], scope)
@@ -178,6 +182,8 @@ def _settle(scenario: Scenario, options: Options, found: Examined) -> Plan:
         }
     plan.layer = render_shown(plan.root.get("layer", ""), scope) or None
     plan.description = render_shown(plan.root.get("description", ""), scope).strip()
+    if named := render_shown(plan.root.get("results_dir", ""), scope):
+        plan.results_dir = folder_of(plan.root["results_dir"], scenario.folder) / os.path.expanduser(named)
     sources: Mapping[str, Any] = {}
     if plan.has_sources:
         from runner.builds import prepare

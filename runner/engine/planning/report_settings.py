@@ -19,7 +19,7 @@ from runner.results.folder import RunFolder, to_json
 from runner.results.settings import RowAssertion
 from runner.results.stored import BASELINE, read_stored
 from runner.spec.names import Names
-from runner.spec.nodes import key_of, listed, position
+from runner.spec.nodes import folder_of, key_of, listed, position
 from runner.spec.problems import BadInput, Problem
 from runner.spec.schema.checking import conform
 
@@ -105,6 +105,7 @@ def prepare(node: Node | None, scope: Scope, folder: Path, run: RunFolder) -> di
     """The settings as `Results.report`. The files that they name are copied, so that the run folder is enough."""
     if not node:
         return {}
+    folder = folder_of(node, folder)
     try:
         written = {key: node[key] for key in _BEFORE_SETUP if key in node}
         real: dict[str, Any] = render(written, scope)  # it names the files, and `found` is written down

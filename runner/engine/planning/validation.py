@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runner.engine.planning import matrix, report_settings
+from runner.engine.planning import matrix, report_settings, side_jobs
 from runner.engine.planning.imports import require_module_name
 from runner.engine.planning.step_checks import StepChecker
 from runner.expr import to_text
@@ -40,7 +40,7 @@ def examine(scenario: Scenario) -> Examined:
     names = Names(problems, {"env": mapping_of(TEXT)}, {}, position(root) or Position(document.path))
     _params(scenario, names)
     by_threshold = _thresholds(document, names)
-    names.apart().text([root.get("layer"), root.get("description")])
+    names.apart().text([root.get("layer"), root.get("description"), root.get("results_dir")])
     names.text(root.get("repetitions"))
     names.conform(root.get("repetitions", 1), "repetitions")
     names.shapes["run"] = _RUN
@@ -57,6 +57,7 @@ def examine(scenario: Scenario) -> Examined:
     names.shapes["services"] = service_checks.shapes(services).plus(**refused)
 
     checker = StepChecker(tree)
+    side_jobs.check(document, checker, names)
     taken = checker.steps(tree.setup, names, {})
     sources = _sources(document, names)
     in_cell = names.plus(**sources, matrix=_matrix(document, base.plus(**sources)))
@@ -102,6 +103,8 @@ def _params(scenario: Scenario, names: Names) -> None:
             shapes[name] = list_of(ANY) if param.kind == "list" else shape_of(scenario.params[name])
         elif param.type or param.required:
             shapes[name] = _PARAM_SHAPES[param.kind]
+        if param.marker and param.kind != "path":
+            names.problem(param.marker, "`marker` needs `type: path`")
     names.shapes["params"] = record(**shapes)
     secret = scenario.secret_params
     names.settled["params"] = {name: value for name, value in scenario.params.items() if name not in secret}
