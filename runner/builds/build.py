@@ -1,4 +1,4 @@
-"""One build: found in the cache by its commit, command and variables, or else made there."""
+"""One build: found in the cache by its commit, command, variables and toolchain, or else made there."""
 
 import asyncio
 import re
@@ -59,11 +59,13 @@ class Builder:
     processes: Group
     logs: Path
     say: Callable[[str], None]
+    toolchain: str
 
     async def build(self, ref: Ref, commit: Commit) -> Build:
         # The entry's path comes from the command, and the command may read the path: so a stand-in goes first.
         recipe = self._recipe(Build(ref, commit, Path("/entry")))
-        build = Build(ref, commit, self.folder / f"{commit.sha[:12]}-{cache.digest(commit.built, *recipe)}")
+        inputs = [commit.built, *recipe, self.toolchain] if self.toolchain else [commit.built, *recipe]
+        build = Build(ref, commit, self.folder / f"{commit.sha[:12]}-{cache.digest(*inputs)}")
         done = build.entry / "done"
         async with cache.locked(build.entry, lambda: self.say(f"waiting for another run that is building {build}")):
             # Tools write their own path into what they build, so a cache that was moved is of no use.

@@ -1,17 +1,19 @@
 """`builds` and `corpus` for the engine: checked by `validate`, previewed for the plan, and prepared after setup."""
 
+import asyncio
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runner.builds import cache, selection
+from runner.builds import cache, selection, toolchain
 from runner.builds.build import Builder
 from runner.builds.git import Git
 from runner.builds.mirrors import Mirrors
 from runner.builds.settings import BuildSettings, CorpusSettings, parse_builds, parse_corpus
 from runner.builds.source import GitSource
-from runner.expr import ExprError, Scope, expressions_in, render, render_text
+from runner.expr import ExprError, Scope, expressions_in, render, render_text, seconds
 from runner.expr.shapes import BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.process import words
 from runner.process.group import Group
@@ -63,6 +65,8 @@ def _check_builds(builds: BuildSettings, names: Names) -> None:
     _check_planned(builds.select, "`select`", names)
     if not isinstance(builds.refs, Mapping):
         _check_planned(builds.refs, "a list of `refs`", names)
+    if builds.toolchain is not None:
+        words.check_command(builds.toolchain, names)
     inner = names.plus(build=BUILD)
     inner.text(builds.env)
     if builds.command is not None and builds.shell is not None:
@@ -78,7 +82,9 @@ def _check_corpus(corpus: CorpusSettings, names: Names) -> None:
     for name, repo in corpus.repos.items():
         _check_values("corpus", names.at(repo), repos={name: repo.entry})
         _check_planned(repo.repetitions, "`repetitions`", names)
-    _check_values("corpus", names, select=corpus.select, refresh=corpus.refresh, cache=corpus.cache)
+    _check_values(
+        "corpus", names, select=corpus.select, refresh=corpus.refresh, timeout=corpus.timeout, cache=corpus.cache
+    )
     _check_planned(corpus.select, "`select`", names)
 
 
@@ -157,7 +163,12 @@ async def prepare(
             builds = cache.section(_cache(settings.cache, scope, here), "builds")
             url = selection.location(render_text(settings.source, scope) or str(Path.cwd()), here)
             source = await GitSource.open(git, url, cache.section(builds, "sources"), say)
-            await _builds(Builder(settings, scope, source, builds, env, processes, logs, say), prepared, warn)
+            version = ""
+            if settings.toolchain is not None:
+                cwd = Path(url) if os.path.isabs(url) else here
+                version = await toolchain.version(words.argv(settings.toolchain, scope), cwd, env, processes, logs)
+                prepared.conditions["Toolchain"] = version or "not recorded"
+            await _builds(Builder(settings, scope, source, builds, env, processes, logs, say, version), prepared, warn)
         if "corpus" in root:
             corpus, here = parse_corpus(root["corpus"]), folder_of(root["corpus"], folder)
             mirrors = Mirrors(git, cache.section(_cache(corpus.cache, scope, here), "corpus"), say)
@@ -191,8 +202,14 @@ async def _corpus(corpus: CorpusSettings, scope: Scope, folder: Path, mirrors: M
     refresh = render(corpus.refresh, scope)
     conform(refresh, "corpus", "refresh")
     prepared.values["corpus"], prepared.identity["corpus"] = [], {}
+    limit = None if corpus.timeout is None else seconds(render(corpus.timeout, scope))
     for repo in selection.repos(corpus, scope, folder):
-        mirror = await mirrors.get(repo, refresh=refresh, made_now=Path(repo.url).is_relative_to(scope["run"]["dir"]))
+        made_now = Path(repo.url).is_relative_to(scope["run"]["dir"])
+        try:
+            async with asyncio.timeout(limit):
+                mirror = await mirrors.get(repo, refresh=refresh, made_now=made_now)
+        except TimeoutError:
+            raise SetupFailure(f"the corpus repository {repo.name} was not mirrored in {limit:g} s") from None
         prepared.values["corpus"].append(_repo_value(repo) | vars(mirror) | {"path": str(mirror.path)})
         prepared.identity["corpus"][repo.name] = mirror.path.stem
         prepared.conditions[f"Corpus {repo.name}"] = str(mirror)

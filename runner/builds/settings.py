@@ -23,6 +23,7 @@ class BuildSettings:
     shell: str | None
     shell_key: str | None
     env: object
+    toolchain: object
     timeout: object
     cache: object
 
@@ -53,6 +54,7 @@ class CorpusSettings:
     repos: Mapping[str, RepoSettings]
     select: object
     refresh: object
+    timeout: object
     cache: object
 
 
@@ -66,6 +68,7 @@ def parse_builds(node: Mapping[str, Any]) -> BuildSettings:
         shell=node.get("shell"),
         shell_key=key_of(dict(node), "shell") if "shell" in node else None,
         env=node.get("env"),
+        toolchain=node.get("toolchain"),
         timeout=node.get("timeout"),
         cache=node.get("cache", ""),
     )
@@ -77,6 +80,7 @@ def parse_corpus(node: Mapping[str, Any]) -> CorpusSettings:
         repos={str(name): _parse_repo(entry) for name, entry in node.get("repos", {}).items()},
         select=node.get("select"),
         refresh=node.get("refresh", False),
+        timeout=node.get("timeout"),
         cache=node.get("cache", ""),
     )
 

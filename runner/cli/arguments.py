@@ -159,7 +159,7 @@ def params_help(document: Document) -> Iterator[str]:
             facts.append(f"variable: {param.env}")
         usage = f"-{name}" if param.kind == "boolean" else f"-{name} {param.kind.upper()}"
         yield f"  {usage}  ({'; '.join(facts)})"
-        yield from textwrap.wrap(param.help, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        yield from textwrap.wrap(param.about, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
 
 
 def _default(param: Param) -> str:

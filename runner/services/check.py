@@ -1,13 +1,15 @@
 """What `validate` knows of services: how expressions read them, and the mistakes in a definition."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.probes.probe import Probe
 from runner.probes.tcp import host_and_port
 from runner.process import launch, signals
+from runner.services.addresses import fixed_addresses
 from runner.services.definition import ServiceDefinition
-from runner.spec.names import Names
+from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of
 
 
@@ -32,6 +34,8 @@ def check(service: ServiceDefinition, names: Names) -> None:
         names.problem(service.name, f"'{service.name}' is also the name of a replica of '{stem}': choose another")
     no_services = Shape("a mapping", {}, hint=": `replicas` cannot read services")
     names.plus(services=no_services).text(service.replicas)
+    if service.fixed_ports:
+        _check_fixed_ports(service, names)
     names = names.plus(self=_instance(service))
     names.text(service.may_exit)
     names.text(service.stop)
@@ -45,6 +49,16 @@ def check(service: ServiceDefinition, names: Names) -> None:
         _check_ready(service.ready, names)
     elif service.ready is not None:
         names.problem(service.keys["ready"], "`ready` needs a probe, such as `http` or `tcp`")
+
+
+def _check_fixed_ports(service: ServiceDefinition, names: Names) -> None:
+    """They are looked at before the run, so they can read only what is known by then."""
+    if service.is_replicated:
+        names.problem(service.keys["ports"], "replicas cannot share a fixed port: list only the names of their ports")
+    early = {name: shape for name, shape in names.shapes.items() if name in ("params", "thresholds", "env")}
+    replace(names, shapes=early).text(list(service.fixed_ports.values()))
+    if names.known(list(service.fixed_ports.values())) is not UNKNOWN:
+        fixed_addresses(service, names.settled)
 
 
 def _check_ready(ready: Mapping[str, object], names: Names) -> None:

@@ -26,6 +26,7 @@ class ServiceDefinition:
     launch: Mapping[str, object]
     proxy: str | None
     port_names: tuple[str, ...]
+    fixed_ports: Mapping[str, object]
     replicas: int | float | str | None
     ready: Mapping[str, object] | None
     stop: Mapping[str, object] | str
@@ -61,14 +62,16 @@ def parse_services(section: Mapping[str, Mapping[str, Any]]) -> dict[str, Servic
 
 
 def _parse(name: str, node: Mapping[str, Any]) -> ServiceDefinition:
-    ports = ["proxy"] if "proxy" in node else listed(node.get("ports"))
+    ports = "proxy" if "proxy" in node else node.get("ports")
+    fixed = ports if isinstance(ports, Mapping) else None
     return ServiceDefinition(
         name=name,
         position=position(node),
         keys={str(key): key for key in node},
         launch={key: node[key] for key in _LAUNCH_KEYS if key in node},
         proxy=node.get("proxy"),
-        port_names=tuple(map(str, ports)),
+        port_names=tuple(map(str, listed(ports) if fixed is None else fixed)),
+        fixed_ports=fixed or {},
         replicas=node.get("replicas"),
         ready=node.get("ready"),
         stop=node.get("stop", {}),

@@ -12,10 +12,13 @@ from runner.expr import ExprError, Scope, render, seconds
 from runner.process import launch, signals
 from runner.process.command import Exit
 from runner.process.group import Group
+from runner.process.ports import is_free
 from runner.process.process import Process
+from runner.process.reaper import SpawnError
 from runner.process.tree import ProcessTable, Tree, has_exited
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure, tail
+from runner.services.addresses import Address
 from runner.services.definition import ServiceDefinition
 from runner.services.link import ProxyLink, Shaping
 from runner.services.usage import InstanceUsage
@@ -34,7 +37,7 @@ class InstanceView(Mapping[str, object]):
             "name": instance.name,
             "index": instance.index,
             "ports": instance.ports,
-            "addr": {name: f"127.0.0.1:{port}" for name, port in instance.ports.items()},
+            "addr": {name: str(address) for name, address in instance.addresses.items()},
             "dir": str(instance.dir),
             "log": str(instance.log),
         }
@@ -60,12 +63,13 @@ class Instance:
         name: str,
         index: int,
         definition: ServiceDefinition,
-        ports: dict[str, int],
+        addresses: Mapping[str, Address],
         places: tuple[Path, Path],
         processes: Group,
         on_exit: Callable[[Failure], None],
     ) -> None:
-        self.name, self.index, self.definition, self.ports = name, index, definition, ports
+        self.name, self.index, self.definition, self.addresses = name, index, definition, addresses
+        self.ports = {port: address.port for port, address in addresses.items()}
         self.dir, self.log = places
         self._processes, self._on_exit = processes, on_exit
         self.view = InstanceView(self)
@@ -94,6 +98,9 @@ class Instance:
 
     async def launch(self, scope: Scope, env: Mapping[str, str], folder: Path) -> None:
         await self.stop()  # what an earlier start left behind
+        for address in self.addresses.values():
+            if address.is_fixed and not is_free(address.port):
+                raise SpawnError(f"port {address.port} is in use, and what listens there would be measured")
         scope = {**scope, "self": self.view}
         definition = self.definition
         stop = _evaluated(definition.stop, "stop", scope)

@@ -13,6 +13,7 @@ from runner.process.group import Group
 from runner.process.keeper import process_table
 from runner.process.ports import Ports
 from runner.results.failures import Failure, tail
+from runner.services.addresses import Address, fixed_addresses
 from runner.services.definition import ServiceDefinition
 from runner.services.instance import Instance, InstanceView
 from runner.spec.schema.checking import conform
@@ -175,10 +176,14 @@ class Services:
     def _instance(self, name: str, index: int, definition: ServiceDefinition, earlier: Instance | None) -> Instance:
         if earlier and earlier.process:
             return earlier
-        ports = earlier.ports if earlier else {port: self._ports.take() for port in definition.port_names}
+        addresses = earlier.addresses if earlier else self._addresses(definition)
         places = self._scratch / name, self._logs / f"{name}.log"
         places[0].mkdir(parents=True, exist_ok=True)
-        return Instance(name, index, definition, ports, places, self._processes, self._on_exit)
+        return Instance(name, index, definition, addresses, places, self._processes, self._on_exit)
+
+    def _addresses(self, definition: ServiceDefinition) -> dict[str, Address]:
+        fixed = fixed_addresses(definition, self._scope())
+        return {name: fixed.get(name) or Address(self._ports.take()) for name in definition.port_names}
 
     async def _sample(self) -> None:
         took_s = 0.0

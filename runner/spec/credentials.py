@@ -95,10 +95,9 @@ def _sources(expression: Expression, *, is_cookie: bool) -> Iterator[Path]:
 
 
 def _environments(node: object) -> Iterator[Mapping[str, object]]:
-    """Each `env` of a step, a service or a build."""
+    """Each `export`, and each `env` of a step, a service or a build."""
     if isinstance(node, Mapping):
-        if isinstance(node.get("env"), Mapping):
-            yield node["env"]
+        yield from (node[key] for key in ("env", "export") if isinstance(node.get(key), Mapping))
         node = list(node.values())
     if isinstance(node, list):
         for item in node:

@@ -11,6 +11,7 @@ from runner.expr import ExprError, expressions_in, number, render, to_text
 from runner.expr.errors import suggest
 from runner.expr.marks import Mark, MarkedDict, Watcher
 from runner.expr.values import brief, is_number
+from runner.spec.comments import comment_after
 from runner.spec.environment import Variables
 from runner.spec.nodes import position
 from runner.spec.problems import Position, Problem
@@ -38,6 +39,10 @@ class Param:
     def kind(self) -> str:
         return self.type or _kind(self.default)
 
+    @property
+    def about(self) -> str:
+        return self.help or comment_after(self.where)
+
 
 def _kind(default: Any) -> str:
     if isinstance(default, bool):
@@ -45,12 +50,15 @@ def _kind(default: Any) -> str:
     return "number" if is_number(default) else "list" if isinstance(default, list) else "text"
 
 
-def declared(params: Mapping[str, Any]) -> dict[str, Param]:
+def declared(params: Mapping[str, Any], env_prefixes: Mapping[Path, str]) -> dict[str, Param]:
+    """`env_prefixes` has the `env_prefix` of each file that has one."""
     found = {}
     for name, node in params.items():
         long = node if isinstance(node, dict) else {"default": node}
         where = position(name)
         assert where is not None
+        if where.file in env_prefixes:
+            long = {"env": env_prefixes[where.file] + re.sub(r"\W", "_", name).upper(), **long}
         found[str(name)] = Param(str(name), where, "default" not in long, **long)
     return found
 

@@ -24,7 +24,7 @@ from runner.spec.schema import checking as schema
 MAX_INCLUDE_DEPTH = 16
 _SHARED = ("params", "thresholds", "services", "probes", "routines")
 _STEP_LISTS = ("setup", "steps", "teardown")
-_NOT_INHERITED = ("name", "extends", "include")
+_NOT_INHERITED = ("name", "extends", "include", "env_prefix")
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Document:
     files: list[Path]
     problems: list[Problem]
     faulty: set[int]
+    env_prefixes: dict[Path, str] = field(default_factory=dict)  # of the files that have one
 
     @property
     def name(self) -> str:
@@ -47,7 +48,8 @@ class Document:
 
     @functools.cached_property
     def params(self) -> dict[str, Param]:
-        found = declared({name: node for name, node in self.section("params").items() if id(node) not in self.faulty})
+        sound = {name: node for name, node in self.section("params").items() if id(node) not in self.faulty}
+        found = declared(sound, self.env_prefixes)
         for name in self.credentials.names_under("params") & found.keys():
             found[name] = replace(found[name], is_credential=True)
         return found
@@ -119,6 +121,8 @@ def _read(document: Document, path: Path, chain: tuple[Path, ...]) -> Map:
     for keys, problem in list(schema.check(root, root.position)):
         document.problems.append(problem)
         _set_aside(document, root, keys)
+    if "env_prefix" in root:
+        document.env_prefixes[path] = root["env_prefix"]
     merged = Map(root.position)
     base = _read_named(document, root["extends"], (*chain, path)) if "extends" in root else Map(root.position)
     _merge(merged, base)

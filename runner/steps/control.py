@@ -87,6 +87,9 @@ class Control(Protocol):
 
     def set_variable(self, name: str, value: object, marks: Mark) -> None: ...
 
+    def export(self, changes: Mapping[str, str | None], *, is_secret: bool) -> None:
+        """Set environment variables for the rest of the cell. None unsets one."""
+
     def is_recorded(self, name: str) -> bool: ...
 
     def record(self, name: str, value: object, marks: Mark) -> None: ...

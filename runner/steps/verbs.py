@@ -32,6 +32,7 @@ VERBS = Registry[Verb[Any]](
         "assert": "checks:Assert",
         "gate": "checks:Gate",
         "let": "let:Let",
+        "export": "export:Export",
         "record": "record:Record",
         "table": "table:WriteTable",
         "for_each": "for_each:ForEach",

@@ -40,6 +40,11 @@ builds:
       forms: {string: {}, array: {minItems: 1, items: {is: texts}}}
     shell: {doc: "The build as a bash script, in place of `command`.", type: string}
     env: {doc: Variables for the build. They may read `build`. `null` unsets one., is: variables}
+    toolchain:
+      doc: >
+        A command that prints the compiler's version. It runs once, in `source` if that is a folder. The report shows
+        what it printed, and a change in that builds again.
+      forms: {string: {}, array: {minItems: 1, items: {is: texts}}}
     timeout: {doc: The limit for each build. There is none by default., is: positive_duration}
     cache: {doc: Where worktrees and builds are kept. The default is `.runner` in the current folder., is: text}
 
@@ -58,6 +63,7 @@ corpus:
         read params, and then a path is relative to the current folder. The default is all of `repos`.
       is: texts
     refresh: {doc: "Fetch again, instead of reusing the mirrors as they are.", type: boolean, default: false}
+    timeout: {doc: The limit for mirroring each repository. There is none by default., is: positive_duration}
     cache: {doc: Where mirrors are kept. The default is `.runner` in the current folder., is: text}
 
 corpus_repo:

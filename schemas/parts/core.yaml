@@ -56,6 +56,12 @@ scenario:
       values:
         literal: true
         forms: {string number boolean array null: {}, object: {is: param}}
+    env_prefix:
+      doc: >
+        Each param of this file that has no `env` gets one: this text, which may be empty, and then the param's name in
+        UPPER_SNAKE.
+      type: string
+      literal: true
     env_file: {doc: "A dotenv file to load, if it exists. Variables that are already set win.", type: string}
     results_dir:
       doc: >
@@ -107,7 +113,7 @@ param:
       doc: Without it, the default gives the type. A `path` from the command line is relative to the current folder.
       enum: [text, number, boolean, list, path]
       literal: true
-    help: {doc: Shown by `runner run SCENARIO -- --help`., type: string, literal: true}
+    help: {doc: "Shown by `runner run SCENARIO -- --help`. The default is the comment on the param's first line.", type: string, literal: true}
     env: {doc: "A variable that gives the value, unless the command line does.", type: string, literal: true}
     choices: {doc: The values allowed., literal: true, items: {is: text, literal: true}}
     secret: {doc: Mask the value in all that the runner writes., type: boolean, literal: true}

@@ -19,9 +19,14 @@ service:
     env: &env {doc: Variables to add to the runner's own. `null` unsets one., is: variables}
     cwd: &cwd {doc: The folder to run in. The default is the scenario file's., type: string}
     ports:
-      doc: Names for the free ports that each instance gets. They survive a restart.
+      doc: >
+        Names for the free ports that each instance gets. They survive a restart. Or a mapping from each name to a
+        fixed port, a `host:port`, or empty text for a free one; these may read `params` and `env`.
       literal: true
-      forms: {string: {is: label}, array: {items: {is: label, literal: true}}}
+      forms:
+        string: {is: label}
+        array: {items: {is: label, literal: true}}
+        object: {names: label, values: {type: [string, integer]}}
     replicas:
       doc: "The number of instances, named `name-1`, `name-2`, … With it, `services.name` is a list."
       type: integer

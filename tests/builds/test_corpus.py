@@ -1,6 +1,7 @@
 """From URLs to mirrors."""
 
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,8 @@ def test_an_empty_or_absent_repository_is_named(mirror, tmp_path):
         mirror()
     with pytest.raises(SetupFailure, match="cannot mirror the corpus repository one from .*absent"):
         mirror(tmp_path / "absent")
+
+
+def test_a_source_that_never_answers_is_given_up(mirror):
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(SetupFailure, match="not mirrored in 1 s"):
+        mirror(f"git://127.0.0.1:{silent.getsockname()[1]}/a", variables={"GIT_ALLOW_PROTOCOL": "git"}, timeout="1s")

@@ -150,7 +150,7 @@ def _lacking(scenario: Scenario, options: Options) -> list[Problem]:
     for name, param in scenario.document.params.items():
         if param.required and name not in scenario.params and name not in options.params:
             other = f", or set ${param.env}" if param.env else ""
-            about = f" ({param.help})" if param.help else ""
+            about = f" ({param.about})" if param.about else ""
             problems.append(Problem(param.where, f"the param '{name}'{about} is required: --set {name}=VALUE{other}"))
     return problems
 

@@ -11,6 +11,8 @@ from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, bare, render, to_text
 from runner.process.ports import is_free
 from runner.results.failures import Failure
+from runner.services.addresses import fixed_addresses
+from runner.services.definition import parse_services
 from runner.spec.nodes import folder_of, listed
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema.checking import conform
@@ -48,10 +50,25 @@ def unmet(plan: Plan) -> list[Unmet]:
                     if text := _complaint(kind, each, folder, plan.scenario.env):
                         found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
-                where = error.at(node).where
-                where = where if isinstance(where, Position) else Position(plan.scenario.document.path)
-                raise BadInput([Problem(where, str(error))]) from None
-    return found
+                raise _bad(error.at(node), plan) from None
+    return [*found, *_taken_ports(plan)]
+
+
+def _taken_ports(plan: Plan) -> Iterator[Unmet]:
+    """A service's fixed ports are required without being listed."""
+    for service in parse_services(plan.root.get("services", {})).values():
+        try:
+            addresses = fixed_addresses(service, plan.scope).values()
+        except ExprError as error:
+            raise _bad(error, plan) from None
+        for address in addresses:
+            if not is_free(address.port):
+                yield Unmet(f"port {address.port} is in use: the service {service.name} needs it", warn=False)
+
+
+def _bad(error: ExprError, plan: Plan) -> BadInput:
+    where = error.where if isinstance(error.where, Position) else Position(plan.scenario.document.path)
+    return BadInput([Problem(where, str(error))])
 
 
 def _requirements(node: object, plan: Plan) -> Iterator[Requirement]:

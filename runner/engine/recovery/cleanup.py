@@ -14,6 +14,7 @@ from runner.engine.running.interpreter import run_steps
 from runner.engine.running.session import Observer, RunSession
 from runner.engine.running.signals import Interrupts
 from runner.expr.marks import Mark, MarkedDict
+from runner.process import words
 from runner.process.reaper import Reaper
 from runner.results.folder import RunFolder
 from runner.results.history import Event, History
@@ -81,6 +82,7 @@ def _deferred(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) ->
         routines={name: _still_possible(steps, left_out) for name, steps in tree.routines.items()},
     )
     secrets = Secrets([*secret.values(), *variables.credentials()])
+    env = words.changed(env, entry.get("exports", {}))
     return Deferred(entry["id"], entry["cell"], possible, scope, env, secrets, left_out, obstacle)
 
 

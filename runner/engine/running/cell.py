@@ -5,6 +5,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from runner.engine.running.frame import Frame
@@ -41,6 +42,14 @@ def trouble_of(error: BaseException, subject: str = "") -> Trouble:
     return Trouble("error", prefix + bug_report(error))
 
 
+@dataclass(frozen=True)
+class Exports:
+    """What `export` steps have done to the environment. None unsets a variable."""
+
+    changes: Mapping[str, str | None] = field(default_factory=dict)
+    has_secret: bool = False
+
+
 class CellRun:
     """Setup and teardown are two phases of one CellRun, the `outer` of every cell, whose things outlive the cells."""
 
@@ -63,6 +72,7 @@ class CellRun:
         self.closers: list[Callable[[], Awaitable[None]]] = []
         self.deferred: list[Callable[[], Awaitable[None]]] = []
         self.kept: dict[str, object] = dict(outer.kept) if outer else {}
+        self.exports: Exports = outer.exports if outer else Exports()
         self.step_count = 0
         self._begun_s = 0.0
 

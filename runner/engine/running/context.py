@@ -1,12 +1,13 @@
 """The `Context` that a verb is given. steps/base.py says what each member does."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TypeVar
 
 from runner.engine.running.step_run import StepRun
 from runner.judging.cell import Trouble
+from runner.process import words
 from runner.results.rows import Rows
 from runner.results.secrets import Own, Secrets
 from runner.steps.base import Progress
@@ -21,7 +22,8 @@ class StepContext:
         self.background, self.late, self.stopping = run.background, run.late, run.stopping
         self.processes, self.services = run.cell.processes, run.cell.services
         self.epoch, self.faults = run.cell.epoch, run.cell.faults
-        self.env, self.cluster = self._session.env, self._session.cluster
+        self.env: Mapping[str, str] = words.changed(self._session.env, run.cell.exports.changes)
+        self.cluster = self._session.cluster
 
     def now(self) -> float:
         return self._cell.now()

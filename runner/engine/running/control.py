@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from runner.engine.running import deferring, recording
-from runner.engine.running.cell import CellRun, trouble_of
+from runner.engine.running.cell import CellRun, Exports, trouble_of
 from runner.engine.running.frame import Frame
 from runner.engine.running.state import StepState
 from runner.engine.running.step_run import StepRun
@@ -77,6 +77,12 @@ class StepControl:
             self._run.journal.secrets.learn(value)
         self._run.frame.let(name, value, marks)
 
+    def export(self, changes: Mapping[str, str | None], *, is_secret: bool) -> None:
+        if self._run.secret:
+            self._run.journal.secrets.learn(list(changes.values()))
+        before = self._cell.exports
+        self._cell.exports = Exports({**before.changes, **changes}, before.has_secret or is_secret)
+
     def is_recorded(self, name: str) -> bool:
         return name in self._cell.values
 
@@ -100,8 +106,10 @@ class StepControl:
         if manual:
             return
         frame = Frame(run.frame, dict(run.scope), f"{run.name}.")  # the names as they are now
+        exports = self._cell.exports
 
         async def later() -> None:
+            self._cell.exports = exports
             if await self._run_steps(self._cell, frame, run.step.children, all_always=True) == "ok":
                 run.journal.write("defer_done", id=entry)
 

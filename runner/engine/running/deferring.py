@@ -24,6 +24,10 @@ def journal(run: StepRun, *, manual: bool) -> str:
     routines = {name: _as_written(session.tree.routines[name]) for name in called}
     values, needs, hidden = _values_read(run, [each for step in reached for each in expressions(verb_for(step))])
     entry = {"steps": _as_written(run.step.children), "routines": routines, "values": values}
+    if run.cell.exports.has_secret:
+        hidden = True
+    elif run.cell.exports.changes:
+        entry["exports"] = run.cell.exports.changes
     masked = {key: plain(Data(part), session.journal.secrets) for key, part in entry.items()}
     hidden = hidden or _count_masks(masked) > _count_masks(entry)
     if hidden:
