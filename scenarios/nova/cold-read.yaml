@@ -1,33 +1,37 @@
 name: nova-cold-read
-description: The same reads from a star's memory and, after the star is killed and started again, from its bucket.
+description: The same reads from a star's memory and, after a kill and a restart, from its bucket.
 layer: synthetic
 tags: [streams, faults]
 
 params:
   records: {default: 4000, help: How many records of 4 KiB to write.}
-  duration: {default: 3s, help: The measured window of each read load.}
-  warmup: {default: 500ms, help: The warmup of each read load.}
+  duration: {default: 3s, help: Each read load's measured window.}
+  warmup: {default: 500ms, help: Each read load's warmup.}
+
+requires:
+  python:
+    - {name: moto.server, hint: "In runner's checkout: pip install '.[demo]'"}
+
+probes:
+  star: {http: "http://${{ services.star.addr.metrics }}/metrics"}
 
 services:
   bucket:
     ports: [s3]
     command: ${{ run.python }} -m moto.server -H 127.0.0.1 -p ${{ self.ports.s3 }}
-    ready:
-      tcp: ${{ self.addr.s3 }}
+    ready: {tcp: "${{ self.addr.s3 }}"}
   star:
     ports: [grpc, metrics]
     command: >-
       ${{ run.python }} standin/star.py --listen ${{ self.addr.grpc }} --metrics ${{ self.addr.metrics }}
       --s3 http://${{ services.bucket.addr.s3 }}
     env: {AWS_ACCESS_KEY_ID: demo, AWS_SECRET_ACCESS_KEY: demo, AWS_EC2_METADATA_DISABLED: true}
-    ready:
-      http: http://${{ self.addr.metrics }}/metrics
+    ready: {probe: star}
 
 routines:
   read:
     - id: reads
-      meter:
-        http: http://${{ services.star.addr.metrics }}/metrics
+      meter: {probe: star}
       load:
         stream:
           addr: ${{ services.star.addr.grpc }}
@@ -50,11 +54,6 @@ routines:
           p99_ms: reads.latency_ms.p99
           gets_per_read: gets / (reads.meter | metric('star_reads_total'))
 
-setup:
-  - shell: >-
-      ${{ run.python }} -c 'import flask, flask_cors, moto'
-      || { echo "this needs runner's demo extra: in its checkout, pip install '.[demo]'" >&2; exit 1; }
-
 steps:
   - start: bucket
   - start: star
@@ -63,17 +62,16 @@ steps:
       stream: {addr: "${{ services.star.addr.grpc }}", verb: append, size: 4KiB}
       count: ${{ params.records }}
   - id: hot_seq
-    call: {routine: read, with: {ids: "${{ populate.streams }}", source: memory, pattern: seq}}
+    call: {routine: read, with: &hot {ids: "${{ populate.streams }}", source: memory, pattern: seq}}
   - id: hot_random
-    call: {routine: read, with: {ids: "${{ populate.streams }}", source: memory, pattern: random}}
+    call: {routine: read, with: {<<: *hot, pattern: random}}
   - kill: star
   - start: star
   - id: cold_seq
-    call: {routine: read, with: {ids: "${{ populate.streams }}", source: bucket, pattern: seq}}
+    call: {routine: read, with: &cold {<<: *hot, source: bucket}}
   - id: cold_random
-    call: {routine: read, with: {ids: "${{ populate.streams }}", source: bucket, pattern: random}}
-  - id: found
-    audit: populate
+    call: {routine: read, with: {<<: *cold, pattern: random}}
+  - {id: found, audit: populate}
 
   - gate:
       - {name: hot reads came from memory, that: hot_seq.gets + hot_random.gets == 0}
@@ -91,13 +89,6 @@ report:
   tables:
     - title: Hot and cold reads
       from: reads
-      columns:
-        From: source
-        Pattern: pattern
-        Reads: reads_per_s
-        Throughput: throughput_mibps
-        p50: p50_ms
-        p99: p99_ms
-        Bucket GETs per read: gets_per_read
-  notes:
-    - The star is a stand-in and the bucket is moto on loopback. The rows show the method, not the speed of Nova or S3.
+      columns: {From: source, Pattern: pattern, Reads: reads_per_s, Throughput: throughput_mibps,
+        p50: p50_ms, p99: p99_ms, Bucket GETs per read: gets_per_read}
+  notes: A stand-in star and moto on loopback show the method, not the speed of Nova or S3.

@@ -1,5 +1,5 @@
 name: nova-ladder
-description: A stream store's append ceiling, its latency at a fixed rate, express appends, reads, and delivery lag.
+description: A stream store's append ceiling, fixed-rate latency, express appends, reads and delivery lag.
 layer: ${{ 'real' if params.addr else 'synthetic' }}
 tags: [streams]
 include: rungs.yaml
@@ -16,12 +16,11 @@ steps:
   - start: star
   - let:
       addr: params.addr or services.star | fill('{addr.grpc}') | join(',')
-  - id: start
-    call: stalls
+  - {id: start, call: stalls}
 
   - id: ceiling
     load:
-      stream: {addr: "${{ addr }}", verb: append, streams: 4, window: 32, size: 256KiB, discard: true}
+      stream: {<<: &append {addr: "${{ addr }}", verb: append}, streams: 4, window: 32, size: 256KiB, discard: true}
       <<: &window
         warmup: ${{ params.warmup }}
         duration: ${{ params.duration }}
@@ -30,53 +29,41 @@ steps:
     call: {routine: row, with: {name: Append ceiling, load: "${{ ceiling }}", since: "${{ start }}"}}
 
   - id: fixed
-    load:
-      stream: {addr: "${{ addr }}", verb: append, streams: 2, size: 4KiB, rate_per_stream: 200, discard: true}
-      <<: *window
+    load: {<<: *window, stream: {<<: *append, streams: 2, size: 4KiB, rate_per_stream: 200, discard: true}}
   - id: after_fixed
-    call: {routine: row, with: {name: Append at 200/s a stream, load: "${{ fixed }}", since: "${{ after_ceiling.stalls }}"}}
+    call: {routine: row, with: {name: Append at 200/s a stream, load: "${{ fixed }}", since: "${{ after_ceiling }}"}}
 
   - id: express
-    load:
-      stream: {addr: "${{ addr }}", verb: append, class: express, streams: 8, size: 64KiB, discard: true}
-      <<: *window
+    load: {<<: *window, stream: {<<: *append, class: express, streams: 8, size: 64KiB, discard: true}}
   - id: after_express
-    call: {routine: row, with: {name: Express, load: "${{ express }}", since: "${{ after_fixed.stalls }}"}}
+    call: {routine: row, with: {name: Express, load: "${{ express }}", since: "${{ after_fixed }}"}}
 
   - id: populate
-    load:
-      stream: {addr: "${{ addr }}", verb: append, size: 4KiB}
-      count: ${{ params.records }}
-      machines: ${{ params.machines }}
+    load: {stream: {<<: *append, size: 4KiB}, count: "${{ params.records }}", machines: "${{ params.machines }}"}
   - id: after_populate
-    call: {routine: row, with: {name: Populate, load: "${{ populate }}", since: "${{ after_express.stalls }}"}}
+    call: {routine: row, with: {name: Populate, load: "${{ populate }}", since: "${{ after_express }}"}}
+
   - id: seq
-    load:
-      stream: {addr: "${{ addr }}", verb: read, ids: "${{ populate.streams }}", pattern: seq}
-      <<: *window
+    load: {<<: *window, stream: &read {addr: "${{ addr }}", verb: read, ids: "${{ populate.streams }}", pattern: seq}}
   - id: after_seq
-    call: {routine: row, with: {name: Sequential reads, load: "${{ seq }}", since: "${{ after_populate.stalls }}"}}
+    call: {routine: row, with: {name: Sequential reads, load: "${{ seq }}", since: "${{ after_populate }}"}}
+
   - id: random
-    load:
-      stream: {addr: "${{ addr }}", verb: read, ids: "${{ populate.streams }}", pattern: random, limit: 10}
-      <<: *window
+    load: {<<: *window, stream: {<<: *read, pattern: random, limit: 10}}
   - id: after_random
-    call: {routine: row, with: {name: Random reads, load: "${{ random }}", since: "${{ after_seq.stalls }}"}}
+    call: {routine: row, with: {name: Random reads, load: "${{ random }}", since: "${{ after_seq }}"}}
 
   - id: writer
     background: true
-    load:
-      stream: {addr: "${{ addr }}", verb: append, size: 1KiB, rate_per_stream: 500}
-      machines: ${{ params.machines }}
+    load: {stream: {<<: *append, size: 1KiB, rate_per_stream: 500}, machines: "${{ params.machines }}"}
   - id: subscriber
-    load:
-      stream: {addr: "${{ addr }}", verb: subscribe, ids: "${{ writer.streams }}", from: tail}
-      <<: *window
+    load: {<<: *window, stream: {addr: "${{ addr }}", verb: subscribe, ids: "${{ writer.streams }}", from: tail}}
   - join: {id: writer, stop: true}
   - id: after_writer
-    call: {routine: row, with: {name: Live writer, load: "${{ writer }}", since: "${{ after_random.stalls }}"}}
-  - id: after_subscriber
-    call: {routine: row, with: {name: Subscriber, load: "${{ subscriber }}", since: "${{ after_writer.stalls }}"}}
+    call: {routine: row, with: {name: Live writer, load: "${{ writer }}", since: "${{ after_random }}"}}
+  - call:
+      routine: row
+      with: {name: Subscriber, load: "${{ subscriber }}", since: "${{ after_random }}", until: "${{ after_writer }}"}
 
   - assert:
       - {name: Appends at a fixed rate are fast enough, that: fixed.latency_ms.p99 < thresholds.append_p99_ms}
@@ -92,22 +79,10 @@ report:
   tables:
     - title: The ladder
       from: ladder
-      columns:
-        Load: load
-        Operations: ops_per_s
-        Records: records
-        Throughput: throughput_mibps
-        p50: p50_ms
-        p99: p99_ms
-        Max: max_ms
-        Errors: errors
-        Backlog stalls: backlog_stalls
+      columns: {Load: load, Operations: ops_per_s, Records: records, Throughput: throughput_mibps,
+        p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
   notes:
-    - >-
-      The ceiling, express, populate and read rows are closed loops. Their latency is the queue that the window
-      makes, so judge latency by the fixed-rate row. The subscriber's figures are lag, from a record's timestamp to
-      its arrival.
-    - >-
-      With the store and the generator on one machine, they share its cores, disk and loopback. The rows then show how
-      the store scales, and are no production figures.
-    - "${{ '' if params.addr else 'These are the numbers of stand-in stars in memory. They say nothing about Nova.' }}"
+    - Judge latency by the fixed-rate row. A closed loop shows its own queue, and the subscriber its records' lag.
+    - The live writer and the subscriber overlap, so they share one figure of backlog stalls.
+    - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
+    - {if: not params.addr, text: These stand-in stars say nothing about Nova.}

@@ -1,5 +1,5 @@
 name: nova-novabench
-description: The load ladder, measured by the novabench program and judged by the same thresholds as nova/ladder.
+description: The loads and thresholds of nova/ladder, measured by the novabench program.
 layer: ${{ 'real' if params.addr else 'synthetic' }}
 tags: [streams]
 include: rungs.yaml
@@ -24,78 +24,50 @@ routines:
     - assert:
         name: No ${{ args.words[0] }} failed
         that: out.exit_code == 0 and out.value.errors.values() | sum == 0
+  rung:
+    - {id: before, call: stalls}
+    - {id: ran, call: {routine: novabench, with: {words: "${{ args.words.split() + args.get('ids', []) }}"}}}
+    - let: {out: ran.out}
+    - call: {routine: row, with: {name: "${{ args.name }}", load: "${{ out.value }}", since: "${{ before }}"}}
 
 steps:
   - start: star
   - let:
       addr: params.addr or services.star | fill('{addr.grpc}') | join(',')
-  - id: start
-    call: stalls
-
   - id: ceiling
-    call: {routine: novabench, with: {words: "${{ 'append -streams 4 -window 32 -size 256KiB'.split() }}"}}
-  - id: after_ceiling
-    call: {routine: row, with: {name: Append ceiling, load: "${{ ceiling.out.value }}", since: "${{ start }}"}}
+    call: {routine: rung, with: {name: Append ceiling, words: append -streams 4 -window 32 -size 256KiB}}
   - id: fixed
-    call: {routine: novabench, with: {words: "${{ 'append -rate 200 -streams 2 -size 4KiB'.split() }}"}}
-  - id: after_fixed
-    call: {routine: row, with: {name: Append at 200/s a stream, load: "${{ fixed.out.value }}", since: "${{ after_ceiling.stalls }}"}}
+    call: {routine: rung, with: {name: Append at 200/s a stream, words: append -rate 200 -streams 2 -size 4KiB}}
   - id: express
-    call: {routine: novabench, with: {words: "${{ 'append -class express -streams 8 -size 64KiB'.split() }}"}}
-  - id: after_express
-    call: {routine: row, with: {name: Express, load: "${{ express.out.value }}", since: "${{ after_fixed.stalls }}"}}
-
+    call: {routine: rung, with: {name: Express, words: append -class express -streams 8 -size 64KiB}}
   - id: populate
-    call: {routine: novabench, with: {words: "${{ 'append -keep -size 4KiB'.split() }}"}}
-  - let:
-      ids: populate.out.value.kept_streams
-  - defer:
+    call: {routine: rung, with: {name: Populate, words: append -keep -size 4KiB}}
+  - always: true
+    if: populate.out is defined
+    defer:
       steps:
-        - run: ${{ params.command }} delete -addr ${{ addr }} ${{ ids }}
-  - id: after_populate
-    call: {routine: row, with: {name: Populate, load: "${{ populate.out.value }}", since: "${{ after_express.stalls }}"}}
+        - run: ${{ params.command }} delete -addr ${{ addr }} ${{ populate.out.value.kept_streams }}
+  - let: {ids: populate.out.value.kept_streams}
   - id: seq
-    call: {routine: novabench, with: {words: "${{ 'read -pattern seq'.split() + ids }}"}}
-  - id: after_seq
-    call: {routine: row, with: {name: Sequential reads, load: "${{ seq.out.value }}", since: "${{ after_populate.stalls }}"}}
+    call: {routine: rung, with: {name: Sequential reads, words: read -pattern seq, ids: "${{ ids }}"}}
   - id: random
-    call: {routine: novabench, with: {words: "${{ 'read -pattern random -limit 10'.split() + ids }}"}}
-  - id: after_random
-    call: {routine: row, with: {name: Random reads, load: "${{ random.out.value }}", since: "${{ after_seq.stalls }}"}}
-
-  # novabench names its streams only as it exits, too late to follow a live writer. So this subscriber catches up.
+    call: {routine: rung, with: {name: Random reads, words: read -pattern random -limit 10, ids: "${{ ids }}"}}
+  # novabench names its streams only as it exits, too late to follow a live writer.
   - id: subscriber
-    call: {routine: novabench, with: {words: "${{ ['subscribe', '-warmup', '0s'] + ids }}"}}
-  - id: after_subscriber
-    call: {routine: row, with: {name: Catching up, load: "${{ subscriber.out.value }}", since: "${{ after_random.stalls }}"}}
+    call: {routine: rung, with: {name: Catching up, words: subscribe -warmup 0s, ids: "${{ ids }}"}}
 
-  - assert:
-      name: Appends at a fixed rate are fast enough
-      that: fixed.out.value.latency_ms.p99 < thresholds.append_p99_ms
   - record:
       ceiling_mibps: ceiling.out.value.throughput_mibps
       append_p99_ms: fixed.out.value.latency_ms.p99
+  - assert: {name: Appends at a fixed rate are fast enough, that: values.append_p99_ms < thresholds.append_p99_ms}
 
 report:
   tables:
     - title: The ladder
       from: ladder
-      columns:
-        Load: load
-        Operations: ops_per_s
-        Records: records
-        Throughput: throughput_mibps
-        p50: p50_ms
-        p99: p99_ms
-        Max: max_ms
-        Errors: errors
-        Backlog stalls: backlog_stalls
+      columns: {Load: load, Operations: ops_per_s, Records: records, Throughput: throughput_mibps,
+        p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
   notes:
-    - >-
-      The ceiling, express, populate and read rows are closed loops. Their latency is the queue that the window
-      makes, so judge latency by the fixed-rate row. The last row's figures are the age of the records that a
-      subscriber caught up on, and are no delivery lag.
-    - >-
-      With the store and the generator on one machine, they share its cores, disk and loopback. The rows then show how
-      the store scales, and are no production figures.
-    - "${{ '' if params.addr else 'These are the numbers of stand-in stars in memory. They say nothing about Nova.' }}"
+    - Judge latency by the fixed-rate row. A closed loop shows its own queue, and the last row a backlog's age.
+    - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
+    - {if: not params.addr, text: These stand-in stars say nothing about Nova.}

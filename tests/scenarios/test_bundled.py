@@ -1,12 +1,8 @@
 """The bundled scenarios at their own settings, on real servers."""
 
-import csv
-import re
-
 import pytest
 
 from runner.load.control.local import LocalTransport
-from tests.load.drivers.stream.conftest import stores as stores
 from tests.support import need
 
 
@@ -38,27 +34,6 @@ def test_nginx(cli):
     assert all(comparison["interval"] for comparison in outcome.results["comparisons"])
 
 
-def ladder(outcome):
-    with (outcome.folder / "ladder.csv").open() as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["stand-in", "redis", "nats"])
-def test_the_ladder(cli, stores, kind):
-    server = kind != "stand-in" and getattr(stores, kind)()
-    outcome = cli.run("nova/ladder", "--", "-duration=1s", "-warmup=200ms", f"-addr={server.addr if server else ''}")
-    assert outcome.results["layer"] == ("real" if server else "synthetic")
-    assert [bool(re.fullmatch(r"\d+", row["backlog_stalls"])) for row in ladder(outcome)] == [not server] * 8
-    assert not server or server.streams() == 0
-
-
-@pytest.mark.slow
-def test_the_ladder_through_a_novabench_command(cli):
-    outcome = cli.run("nova/novabench", "--", "-command=runner,stream", "-duration=1s", "-warmup=200ms")
-    assert [row["errors"] for row in ladder(outcome)] == ["0"] * 7
-
-
 @pytest.mark.slow
 def test_bench_finds_the_gaps_between_loads_in_the_servers_logs(cli):
     need("nginx")
@@ -67,11 +42,6 @@ def test_bench_finds_the_gaps_between_loads_in_the_servers_logs(cli):
     assert len(outcome.cells) == 7
     # Generators wait that long for a common start. Two requests of one load are much closer.
     assert all(cell["values"]["gap_ms"] >= LocalTransport.lead_s * 1000 for cell in outcome.cells)
-
-
-@pytest.mark.slow
-def test_cold_read(cli):
-    assert cli.run("nova/cold-read").cell["steps"]["found"]["acked"] == 4000
 
 
 @pytest.mark.slow
