@@ -167,6 +167,12 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     except ExprError as error:
         raise BadInput(str(error)) from None
     keys = {name: flags[name] for name in own}
+    config = _config(address, keys, flags)
+    if (generators := config["machines"] * config["processes"]) > config["streams"]:
+        tell(
+            f"warning: only {config['streams']:,} of {generators:,} generators will have a stream: "
+            "the streams are shared among all machines and processes, and not repeated on each"
+        )
     document = {"name": f"stream-{verb}", "steps": _steps(verb, keys, flags)}
     interrupts = Interrupts()
     with interrupts.handled(), ExitStack() as stack:
@@ -179,7 +185,6 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
         load = {key: _whole_field(value, out) for key, value in cell.steps.get(verb, {}).items()} if cell else {}
         kept = load.get("streams", []) if keys.get("keep") else []
         if cell and cell.completed:
-            config = _config(address, keys, flags)
             if flags["json"]:
                 for line in error_lines(load):
                     tell(f"errors: {line}")
@@ -219,7 +224,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.9f}".rstrip("0").removesuffix(".") + "s"
 
 
-def _config(address: Address, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:
+def _config(address: Address, keys: Mapping[str, Any], flags: Flags) -> dict[str, Any]:
     return {
         "addr": str(address),
         "streams": keys.get("streams") or len(keys["ids"]),

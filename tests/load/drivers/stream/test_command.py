@@ -91,6 +91,13 @@ def test_the_summary_counts_what_its_rates_do(cli):
     assert rates == re.search(r"(\d+) appends, (\d+) records", text).groups()
 
 
+@pytest.mark.parametrize(("streams", "warned"), [(1, True), (2, False)])
+def test_a_generator_without_a_stream_gets_a_warning(cli, streams, warned):
+    cli.write("slow.py", SLOW_STORE)
+    done = cli("stream", "append", "-addr=slow.py:Store", *SHORT, "-processes=2", "-streams", streams, code=0)
+    assert ("of 2 generators will have a stream" in done.stderr) == warned
+
+
 def test_a_subscriber_that_got_nothing_fails_with_advice_for_the_command_line(cli):
     cli.write("slow.py", SLOW_STORE)
     done = cli("stream", "subscribe", "-addr=slow.py:Store", *SHORT, "idle", code=1)
