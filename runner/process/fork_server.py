@@ -58,7 +58,8 @@ class ForkServers:
 
         `preload` names modules for the server to import first, and `module:function`s for it to call. What they
         leave in memory is in every later copy. With `copy_pages` the copy takes its own pages of that memory before it
-        runs, which makes it start later and then run without page faults.
+        runs, which makes it start later and then run without page faults. Without it, what is first preloaded now stays
+        shared in later copies too, so that they do not start later for it.
         """
         try:
             server = await self._server_for(command)

@@ -32,6 +32,7 @@ class ForkedProgram(keeper.Starter):
         self._main = main
         self._preloaded: set[str] = set()
         self._written = _written_memory()
+        self._never_copied: list[range] = []  # what was preloaded for copies that do without their own pages
         self._copy_pages = True
 
     def prepare(self, message: bytes) -> None:
@@ -41,7 +42,9 @@ class ForkedProgram(keeper.Starter):
             if name not in self._preloaded:
                 self._preloaded.add(name)
                 _preload(name)
-                self._written = _written_memory()
+                before, self._written = self._written, _written_memory()
+                if not self._copy_pages:
+                    self._never_copied += _without(self._written, before)
         if threading.active_count() > 1:
             os._exit(1)  # a copy would lack that thread; the keepers of running copies go on without the server
         _flush()  # or each copy would print it again
@@ -64,7 +67,7 @@ class ForkedProgram(keeper.Starter):
             _leave_keeper(files, private)
             _forget_server()
             if self._copy_pages:
-                _unshare(self._written)
+                _unshare(_without(self._written, self._never_copied))
             self._main()
             code = 0
         except SystemExit as leaving:
@@ -114,6 +117,14 @@ def _written_memory() -> list[range]:
         found = _WRITABLE_MAPPING.findall(file.read())
     mappings = [(range(int(start, 16), int(end, 16)), int(written_kb) * 1024) for start, end, written_kb in found]
     return [addresses for addresses, written in mappings if written >= len(addresses) / 2]
+
+
+def _without(memory: list[range], holes: list[range]) -> list[range]:
+    for hole in holes:
+        below = [range(each.start, min(each.stop, hole.start)) for each in memory]
+        above = [range(max(each.start, hole.stop), each.stop) for each in memory]
+        memory = [each for each in below + above if each]
+    return memory
 
 
 def _unshare(memory: Sequence[range]) -> None:

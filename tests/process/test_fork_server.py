@@ -152,10 +152,11 @@ def test_a_copy_has_its_own_exit_and_usage(with_copies, tmp_path):
 
 
 @pytest.mark.skipif(LINUX < (5, 14), reason="older kernels cannot copy pages ahead")
-def test_a_copy_takes_no_page_faults_for_writing_to_what_was_imported(with_copies, tmp_path):
-    (tmp_path / "large.py").write_text("pages = bytearray(b'x') * 4096 * 2000")
+def test_a_copy_takes_no_page_faults_for_what_was_imported_to_be_copied(with_copies, tmp_path):
+    for name in ("first", "shared", "last"):
+        (tmp_path / f"{name}.py").write_text("pages = bytearray(b'x') * 4096 * 2000")
     write = """
-from large import pages
+from {} import pages
 before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 for at in range(0, len(pages), 4096):
     pages[at] = 0
@@ -163,9 +164,15 @@ show(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
 
     async def body(copies):
-        (faults,) = await copies.shown(write, preload=["large"])
-        (faults_without,) = await copies.shown(write, copy_pages=False)
-        assert faults < 100 < faults_without
+        async def faults(module, **options):
+            (count,) = await copies.shown(write.format(module), **options)
+            return count
+
+        assert await faults("first", preload=["first"]) < 100
+        assert await faults("first", preload=["shared"], copy_pages=False) > 100
+        assert await faults("last", preload=["last"]) < 100
+        assert await faults("first") < 100
+        assert await faults("shared") > 100
 
     with_copies(body)
 
