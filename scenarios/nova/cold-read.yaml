@@ -4,9 +4,9 @@ layer: synthetic
 tags: [streams, faults]
 
 params:
-  records: {default: 4000, help: How many records of 4 KiB to write.}
-  duration: {default: 3s, help: Each read load's measured window.}
-  warmup: {default: 500ms, help: Each read load's warmup.}
+  records: 4000 # How many records of 4 KiB to write.
+  duration: 3s # Each read load's measured window.
+  warmup: 500ms # Each read load's warmup.
 
 requires:
   python:

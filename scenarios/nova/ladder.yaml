@@ -1,13 +1,11 @@
 name: nova-ladder
 description: A stream store's append ceiling, fixed-rate latency, express appends, reads and delivery lag.
-layer: ${{ 'real' if params.addr else 'synthetic' }}
-tags: [streams]
-include: rungs.yaml
+extends: rungs.yaml
 
 params:
-  machines: {default: 0, help: "With --cluster: the machines that share each load's streams."}
-  records: {default: 20000, help: How many records of 4 KiB the reads range over.}
-  lag_ms: {default: 250, help: The bound on delivery lag.}
+  machines: 0 # With --cluster: the machines that share each load's streams.
+  records: 20000 # How many records of 4 KiB the reads range over.
+  lag_ms: 250 # The bound on delivery lag.
 
 thresholds:
   lag_p99_ms: {value: "${{ params.lag_ms }}", basis: provisional}
@@ -74,15 +72,3 @@ steps:
       ceiling_generator_cpu_mibps: ceiling.bytes / 2 ** 20 / ceiling.generator.cpu_s
       append_p99_ms: fixed.latency_ms.p99
       lag_p99_ms: subscriber.lag_ms.p99
-
-report:
-  tables:
-    - title: The ladder
-      from: ladder
-      columns: {Load: load, Operations: ops_per_s, Records: records, Throughput: throughput_mibps,
-        p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
-  notes:
-    - Judge latency by the fixed-rate row. A closed loop shows its own queue, and the subscriber its records' lag.
-    - The live writer and the subscriber overlap, so they share one figure of backlog stalls.
-    - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
-    - {if: not params.addr, text: These stand-in stars say nothing about Nova.}

@@ -1,11 +1,9 @@
 name: nova-novabench
 description: The loads and thresholds of nova/ladder, measured by the novabench program.
-layer: ${{ 'real' if params.addr else 'synthetic' }}
-tags: [streams]
-include: rungs.yaml
+extends: rungs.yaml
 
 params:
-  command: {default: [novabench], help: "The program and any first arguments, such as runner,stream."}
+  command: [novabench] # The program and any first arguments, such as runner,stream.
 
 requires:
   commands:
@@ -60,14 +58,3 @@ steps:
       ceiling_mibps: ceiling.out.value.throughput_mibps
       append_p99_ms: fixed.out.value.latency_ms.p99
   - assert: {name: Appends at a fixed rate are fast enough, that: values.append_p99_ms < thresholds.append_p99_ms}
-
-report:
-  tables:
-    - title: The ladder
-      from: ladder
-      columns: {Load: load, Operations: ops_per_s, Records: records, Throughput: throughput_mibps,
-        p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
-  notes:
-    - Judge latency by the fixed-rate row. A closed loop shows its own queue, and the last row a backlog's age.
-    - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
-    - {if: not params.addr, text: These stand-in stars say nothing about Nova.}

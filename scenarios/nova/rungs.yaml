@@ -1,10 +1,13 @@
 # What nova/ladder and nova/novabench share.
+layer: ${{ 'real' if params.addr else 'synthetic' }}
+tags: [streams]
+
 params:
-  addr: {default: "", help: The store to measure. Empty starts three stand-in stars.}
-  metrics: {default: [], help: "With `addr`: each star's metrics URL, for the stall counter."}
-  duration: {default: 4s, help: Each load's measured window.}
-  warmup: {default: 1s, help: Each load's warmup.}
-  p99_ms: {default: 250, help: The bound on append latency at a fixed rate.}
+  addr: "" # The store to measure. Empty starts three stand-in stars.
+  metrics: [] # With `addr`: each star's metrics URL, for the stall counter.
+  duration: 4s # Each load's measured window.
+  warmup: 1s # Each load's warmup.
+  p99_ms: 250 # The bound on append latency at a fixed rate.
 
 thresholds:
   append_p99_ms: {value: "${{ params.p99_ms }}", basis: provisional}
@@ -49,3 +52,16 @@ routines:
           errors: args.load.errors.values() | sum if args.load.errors is mapping else args.load.errors
           backlog_stalls: "'' if total is none else total - args.since.total"
     - assert: {name: "${{ args.name }}: records moved", that: args.load.records > 0}
+
+report:
+  tables:
+    - title: The ladder
+      from: ladder
+      columns: {Load: load, Operations: ops_per_s, Records: records, Throughput: throughput_mibps,
+        p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
+  notes:
+    - Judge latency by the fixed-rate row, since a closed loop shows its own queue.
+    - A subscriber's figures are lag, from timestamp to arrival. When catching up, that is the backlog's age.
+    - A live writer and its subscriber overlap, so they share one figure of backlog stalls.
+    - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
+    - {if: not params.addr, text: These stand-in stars say nothing about Nova.}
