@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,16 @@ def _whole_lines(data: bytes) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
+def _matches(pattern: str, folder: Path) -> list[str]:
+    """A folder that exists is no pattern, so that `${{ cell.dir }}/*.csv` holds in a run folder named `run[1]`."""
+    parts = pattern.split("/")
+    plain = 0
+    while plain < len(parts) - 1 and os.path.isdir(folder / ("/".join(parts[: plain + 1]) or "/")):
+        plain += 1
+    escaped = "/".join([*map(glob.escape, parts[:plain]), *parts[plain:]])
+    return sorted(glob.glob(escaped, root_dir=folder, recursive=True))
+
+
 def _together(values: list[Any], form: Form, *, several: bool) -> object:
     if form in ("json", "xml"):
         return values if several else values[0]
@@ -102,7 +113,7 @@ class FileSource(Source[object]):
     async def read(self, around: Surroundings) -> Reading[object]:
         name = self._path(around)
         several = name != glob.escape(name) and not (self.folder / name).exists()
-        names = sorted(glob.glob(name, root_dir=self.folder, recursive=True)) if several else [name]
+        names = _matches(name, self.folder) if several else [name]
         if not names:
             raise Unreadable(f"no file matches {self.folder / name}")
         if self.gives_size:

@@ -120,6 +120,8 @@ def _convert(param: Param, value: Any, folder: Path) -> Any:
         if text.strip().lower() not in BOOLEANS:
             raise ExprError(f"expected true or false, not {brief(text)}")
         return BOOLEANS[text.strip().lower()]
+    if param.marker and _URL.match(text):
+        raise ExprError(f"expected a folder with {param.marker} in or above it, not a URL")
     if param.kind == "path" and text and not _URL.match(text):
         path = Path(os.path.abspath(folder / os.path.expanduser(text)))
         return str(_marked_root(path, param.marker) if param.marker else path)

@@ -149,7 +149,7 @@ requirement:
   doc: One precondition.
   required: [name]
   properties:
-    name: {doc: "The command, file, variable, module or port.", is: text}
+    name: {doc: "The command, file, variable, module or port, or a list of them.", is: texts}
     hint: {doc: What to do when it is not met., is: text}
     warn: {doc: Only warn when it is not met., type: boolean}
     if: {doc: Require it only when this holds., is: bare, literal: true}

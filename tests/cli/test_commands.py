@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -71,9 +72,19 @@ def test_every_bundled_scenario_is_valid_when_copied_out(cli):
     families = {name.split("/")[0]: name for name in bundled_names()}
     for name in families.values():
         cli("init", "--from", name, code=0)
-    copies = [path for path in cli.folder.rglob("*.yaml") if "\nsteps:" in path.read_text()]
+    copies = [path for path in cli.folder.rglob("*.yaml") if re.search("^(steps|extends):", path.read_text(), re.M)]
     assert len(copies) == len([name for name in bundled_names() if (ROOT / f"scenarios/{name}.yaml").exists()]) + 1
     cli("validate", *copies, code=0)
+
+
+def test_a_copy_comes_with_what_it_extends_unless_that_is_there(cli):
+    cli("init", "--from", "objgit", code=0)
+    cli("validate", "objgit.yaml", code=0)
+    assert (cli.folder / "formatbench/standin/generate.py").exists()
+    (cli.folder / "objgit.yaml").unlink()
+    edited = cli.write("formatbench/formatbench.yaml", "steps: [sleep: 1ms]\n")
+    cli("init", "--from", "objgit", code=0)
+    assert edited.read_text() == "steps: [sleep: 1ms]\n"
 
 
 def test_a_terminal_gets_the_live_display(cli, serve):

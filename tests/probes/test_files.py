@@ -95,3 +95,16 @@ def test_mistakes_with_size_are_refused(cli, step, message):
 def test_an_expression_cannot_ask_for_the_size(cli):
     outcome = cli.run("""steps: [scrape: {file: "${{ {'path': run.dir, 'size': true} }}"}]\n""", code=1)
     assert "only its path" in outcome.cell["reason"]
+
+
+def test_brackets_are_a_pattern_unless_a_folder_has_them_in_its_name(cli):
+    for name in ("run[1]/a.txt", "run[1]/b.txt", "run2/c.txt", "run3/d.txt"):
+        cli.write(name, name[-5])
+    scenario = f"""
+        steps:
+          - {{id: relative, scrape: {{file: "run[1]/*.txt"}}}}
+          - {{id: absolute, scrape: {{file: "{cli.folder}/run[1]/*.txt"}}}}
+          - {{id: pattern, scrape: {{file: "run[23]/*.txt"}}}}
+          - record: {{relative: relative.value, absolute: absolute.value, pattern: pattern.value}}
+    """
+    assert cli.run(scenario).cell["values"] == {"relative": "ab", "absolute": "ab", "pattern": "cd"}

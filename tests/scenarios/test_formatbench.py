@@ -16,24 +16,18 @@ from prometheus_client.parser import text_string_to_metric_families
 from runner.expr import size
 from runner.process.ports import Ports
 from tests import buckets
-from tests.builds.repos import GIT_ENV, Repo, git
+from tests.builds.repos import Repo, git
 from tests.support import ROOT, eventually, need
 
 STANDIN = ROOT / "scenarios/formatbench/standin"
 PUSH = "| Repo | Build | Wall | S3 requests | PUT | GET | HEAD | LIST | Keys | Bucket bytes |"
 CLONE = "| Repo | Build | Wall | S3 requests | GET | HEAD | LIST | Wire bytes |"
+ONE = "| Repo | Build | Wall | S3 requests | GET | HEAD | LIST | Wire bytes |"
 FLAGS = "REPOS BUILDS BEFORE_REF REPS ORG VERIFY BUCKET HTTP_BIND METRICS_BIND MIRROR_DIR WORKTREE_DIR REFRESH_MIRRORS"
+FLAGS += " ALLOW_DNF CLEANUP OUT TIGRIS_STORAGE_ACCESS_KEY_ID TIGRIS_STORAGE_SECRET_ACCESS_KEY"
 ONE = ("-repos", "small", "-builds", "after", "-reps", "1")
 slow = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def _no_flags_from_outside(monkeypatch):
-    for name in FLAGS.split():
-        monkeypatch.delenv(name, raising=False)
-    for name, value in GIT_ENV.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file:http")  # so never GitHub
+pytestmark = pytest.mark.usefixtures("no_formatbench_flags")
 
 
 @pytest.fixture
@@ -225,6 +219,25 @@ def test_a_daemon_that_loses_a_ref_is_invalid_and_gives_no_numbers(cli, tmp_path
         rows = [line for line in (run.folder / name).read_text().splitlines() if "lossy" in line]
         rows = [row for row in rows if "no comparison" not in row]  # these have the baseline's number
         assert not [row for row in rows if re.search(r"\d(\.\d+)?m?s\b|,\d+\.\d+", row)], name
+
+
+@slow
+def test_a_daemon_that_gives_nothing_back_is_invalid(cli, tmp_path):
+    source, flags = own_daemon(tmp_path / "my daemon")
+    source.commit("2", files=edited(source, "objgitd.py", "layout.read_refs(keys)", "{}"))
+    cell = bench(cli, *flags, *ONE, code=1).cell
+    assert cell["status"] == "invalid"
+    assert failed_gates(cell) == ["the clone has as many commits", "the clone has the same refs"]
+
+
+@slow
+def test_your_own_aws_and_git_settings_reach_neither_the_embedded_server_nor_git(cli):
+    need("minio")
+    config = cli.write("gitconfig", '[url "http://127.0.0.1:1/"]\ninsteadOf = http://\n')
+    profiles = cli.write("aws-config", "[profile mine]\nregion = eu-west-1\n")
+    env = {"AWS_PROFILE": "mine", "AWS_CONFIG_FILE": str(profiles), "AWS_SESSION_TOKEN": "not-for-minio"}
+    env |= {"AWS_ENDPOINT_URL_S3": "http://127.0.0.1:1", "GIT_CONFIG_GLOBAL": str(config)}
+    assert bench(cli, *ONE, "-s3", "minio", env=env).cell["values"]["push_requests"] == 5
 
 
 @slow

@@ -22,6 +22,9 @@ def test_a_marker_finds_the_nearest_root(cli, given, found):
 
 
 def test_a_marker_needs_a_path(cli):
+    assert "not a URL" in cli.refused(
+        "params: {a: {default: 'file:///a', type: path, marker: x}}\nsteps: [sleep: 1ms]\n"
+    )
     assert "needs `type: path`" in cli.refused("params: {a: {default: ., marker: x}}\nsteps: [sleep: 1ms]\n")
 
 

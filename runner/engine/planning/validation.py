@@ -12,7 +12,7 @@ from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mappi
 from runner.services import check as service_checks
 from runner.services.definition import parse_services
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import position
+from runner.spec.nodes import listed, position
 from runner.spec.problems import Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario
@@ -147,10 +147,10 @@ def _requires(requires: Mapping[str, Any], names: Names) -> None:
         else:
             names.text(entry)
     for entry in requires.get("python", ()):
-        name = entry["name"] if isinstance(entry, Mapping) else entry
-        if "${{" not in to_text(name):  # what an expression gives is checked before it is imported
-            with names.reporting(name):
-                require_module_name(to_text(name))
+        for name in listed(entry["name"] if isinstance(entry, Mapping) else entry):
+            if "${{" not in to_text(name):  # what an expression gives is checked before it is imported
+                with names.reporting(name):
+                    require_module_name(to_text(name))
 
 
 def _sources(document: Document, names: Names) -> dict[str, Shape]:

@@ -84,3 +84,9 @@ def test_an_import_that_hangs_is_ended_and_proves_nothing(tmp_path, monkeypatch,
     requirement = Requirement("hangs", absent=absent, warn=False, hint=None)
     assert "did not finish in 1 s" in _module_complaint(requirement, tmp_path, os.environ | {"PYTHONPATH": "."})
     assert not any(alive(path.name.removeprefix("pid-")) for path in tmp_path.glob("pid-*"))
+
+
+def test_an_entry_may_name_several(cli):
+    scenario = "requires: {env: [{name: [PATH, NOT_SET, NOR_THIS], hint: set it}]}\nsteps: [sleep: 1ms]\n"
+    reason = cli.run(scenario, code=3).results["reason"]
+    assert [f"{name} is not set: set it" in reason for name in ("PATH", "NOT_SET", "NOR_THIS")] == [False, True, True]
