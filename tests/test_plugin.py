@@ -134,7 +134,7 @@ def test_a_plugin_cannot_take_a_key_of_the_runners(cli, install, name):
     install("runner-greedy", {"runner.verbs": {name: "runner_greedy:Verb"}}, "open('imported', 'w')")
     warning = f"the verb `{name}` of the package runner-greedy is not used"
     assert warning in cli.run("steps: [{sleep: 1ms, timeout: 1m}]\n").stderr
-    assert warning in cli("validate", "scenario.yaml", code=0).stderr
+    assert warning in cli.refused(f"steps: [{{{name}: {{its: keys}}}}]")
     assert not (cli.folder / "imported").exists()
 
 

@@ -21,7 +21,6 @@ def command(scenarios: Sequence[str], sets: Sequence[str], skip_others: bool) ->
 
     Each is printed as file:line:column: message, and the exit code is then 2. Required params may be left out.
     """
-    arguments.warn_of_shadowed_plugins()
     problems: list[Problem] = []
     try:
         found = arguments.documents(scenarios, skip_others=skip_others)
@@ -38,6 +37,7 @@ def command(scenarios: Sequence[str], sets: Sequence[str], skip_others: bool) ->
         except BadInput as error:
             problems += error.problems
     if problems:
+        arguments.warn_of_shadowed_plugins()  # only now, since looking takes a twentieth of the command's time
         raise BadInput(problems)
     say(
         printable(

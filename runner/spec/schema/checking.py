@@ -11,7 +11,7 @@ from runner.expr import ExprError, seconds, size
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list, kind
 from runner.spec.extension import ExtensionKind
-from runner.spec.nodes import key_of, position
+from runner.spec.nodes import key_of, listed, position
 from runner.spec.problems import Position, Problem
 from runner.spec.schema import plugins
 from runner.spec.schema.definitions import homes, is_taken, scenario_schema
@@ -35,8 +35,33 @@ def _reference(validator: Any, target: str, instance: Any, schema: Any, *, stric
     name = target.removeprefix("#/$defs/")
     if name != "expression":
         yield from validator.descend(instance, scenario_schema()["$defs"][name])
-    elif strict or not (isinstance(instance, str) and "${{" in instance):
+    elif strict or not _is_expression(instance):
         yield ValidationError("not an expression")
+
+
+def _is_expression(instance: object) -> bool:
+    return isinstance(instance, str) and "${{" in instance
+
+
+def _conditional(validator: Any, test: Any, instance: Any, schema: Any, *, strict: bool) -> Iterator[ValidationError]:
+    """Nearly every key has one of the shorthand's two kinds of `if`, which need no validator of their own."""
+    if test == {"$ref": "#/$defs/expression"}:
+        holds = not strict and _is_expression(instance)
+    elif isinstance(test, dict) and test.keys() == {"type"}:
+        holds = any(validator.is_type(instance, name) for name in listed(test["type"]))
+    else:
+        holds = validator.evolve(schema=test).is_valid(instance)
+    if (branch := "then" if holds else "else") in schema:
+        yield from validator.descend(instance, schema[branch], schema_path=branch)
+
+
+def _one_of(validator: Any, forms: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """A step's has a form for each verb. They are tried one by one only to explain a mistake."""
+    names_keys = isinstance(instance, dict) and all(
+        isinstance(form, dict) and form.keys() == {"required"} for form in forms
+    )
+    if not (names_keys and sum(instance.keys() >= set(form["required"]) for form in forms) == 1):
+        yield from Draft202012Validator.VALIDATORS["oneOf"](validator, forms, instance, schema)
 
 
 @functools.cache
@@ -53,7 +78,11 @@ def _validator(*, strict: bool) -> Any:
             "object": lambda _, value: isinstance(value, Mapping),
         }
     )
-    keywords = {"$ref": functools.partial(_reference, strict=strict)}
+    keywords = {
+        "if": functools.partial(_conditional, strict=strict),
+        "oneOf": _one_of,
+        "$ref": functools.partial(_reference, strict=strict),
+    }
     extended = validators.extend(Draft202012Validator, keywords, type_checker=types)  # type: ignore[no-untyped-call]
     return extended({key: part for key, part in scenario_schema().items() if key != "$schema"}, format_checker=formats)
 
