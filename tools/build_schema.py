@@ -36,10 +36,11 @@ def merge(into: Schema, part: Schema) -> None:
 def parts_of(registry: Registry[Any]) -> Iterator[Schema]:
     for name in registry.own:
         extension = registry[name]
-        home: Schema = {"properties": {name: shorthand.read(extension.schema)}}
-        if registry.kind is not ExtensionKind.PROBE:  # a `wait` needs no probe
-            home["one_of"] = [name]
-        yield {registry.kind.definition: home}
+        for place in getattr(extension, "places", [registry.kind.definition]):
+            home: Schema = {"properties": {name: shorthand.read(extension.schema)}}
+            if registry.kind is not ExtensionKind.PROBE:  # a `wait` needs no probe
+                home["one_of"] = [name]
+            yield {place: home}
         yield shorthand.read(extension.definitions)
 
 

@@ -1,6 +1,7 @@
 """One call through grpcio, of any shape, on serialised messages."""
 
 import asyncio
+import base64
 import contextlib
 from collections.abc import Callable, Sequence
 
@@ -55,3 +56,11 @@ async def _write(call: grpc.aio.StreamUnaryCall | grpc.aio.StreamStreamCall, req
         for request in requests:
             await call.write(request)
         await call.done_writing()
+
+
+def headers_of(*groups: grpc.aio.Metadata | None) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for key, value in (pair for group in groups for pair in group or ()):
+        text = base64.b64encode(value).decode() if isinstance(value, bytes) else value
+        headers[key] = f"{headers[key]}, {text}" if key in headers else text
+    return headers

@@ -12,6 +12,8 @@ from runner.expr.values import Missing, Partial, brief, is_list, is_number, kind
 
 def read(value: object, key: object) -> object:
     """`value.key` and `value[key]` alike. Never an attribute, so `x.items` is the key `items`."""
+    if type(value) is dict and type(key) is str and key in value:  # the usual case, which a load meets for each reply
+        return value[key]
     if isinstance(value, Missing):
         return value
     present(key, "a key")
@@ -44,6 +46,8 @@ def _alike(left: object, right: object) -> None:
 
 def _comparison(compare: Callable[..., object]) -> Callable[[object, object], bool]:
     def strict(left: object, right: Any) -> bool:
+        if type(left) is type(right) and type(left) in (str, int):
+            return bool(compare(left, right))
         _alike(left, right)
         if is_list(left):
             left, right = list(left), list(right)

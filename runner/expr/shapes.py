@@ -52,6 +52,15 @@ def mapping_of(item: Shape) -> Shape:
     return Shape("a mapping", item=item)
 
 
+def item_of(shape: Shape, complain: Callable[[str], None]) -> Shape:
+    """Of what stands under an `in`. A mapping's items have `key` and `value`."""
+    if shape.kind == "a mapping":
+        return record(key=ANY, value=shape.item or ANY)
+    if shape.kind not in (None, "a list"):
+        complain(f"`in` needs a list, not {shape.kind}")
+    return shape.item or ANY
+
+
 def shape_of(value: object) -> Shape:
     if isinstance(value, Mapping):
         return Shape("a mapping", {str(key): shape_of(item) for key, item in value.items()})

@@ -6,17 +6,26 @@ import socket
 import ssl
 import struct
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from time import monotonic
 from typing import Any, Protocol
 
+from runner.load.mixing import OP_RANDOM, draw
+
 IDLE = math.inf  # `Op.sent` when nothing is in flight
-SAMPLE = struct.Struct("6d")  # scheduled, sent, ended, target, bytes, records
+SAMPLE = struct.Struct("8d")  # scheduled, sent, ended, slept, target, bytes, records, status
+REQUEST = struct.Struct("5d")  # of a part of an operation: the operation's scheduled time, ended, latency, name, status
+UNNAMED = -1  # in place of an index into the load's names
 OUT_OF_SOCKETS = "out_of_sockets"
 UNSENT = "unsent"  # it was due, and never reached the system
 ABANDONED = "abandoned"  # it was in flight when the drain ended
+NO_DATA, BAD_VALUE = NOT_MADE = (
+    "no_data",
+    "bad_value",
+)  # a flow's request needed a value that it could not have or use
 
 _pack = SAMPLE.pack
-_MASK = 2**64 - 1
+_VARIANTS = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
 _KINDS = {
     errno.ECONNREFUSED: "connection_refused",
     errno.ECONNRESET: "connection_reset",
@@ -34,37 +43,65 @@ class Owner(Protocol):
     samples: bytearray
     rows: Sequence[object]
     seed: int
+    nonce: bytes
 
     def next(self, op: "Op", now: float) -> None: ...
 
-    def failed(self, op: "Op", kind: str, detail: str, unreachable: bool) -> None: ...
+    def failed(self, op: "Op", kind: str, detail: str, unreachable: bool, status: int) -> None: ...
+
+    def started(self, op: "Op") -> float:
+        """The operation's start as Unix time."""
 
 
 class Op:
     """There is one of these for each worker, used again for each of its operations: copy what must outlast one.
 
-    A driver reads `seq`, `worker`, `lane`, `random` and `row`, sets `target` when it has several, and may keep
+    A driver reads `seq`, `worker`, `lane` and the properties, sets `target` when it has several, and may keep
     what it likes in `state`. It ends each operation with exactly one call of `ok` or `fail`, on the loop's thread,
     unless it was told to `abort` it. CoroutineDriver and ThreadDriver make that call themselves.
     """
 
-    __slots__ = ("_next", "_owner", "_samples", "lane", "scheduled", "sent", "seq", "state", "target", "worker")
+    __slots__ = (
+        "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "reply", "scheduled", "sent", "seq",
+        "slept", "state", "target", "values", "worker",
+    )  # fmt: skip
 
     def __init__(self, worker: int, owner: Owner) -> None:
         self.worker, self.lane = worker, owner.index
         self.seq = self.target = 0
         self.scheduled = self.sent = IDLE
+        self.slept = 0.0  # seconds that are no part of its latency
         self.state: Any = None
+        self.reply: Any = None  # before `ok`, a driver puts here the keys that its planner's `use` reads
+        self.values: dict[str, Any] = {}  # the names that a flow has defined
+        self.browser: Any = None  # the worker's cookies and connections, which all HTTP steps of a flow share
+        self._uuid, self._uuid_seq = "", -1
         self._owner, self._samples = owner, owner.samples
         self._next: Callable[[Op, float], None] = owner.next
 
     @property
     def random(self) -> float:
-        """From 0 to 1. A hash (SplitMix64) of the seed and `seq`, so the same on any number of generators."""
-        x = ((self.seq + 1) * 0x9E3779B97F4A7C15 + self._owner.seed * 0xD1342543DE82EF95) & _MASK
-        x = ((x ^ (x >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
-        x = ((x ^ (x >> 27)) * 0x94D049BB133111EB) & _MASK
-        return ((x ^ (x >> 31)) >> 11) / 2**53
+        """From 0 to 1. A hash of the seed and `seq`, so the same on any number of generators."""
+        return draw(self._owner.seed, self.seq, OP_RANDOM)
+
+    @property
+    def uuid(self) -> str:
+        """A version 4 UUID, from the load's nonce and `seq`."""
+        if self._uuid_seq != self.seq:
+            h = blake2b(b"%b %d" % (self._owner.nonce, self.seq), digest_size=16).hexdigest()
+            self._uuid, self._uuid_seq = (
+                f"{h[:8]}-{h[8:12]}-4{h[13:16]}-{_VARIANTS[h[16]]}{h[17:20]}-{h[20:]}",
+                self.seq,
+            )
+        return self._uuid
+
+    def forget_uuid(self) -> None:
+        self._uuid_seq = -1
+
+    @property
+    def time(self) -> float:
+        """Its start as Unix time."""
+        return self._owner.started(self)
 
     @property
     def row(self) -> Any:
@@ -72,22 +109,22 @@ class Op:
         rows = self._owner.rows
         return rows[self.seq % len(rows)] if rows else None
 
-    def ok(self, size: int = 0, records: int = 1) -> None:
-        """It succeeded, and moved `size` bytes of payload, both ways together.
+    def ok(self, size: int = 0, records: int = 1, status: int = 0) -> None:
+        """It succeeded, and moved `size` bytes of payload, both ways together. statuses.py explains `status`.
 
         The worker's next `send` may happen inside this call, so be ready for it first, and never call this from `send`.
         """
         now = monotonic()
-        self._samples += _pack(self.scheduled, self.sent, now, self.target, size, records)
+        self._samples += _pack(self.scheduled, self.sent, now, self.slept, self.target, size, records, status)
         issue_next = self._next  # Python 3.11 calls a local faster than an attribute
         issue_next(self, now)
 
-    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
+    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
         """It failed. `kind` is a key of `error_kinds`, and the first `detail` of each kind is kept as its example.
 
         `unreachable` is a failed connection, after which a closed-loop worker waits 10 ms. Safe to call from `send`.
         """
-        self._owner.failed(self, kind, detail, unreachable)
+        self._owner.failed(self, kind, detail, unreachable, status)
 
 
 def kind_of(error: BaseException) -> str:

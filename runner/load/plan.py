@@ -1,10 +1,11 @@
 """Everything that a generator needs, on this machine or another. It is pickled, and refers to no file."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-VERSION = 1  # of the plan and of the messages in protocol.py
+VERSION = 2  # of the plan and of the messages in protocol.py
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,20 @@ class Lanes:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One kind of operation in a `mix`, or the only kind in a flow.
+
+    `names` index the load's: an operation that was never sent counts under them. `requests` and `sleeps_s` are those of
+    its longest pass.
+    """
+
+    weight: float
+    names: tuple[int, ...]
+    requests: int
+    sleeps_s: float
+
+
+@dataclass(frozen=True)
 class Work:
     """What a driver's `prepare` makes of its YAML.
 
@@ -36,6 +51,8 @@ class Work:
     targets: tuple[str, ...]
     lanes: Lanes | None = None
     request_timeout_s: float = 10.0  # unless the load gives one
+    names: tuple[str, ...] = ()  # the keys of `by_name`
+    entries: tuple[Entry, ...] = ()
 
     @property
     def pushed(self) -> bool:
@@ -69,6 +86,7 @@ class LoadPlan:
     drain_s: float = 15.0
     rows: Sequence[object] = ()
     seed: int = 0
+    nonce: bytes = field(default_factory=lambda: os.urandom(16))  # makes `op.uuid` differ from load to load
     first_seq: int = 0
     generators: int = 1  # on all machines together
     processes: int = 1  # on each machine

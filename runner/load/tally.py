@@ -1,6 +1,6 @@
 """What was measured in some stretch of a load, by any number of generators."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +11,28 @@ MAX_KINDS = 50
 EXAMPLE_CHARS = 300
 GAP_RESOLUTION_S = 0.001
 NO_TARGET = -1  # of an operation that was never sent
+
+
+@dataclass
+class NameTally:
+    """Of the requests or operations that have one name."""
+
+    ok_latency: Histogram = field(default_factory=Histogram)
+    failed_latency: Histogram = field(default_factory=Histogram)
+    kinds: Counter[str] = field(default_factory=Counter)
+
+    def record(self, latencies: Floats, error_kind: str | None) -> None:
+        if error_kind is None:
+            self.ok_latency.record(latencies)
+        else:
+            self.failed_latency.record(latencies)
+            self.kinds[_within_limit(error_kind, self.kinds)] += len(latencies)
+
+    def add(self, other: "NameTally") -> None:
+        self.ok_latency.merge(other.ok_latency)
+        self.failed_latency.merge(other.failed_latency)
+        for kind, count in other.kinds.items():
+            self.kinds[_within_limit(kind, self.kinds)] += count
 
 
 @dataclass
@@ -40,6 +62,8 @@ class Tally:
     examples: dict[str, str] = field(default_factory=dict)
     ok_by_target: Counter[int] = field(default_factory=Counter)
     errors_by_target: Counter[int] = field(default_factory=Counter)
+    by_status: Counter[int] = field(default_factory=Counter)
+    by_name: defaultdict[int, NameTally] = field(default_factory=lambda: defaultdict(NameTally))
     busy: list[Floats] = field(default_factory=list)  # rows of (first, last): successes under a millisecond apart
     newest: list[Floats] = field(default_factory=list)  # rows of (sent, ended), as `newest_sent` picks them
     failed_at: Counter[int] = field(default_factory=Counter)  # by millisecond
@@ -59,14 +83,16 @@ class Tally:
         return both
 
     def count_errors(self, kind: str, count: int, example: str) -> None:
-        """Kinds can come from a server or a user's code, so there is a limit to them."""
-        if kind not in self.kinds and len(self.kinds) >= MAX_KINDS:
-            kind = "other"
+        kind = _within_limit(kind, self.kinds)
         self.kinds[kind] += count
         if len(example) > EXAMPLE_CHARS:
             example = example[: EXAMPLE_CHARS - 1] + "…"  # by this mark the runner masks a secret that was cut
         if example:
             self.examples.setdefault(kind, example)
+
+    def count_statuses(self, statuses: Floats) -> None:
+        self.by_status.update(counted(statuses))
+        del self.by_status[0]
 
     def add(self, other: "Tally") -> None:
         """Add all but the moments, so that a total stays small."""
@@ -85,6 +111,9 @@ class Tally:
         self.cpu_s += other.cpu_s
         self.ok_by_target.update(other.ok_by_target)
         self.errors_by_target.update(other.errors_by_target)
+        self.by_status.update(other.by_status)
+        for name, tally in other.by_name.items():
+            self.by_name[name].add(tally)
         for kind, count in other.kinds.items():
             self.count_errors(kind, count, other.examples.get(kind, ""))
 
@@ -92,6 +121,18 @@ class Tally:
         self.busy += other.busy
         self.newest += other.newest
         self.failed_at.update(other.failed_at)
+
+
+def _within_limit(kind: str, kinds: Counter[str]) -> str:
+    """Kinds can come from a server or a user's code, so there is a limit to them."""
+    return kind if kind in kinds or len(kinds) < MAX_KINDS else "other"
+
+
+def counted(numbers: Floats) -> dict[int, int]:
+    """How often each small whole number occurs."""
+    counts = np.bincount(numbers.astype(np.int64))
+    found = np.flatnonzero(counts)
+    return dict(zip(found.tolist(), counts[found].tolist(), strict=True))
 
 
 def newest_sent(sent: Floats, ended: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """Requests that differ from one operation to the next.
 
-In the runner, `bind` evaluates all that does not read `op`, once. In a generator, `value_maker`, `bytes_maker` and
-`json_maker` turn what is left into functions of the operation. Plain `op.seq`, `op.worker`, `op.random` and
-`op.row.name` never reach the expression evaluator.
+In the runner, `bind` evaluates, once, all that reads neither `op` nor a name that is LATE in the scope, such as a
+flow's step. In a generator, `value_maker`, `bytes_maker` and `json_maker` turn what is left into functions of the
+operation. A plain read such as `op.seq` or `login.value.token` does not go through the expression evaluator.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from jinja2 import nodes
 
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
 from runner.expr.marks import unmarked
-from runner.expr.shapes import NUMBER, record
+from runner.expr.shapes import NUMBER, TEXT, record
 from runner.expr.values import brief, is_list, present
 from runner.load.data import json_as_typed
 from runner.results.failures import Failure
@@ -24,16 +24,18 @@ if TYPE_CHECKING:
     from runner.load.op import Op
 
 Maker = Callable[["Op"], Any]
-OP_KEYS = ("seq", "worker", "random", "row")
-OP_SHAPE = record(seq=NUMBER, worker=NUMBER, random=NUMBER)  # a load with `data` adds `row`
+OP_KEYS = ("seq", "worker", "random", "row", "uuid", "time")
+LATE = object()  # in a scope, for a name that gets its value in `Op.values`
+OP_SHAPE = record(seq=NUMBER, worker=NUMBER, random=NUMBER, uuid=TEXT, time=NUMBER)  # a load with `data` adds `row`
 
 
 @dataclass(frozen=True)
 class Hole:
-    """An expression that reads `op`, with the values of the other names that it reads."""
+    """An expression that reads `op` or the `late` names, with the values of the other names that it reads."""
 
     expression: Expression
     bound: Mapping[str, object]
+    late: tuple[str, ...] = ()
 
     @property
     def whole_number(self) -> str:
@@ -65,14 +67,19 @@ class Placeholder:
     encode: Callable[[object], bytes]
 
 
-def reads_op(value: object) -> bool:
-    return any("op" in expression.names for expression in expressions_in(value))
+def reads_any(value: object, names: Collection[str]) -> str | None:
+    """The first of `names` that a document reads."""
+    return next((name for each in expressions_in(value) for name in sorted(each.names) if name in names), None)
 
 
-def drawn_once(value: object) -> Iterator[str]:
-    """A warning for each expression in a request, as written, that draws at random and does not read `op`."""
+def is_varying(expression: Expression, scope: Scope) -> bool:
+    return any(name == "op" or scope.get(name) is LATE for name in expression.names)
+
+
+def drawn_once(value: object, varying_names: Collection[str]) -> Iterator[str]:
+    """A warning for each expression in a request, as written, that draws at random and reads nothing that varies."""
     for expression in expressions_in(value):
-        if "op" not in expression.names and any(map(_draws, _filters(expression.tree))):
+        if expression.names.isdisjoint(varying_names) and any(map(_draws, _filters(expression.tree))):
             yield (
                 f"`{expression.source}` is evaluated once, so every operation sends the same value. For one that "
                 "varies, use `op.random`, as in `(op.random * 1000) | int`"
@@ -93,8 +100,8 @@ def bind(value: Any, scope: Scope) -> Any:
         return _mapping([(_bind_key(key, scope), bind(item, scope)) for key, item in value.items()])
     if isinstance(value, list):
         return [bind(item, scope) for item in value]
-    if not reads_op(value):
-        return _plain(render(value, scope))
+    if not any(is_varying(expression, scope) for expression in expressions_in(value)):
+        return plain(render(value, scope))
     try:
         return Varying(tuple(_bind_part(part, scope) for part in split(value)), str(value))
     except ExprError as error:
@@ -247,20 +254,52 @@ def _joined(parts: list[object]) -> str | bytes:
     return "".join(map(to_text, parts))
 
 
+def scope_maker(hole: Hole) -> Callable[["Op"], dict[str, Any]]:
+    """A function that gives the names that a Hole reads, for one operation."""
+    paths, bound = hole.expression.paths, dict(hole.bound)
+    op_keys = [key for key in OP_KEYS if any(path[:2] in (("op",), ("op", key)) for path in paths)]
+    late = [(name, Missing(f"'{name}' has no value, since its step was skipped")) for name in hole.late]
+
+    def scope_of(op: "Op") -> dict[str, Any]:
+        scope = bound.copy()
+        scope["op"] = of_op = {}
+        for key in op_keys:
+            of_op[key] = getattr(op, key)
+        for name, missing in late:
+            scope[name] = op.values.get(name, missing)
+        return scope
+
+    return scope_of
+
+
+def condition_maker(hole: Hole) -> Callable[["Op"], bool]:
+    expression, scope_of = hole.expression, scope_maker(hole)
+    return lambda op: expression.holds(scope_of(op))
+
+
 def _hole_maker(hole: Hole) -> Maker:
-    expression, path = hole.expression, hole.expression.path or ()
-    keys = [key for key in OP_KEYS if any(read[:2] in (("op",), ("op", key)) for read in expression.paths)]
+    expression, path, scope_of = hole.expression, hole.expression.path or (), scope_maker(hole)
 
     def evaluate(op: "Op") -> object:
-        return expression.evaluate({**hole.bound, "op": {key: getattr(op, key) for key in keys}})
+        return expression.evaluate(scope_of(op))
 
     def column(op: "Op") -> object:
         row = op.row
         return row[path[2]] if type(row) is dict and path[2] in row else evaluate(op)
 
-    if len(path) == 2 and path[1] in OP_KEYS:
+    def late_value(op: "Op") -> object:
+        value: Any = op.values
+        for key in path:
+            if type(value) is not dict or key not in value:
+                return evaluate(op)
+            value = value[key]
+        return value
+
+    if path and hole.late:
+        return late_value
+    if len(path) == 2 and path[0] == "op" and path[1] in OP_KEYS:
         return attrgetter(str(path[1]))
-    return column if len(path) == 3 and path[1] == "row" else evaluate
+    return column if len(path) == 3 and path[:2] == ("op", "row") else evaluate
 
 
 def _bind_key(key: object, scope: Scope) -> str | Varying:
@@ -286,7 +325,7 @@ def _mapping(pairs: Sequence[tuple[str | Varying, object]]) -> dict[str | Varyin
 def _bind_part(part: str | Expression, scope: Scope) -> str | bytes | Hole:
     if isinstance(part, str):
         return part
-    if "op" not in part.names:
+    if not is_varying(part, scope):
         value = present(part.evaluate(scope), part.source)
         return value if isinstance(value, bytes) else to_text(value)
     return hole_of(part, scope)
@@ -294,10 +333,11 @@ def _bind_part(part: str | Expression, scope: Scope) -> str | bytes | Hole:
 
 def hole_of(part: Expression, scope: Scope) -> Hole:
     bound: dict[str, object] = {}
+    late = tuple(sorted(name for name in part.names if scope.get(name) is LATE))
     for path in sorted(part.paths, key=len, reverse=True):  # a whole value replaces its parts, not the reverse
-        if path[0] != "op":
+        if path[0] != "op" and path[0] not in late:
             _copy_path(path, scope, bound)
-    return Hole(part, bound)
+    return Hole(part, bound, late)
 
 
 def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, Any]) -> None:
@@ -307,12 +347,13 @@ def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, A
         if len(path) > 1 and isinstance(value, Mapping):
             _copy_path(path[1:], value, into.setdefault(path[0], {}))
         elif not isinstance(value, Missing):
-            into[path[0]] = _plain(value)
+            into[path[0]] = plain(value)
 
 
-def _plain(value: object) -> object:
+def plain(value: Any) -> Any:
+    """Without marks and positions, so that it can travel."""
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items() if not isinstance(item, Missing)}
+        return {plain(key): plain(item) for key, item in value.items() if not isinstance(item, Missing)}
     if is_list(value):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, str) else value

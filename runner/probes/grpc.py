@@ -1,7 +1,6 @@
 """The `grpc` source: the standard health check, or one call."""
 
 import asyncio
-import base64
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,6 @@ from runner.spec.names import Names
 from runner.spec.nodes import key_of, texts_under
 
 if TYPE_CHECKING:
-    import grpc
     from google.protobuf.message import Message
 
     from runner.clients.descriptors import Api, Method
@@ -95,7 +93,7 @@ class GrpcSource(Source[object]):
     async def _health(self, call: Mapping[str, Any], what: str) -> Reading[object]:
         from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
-        from runner.clients.exchange import HEALTH_CHECK, Exchange
+        from runner.clients.exchange import HEALTH_CHECK, Exchange, headers_of
 
         request = HealthCheckRequest(service=call.get("service", "")).SerializeToString()
         replies: list[bytes] = []
@@ -104,12 +102,12 @@ class GrpcSource(Source[object]):
         value = _decoded(HealthCheckResponse, replies[0], set())
         if value["status"] != "SERVING":
             raise Unreadable(f"{what}: {value['status']}")
-        return Reading(value, 0, _headers(await done.initial_metadata(), await done.trailing_metadata()))
+        return Reading(value, 0, headers_of(await done.initial_metadata(), await done.trailing_metadata()))
 
     async def _call(self, call: Mapping[str, Any]) -> Reading[object]:
         import grpc
 
-        from runner.clients.exchange import Exchange
+        from runner.clients.exchange import Exchange, headers_of
         from runner.clients.messages import serialise
 
         method = await self._method(call)
@@ -121,13 +119,13 @@ class GrpcSource(Source[object]):
         replies = _Replies(call["call"])
         try:
             done = await exchange(requests, replies.take, metadata_of(call.get("metadata")), None)
-            code, headers = 0, _headers(await done.initial_metadata(), await done.trailing_metadata())
+            code, headers = 0, headers_of(await done.initial_metadata(), await done.trailing_metadata())
             if "OK" not in accepted_in(call):
                 raise Unreadable(f"{call['call']} at {call['target']}: OK, which is not in `ok`")
         except grpc.RpcError as error:
             if status_name(error) not in accepted_in(call):
                 raise
-            code, headers = error.code().value[0], _headers(error.initial_metadata(), error.trailing_metadata())
+            code, headers = error.code().value[0], headers_of(error.initial_metadata(), error.trailing_metadata())
         values = await self._values(call["call"], replies.taken)
         return Reading(values if method.server_streams else next(iter(values), None), code, headers)
 
@@ -189,11 +187,3 @@ def _decoded(reply_class: "type[Message]", reply: bytes, unknown: set[str]) -> A
     except DecodeError:
         name = reply_class.DESCRIPTOR.full_name
         raise Failure(f"the gRPC reply is not a {name}: check that the description is this server's") from None
-
-
-def _headers(*groups: "grpc.aio.Metadata | None") -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for key, value in (pair for group in groups for pair in group or ()):
-        text = base64.b64encode(value).decode() if isinstance(value, bytes) else value
-        headers[key] = f"{headers[key]}, {text}" if key in headers else text
-    return headers

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from runner.clients.text import decoded
 from runner.clients.tls import Tls
 from runner.clients.urls import render_url, target_of, whole_url
 from runner.expr import ExprError, to_text
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
 def _check_url(url: str) -> None:
     if not url.lower().startswith(("http://", "https://")):
         raise ExprError(f"the URL {brief(url)} must start with http:// or https://")
-
-
-def _decoded(body: bytearray, charset: str | None) -> str:
-    try:
-        return body.decode(charset or "utf-8-sig", errors="replace")
-    except (LookupError, ValueError):  # a name that Python has no text encoding for, such as utf8mb4 or undefined
-        return body.decode("utf-8-sig", errors="replace")
 
 
 class HttpSource(Source[str]):
@@ -88,7 +82,7 @@ class HttpSource(Source[str]):
             if isinstance(error, httpx.ConnectError) and "attempts failed" in str(error):
                 raise Unreadable(f"{url}: cannot connect") from None
             raise Unreadable(f"{url}: {str(error) or 'connection lost'}") from None
-        text = _decoded(body, response.charset_encoding)
+        text = decoded(body, response.charset_encoding)
         status, ok = response.status_code, keys.get("ok")
         refusal = f"{url} answered {status}: {brief(text.strip())}"
         accepted = ok if is_list(ok) else [ok]

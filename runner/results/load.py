@@ -127,12 +127,24 @@ class Trial(Figures):
     observed: Annotated[dict[str, object], "The values that `while` read."]
 
 
+class NamedResult(Counts):
+    """The requests or operations that have one name."""
+
+    error_kinds: Annotated[dict[str, int], "The errors by kind."]
+    ops_per_s: Annotated[float | None, "Its successes, for each second of the window."]
+    latency_ms: Annotated[Latency, "Of all of them. Null if none succeeded."]
+
+
 class Measurement(Figures):
     """The keys that every load has."""
 
     error_kinds: Annotated[dict[str, int], "The errors by cause, the most frequent first."]
     error_examples: Annotated[dict[str, str], "The first message of each cause."]
     by_target: Annotated[dict[str, Counts], "The operations by target."]
+    by_status: Annotated[dict[str, int], "How many replies had each HTTP or gRPC status, such as `'200'` or `'OK'`."]
+    by_name: Annotated[
+        dict[str, NamedResult], "For each entry of a `mix`, and each request of a flow that has an `id`."
+    ]
     records: Annotated[int, "The records that the successes carried."]
     bytes: Annotated[int, "The payload that the successes moved, both ways together."]
     ended_in_window: Annotated[Ended, "The counts behind the rates. `ok`, `records` and `bytes` include the drain."]

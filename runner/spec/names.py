@@ -18,6 +18,8 @@ from runner.spec.step import Step
 
 UNKNOWN: Final[Any] = object()
 PATIENCE_S = 0.5
+RESERVED = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "run", "cell", "self", "op"})
+KEYWORDS = frozenset({"true", "false", "none", "True", "False", "None", "and", "or", "not", "in", "is", "if", "else"})
 
 
 @dataclass
@@ -53,6 +55,9 @@ class Names:
         settled = {name: value for name, value in self.settled.items() if name not in shapes}
         lets = {name: reads for name, reads in self.lets.items() if name not in shapes}
         return replace(self, shapes=self.shapes | shapes, settled=settled, steps=dict(self.steps), lets=lets)
+
+    def without(self, name: str) -> "Names":
+        return replace(self, shapes={other: shape for other, shape in self.shapes.items() if other != name})
 
     def apart(self) -> "Names":
         """The same scope with `reads` of its own, for a place where to read a value is not to act on it."""

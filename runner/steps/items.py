@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.expr import ExprError, Scope
 from runner.expr.marks import Mark, MarkedList, Watcher
-from runner.expr.shapes import ANY, Shape, record
+from runner.expr.shapes import Shape, item_of
 from runner.expr.template import render_marked
 from runner.expr.values import is_list, kind
 from runner.spec.names import Names
@@ -23,9 +23,4 @@ def items_of(source: Any, scope: Scope) -> tuple[Sequence[Any], Mark]:
 
 
 def item_shape(source: Any, names: Names) -> Shape:
-    shape = names.text(source)
-    if shape.kind == "a mapping":
-        return record(key=ANY, value=shape.item or ANY)
-    if shape.kind not in (None, "a list"):
-        names.problem(source, f"`in` needs a list, not {shape.kind}")
-    return shape.item or ANY
+    return item_of(names.text(source), lambda message: names.problem(source, message))

@@ -6,15 +6,16 @@ from typing import Any
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.errors import BeyondLimit
 from runner.expr.result_types import shape_of_type
-from runner.expr.shapes import ANY, NUMBER, Shape
+from runner.expr.shapes import ANY, NUMBER, Shape, record
 from runner.load.control.options import contradictions
 from runner.load.control.window import outside_window
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
+from runner.load.drivers.checking import check_request
 from runner.load.drivers.table import DRIVERS
-from runner.load.template import OP_SHAPE, drawn_once, reads_op
+from runner.load.template import OP_SHAPE
 from runner.process.words import cpus
-from runner.results.load import ClusterKeys, LoadResult, Measurement, SearchKeys
+from runner.results.load import ClusterKeys, LoadResult, Measurement, NamedResult, SearchKeys
 from runner.results.records import Fault
 from runner.spec.extension import Extension
 from runner.spec.names import UNKNOWN, Names
@@ -23,6 +24,7 @@ from runner.spec.schema.checking import conform
 from runner.spec.step import Step
 from runner.steps.base import Context, Verb
 
+_REPLY_KEYS = ("parse", "expect")
 _LIMITED_KEYS = ("machines", "processes")
 
 
@@ -39,7 +41,11 @@ class Load(Verb[LoadResult]):
         super().__init__(step)
         self.driver = next(str(key) for key in self.arguments if key in DRIVERS)
         self.planner: Planner[Any] = DRIVERS[self.driver](self.arguments[self.driver], self.arguments, self.folder)
-        self.keys = {key: value for key, value in self.arguments.items() if key != self.driver}
+        if self.arguments.keys() & _REPLY_KEYS and not self.planner.holds_drivers:
+            from runner.load.drivers.flow.plan import CheckedPlanner
+
+            self.planner = CheckedPlanner(self.arguments, self.arguments, self.folder)
+        self.keys = {key: value for key, value in self.arguments.items() if key not in (self.driver, *_REPLY_KEYS)}
         if "search" in self.keys:  # its `while` is evaluated for each trial
             self.keys["search"] = {key: value for key, value in self.keys["search"].items() if key != "while"}
 
@@ -53,11 +59,12 @@ class Load(Verb[LoadResult]):
         before = len(names.problems)
         self._check_keys(names)
         with_op = names.plus(op=self._op(names))
-        self._check_request(with_op)
         if len(names.problems) > before:
             with_op.certain = False
-        own = self.planner.check(with_op) or self.planner.result_shape()
+        own = check_request(self.driver, self.planner, with_op)
         shape = shape_of_type(Measurement).plus(**own.keys or {})
+        if self.planner.names is not None:
+            shape = shape.plus(by_name=record(**dict.fromkeys(self.planner.names, shape_of_type(NamedResult))))
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
@@ -111,7 +118,7 @@ class Load(Verb[LoadResult]):
 
     def _check_keys(self, names: Names) -> None:
         names.text(self.keys)
-        settled = {key: _settled(value, names) for key, value in self.arguments.items()}
+        settled = {key: _settled(value, names) for key, value in self.keys.items()}
         background = names.known(self.step.modifiers.background) is not False
         for key, problem in contradictions(settled, background, self.planner.has_lanes):
             if names.certain or not has_expression(self.keys):
@@ -122,27 +129,14 @@ class Load(Verb[LoadResult]):
 
     def _op(self, names: Names) -> Shape:
         if "data" not in self.keys:
-            return Shape(OP_SHAPE.kind, OP_SHAPE.keys, hint=": it has seq, worker and random, and with `data` row")
+            return Shape(
+                OP_SHAPE.kind, OP_SHAPE.keys, hint=": it has seq, worker, random, uuid and time, and with `data` row"
+            )
         written, row = self.keys["data"], ANY
         if names.certain and isinstance(path := names.known(written), str):
             with names.reporting(written):
                 row = row_shape(read_rows(folder_of(written, self.folder) / path))
         return OP_SHAPE.plus(row=row)
-
-    def _check_request(self, names: Names) -> None:
-        node, varying = self.planner.node, self.planner.per_operation()
-        for key, value in node.items() if isinstance(node, Mapping) else [("", node)]:
-            before = len(names.problems)
-            names.text(value)
-            if len(names.problems) > before:
-                continue
-            if key in varying:
-                for warning in drawn_once(value):
-                    names.warn(value, warning)
-            elif reads_op(value):
-                others = ", ".join(f"`{each}`" for each in varying if each)
-                hint = f"; {others} can" if others else ""
-                names.problem(key or value, f"`{key or self.driver}` is read once, so it cannot read `op`{hint}")
 
 
 def _settled(value: Any, names: Names) -> Any:

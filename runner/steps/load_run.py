@@ -55,8 +55,10 @@ class LoadRun:
             conform(value | {"while": "true"} if key == "search" else value, "load", key)
         for _, problem in contradictions(keys, ctx.background, planner.has_lanes):
             raise ExprError(problem)
-        request = bind(planner.node, ctx.scope)
-        conform(unbound(request), "load", self._driver, expressions=True)
+        request = None
+        if not planner.holds_drivers:
+            request = bind(planner.node, ctx.scope)
+            conform(unbound(request), "load", self._driver, expressions=True)
         rows: Sequence[Any] = ()
         if "data" in keys:
             path = folder_of(planner.load["data"], planner.folder) / to_text(keys["data"])

@@ -33,6 +33,8 @@ load:
           maximum: 1
           default: 0.05
         settle: {doc: The pause between trials., is: duration, default: 1s}
+    parse: {doc: "How the body of a reply becomes `value`, for `expect`.", is: parse, default: text}
+    expect: {doc: What must hold of each reply., is: expect, literal: true}
     concurrency:
       doc: "The most operations in flight. In the open loop the rest wait, and their wait counts."
       type: integer
@@ -74,3 +76,18 @@ load:
         The CPUs for the generators: a number, a list, or text such as `0-3,6`. With at least as many CPUs as
         processes, each has its own.
       forms: {string: {}, number: {type: integer, minimum: 0}, array: {minItems: 1, items: {type: integer, minimum: 0}}}
+
+expect:
+  doc: >
+    A condition on `value`, `status_code`, `headers`, `latency_ms` and `op`, the long form, or a list of these. One
+    that is false or has no data fails the operation.
+  forms:
+    string: {}
+    object: {is: expectation}
+    array: {minItems: 1, items: {literal: true, forms: {string: {}, object: {is: expectation}}}}
+expectation:
+  doc: An `expect` in the long form.
+  required: [that]
+  properties:
+    that: {doc: What must hold., type: string, literal: true}
+    name: {doc: "Its failures have the kind `expect:NAME`.", is: text}

@@ -11,7 +11,7 @@ from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, Shape, record
 from runner.results.step_result import CommonKeys
 from runner.spec.blame import bug_report, package_behind
-from runner.spec.names import UNKNOWN, Names
+from runner.spec.names import KEYWORDS, RESERVED, UNKNOWN, Names
 from runner.spec.nodes import key_of, position
 from runner.spec.reads import Reads
 from runner.spec.step import Step, StepTree, walk
@@ -24,8 +24,6 @@ MAX_CALL_DEPTH = 20
 MAX_BLOCK_DEPTH = 100
 
 _COMMON = shape_of_type(CommonKeys).keys or {}
-_RESERVED = frozenset({"params", "thresholds", "env", "matrix", "services", "values", "run", "cell", "self", "op"})
-_KEYWORDS = frozenset({"true", "false", "none", "True", "False", "None", "and", "or", "not", "in", "is", "if", "else"})
 
 
 @contextmanager
@@ -82,7 +80,7 @@ class StepChecker:
     def _assume(self, refused: Step, names: Names) -> None:
         for step in walk([refused]):
             for name in [*step.contents.variables, step.id]:
-                if name and name not in _RESERVED:
+                if name and name not in RESERVED:
                     names.shapes[name] = self.background[name] = ANY
                     names.steps.setdefault(name, step)
 
@@ -126,7 +124,7 @@ class StepChecker:
 
     def _claim(self, name: Any, claim: Claim, names: Names) -> bool:
         """`name` is as it was written, with its position."""
-        if name in _RESERVED | _KEYWORDS:
+        if name in RESERVED | KEYWORDS:
             names.problem(name, f"'{name}' has a meaning in expressions already: choose another name")
             return False
         if name in self.claims and Claim.STEP in (claim, self.claims[name]):

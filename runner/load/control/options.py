@@ -66,7 +66,7 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
         duration_s=duration_s,
         count=count,
         request_timeout_s=timeout_s,
-        drain_s=seconds(keys["drain"]) if "drain" in keys else timeout_s + DRAIN_MARGIN_S,
+        drain_s=seconds(keys["drain"]) if "drain" in keys else _longest_operation_s(work, timeout_s) + DRAIN_MARGIN_S,
         rows=rows,
         seed=int(keys.get("seed", 0)),
         generators=processes * int(keys.get("machines") or 1),
@@ -79,3 +79,7 @@ def _rate(value: Any) -> Rate | None:
     if isinstance(value, Mapping):
         return Rate(float(value["from"]), float(value["to"]))
     return Rate(float(value), float(value)) if value else None
+
+
+def _longest_operation_s(work: Work, timeout_s: float) -> float:
+    return max((entry.requests * timeout_s + entry.sleeps_s for entry in work.entries), default=timeout_s)

@@ -8,8 +8,9 @@ from runner.load.control.window import outside_window
 from runner.load.histogram import Histogram
 from runner.load.op import UNSENT
 from runner.load.plan import LoadPlan
-from runner.load.tally import Tally
-from runner.results.load import Counts, Effort, LoadResult, MachineRow, TimelineRow
+from runner.load.statuses import text_of_status
+from runner.load.tally import NameTally, Tally
+from runner.results.load import Counts, Effort, LoadResult, MachineRow, NamedResult, TimelineRow
 
 SATURATED_SHARE = 0.9
 LIMITED_SHARE = 0.01  # of operations that waited for a worker; fewer is a hiccup, and not a limit
@@ -55,6 +56,8 @@ def describe(
         "error_kinds": dict(total.kinds.most_common()),
         "error_examples": total.examples,
         "by_target": _by_target(plan, total),
+        "by_status": {text_of_status(status): count for status, count in sorted(total.by_status.items())},
+        "by_name": {name: _named(total.by_name[index], window_s) for index, name in enumerate(plan.work.names)},
         "records": total.records,
         "bytes": total.bytes,
         "ended_in_window": {"ok": total.succeeded, "records": total.succeeded_records, "bytes": total.succeeded_bytes},
@@ -90,6 +93,21 @@ def describe(
 
 def _per_second(amount: float, window_s: float) -> float | None:
     return round(amount / window_s, 6) if window_s else None
+
+
+def _named(tally: NameTally, window_s: float) -> NamedResult:
+    ok, errors, latency = tally.ok_latency.count, tally.failed_latency.count, Histogram()
+    if ok:
+        latency.merge(tally.ok_latency)
+        latency.merge(tally.failed_latency)
+    return {
+        "ops": ok + errors,
+        "ok": ok,
+        "errors": errors,
+        "error_kinds": dict(tally.kinds.most_common()),
+        "ops_per_s": _per_second(ok, window_s),
+        "latency_ms": latency.summary(),
+    }
 
 
 def _by_target(plan: LoadPlan, total: Tally) -> dict[str, Counts]:

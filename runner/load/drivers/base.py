@@ -7,6 +7,7 @@ paces, times or times out: the generator does. drivers/simple.py has the bases f
 
 import pkgutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -23,6 +24,9 @@ from runner.spec.nodes import one_line
 
 if TYPE_CHECKING:
     from runner.load.op import Op
+
+MAX_REPLY_BYTES = 16 * 2**20  # of one whose `value` is read
+TOO_LARGE = ("reply_too_large", f"a reply that is read is beyond the limit of {MAX_REPLY_BYTES >> 20} MiB")
 
 
 class PlannerContext(Protocol):
@@ -49,6 +53,15 @@ class PlannerContext(Protocol):
     def note(self, text: str) -> None: ...
 
 
+@dataclass(frozen=True)
+class ReplyUse:
+    """What is wanted of a driver's replies. `last_origin` is the server of the request before it in its flow."""
+
+    reads: frozenset[str] = frozenset()  # of its `reply_keys`
+    in_flow: bool = False
+    last_origin: str | None = None
+
+
 class Planner(Extension[R]):
     """The coordinator's half. `node` is the YAML under the driver's key and `load` the whole load, not evaluated.
 
@@ -70,7 +83,7 @@ class Planner(Extension[R]):
     reading or random number.
     """
 
-    slow_client: ClassVar[bool] = False
+    slow_client = False
     """Whether the client itself takes milliseconds for an operation, beside which page faults are small.
 
     Its generators then start sooner, since they do not first copy the memory that they were forked with. Their first
@@ -82,6 +95,24 @@ class Planner(Extension[R]):
 
     has_lanes: ClassVar[bool] = False
     """Whether its `Work` has `lanes`, which take the place of the load's `concurrency`."""
+
+    places: ClassVar[tuple[str, ...]] = ("load", "mix_entry")
+    """The definitions of the schema in which it is a key. That of a flow's request is `flow_step`."""
+
+    holds_drivers: ClassVar[bool] = False
+    """Whether other drivers stand in its `node`, which it then checks and evaluates itself."""
+
+    reply_keys: ClassVar[tuple[str, ...]] = ()
+    """Which of `value`, `status_code` and `headers` its Driver can put in `Op.reply`, for `expect` and for a flow."""
+
+    gives_text: ClassVar[bool] = False
+    """Whether that `value` is text for `parse`."""
+
+    use = ReplyUse()
+    """Set before `prepare`."""
+
+    names: Sequence[str] | None = None
+    """The keys of `by_name`, if `check` can tell."""
 
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         self.node, self.load, self.folder = node, load, folder
@@ -126,6 +157,14 @@ class Planner(Extension[R]):
         raise SetupFailure(f"{type(self).__module__}.{type(self).__name__} must set `driver` to its Driver class")
 
 
+class RequestLog(Protocol):
+    """Takes the samples of an operation's parts. A success is appended to `samples` as an `op.REQUEST`."""
+
+    samples: bytearray
+
+    def failed(self, due: float, ended: float, latency_s: float, name: int, status: int, kind: str) -> None: ...
+
+
 class Generator(Protocol):
     """What a driver knows of the process that it runs in."""
 
@@ -147,6 +186,9 @@ class Generator(Protocol):
     @property
     def wall_offset_s(self) -> float:
         """`time.time()` here minus the runner's, from `begin` on. Zero on the runner's own machine."""
+
+    @property
+    def requests(self) -> RequestLog: ...
 
     def break_lane(self, lane: int, reason: str) -> None:
         """Issue nothing more on a lane, with a warning. Call it before failing what the lane has in flight.
@@ -173,7 +215,10 @@ class Generator(Protocol):
 class Driver:
     """The generator's half, in the callback form, which needs no task or future for an operation."""
 
-    survives_loop_errors: ClassVar[bool] = False
+    times_itself: ClassVar[bool] = False
+    """Whether it applies `request_timeout` itself, to each request of an operation."""
+
+    survives_loop_errors = False
     """An exception in a callback on the loop ends the load, since it may have lost an operation, unless this is set."""
 
     def __init__(self, settings: Any, generator: Generator) -> None:
@@ -207,15 +252,15 @@ class Driver:
         return None
 
 
-def driver_class(plan: LoadPlan) -> type[Driver]:
+def import_driver(name: str, reference: str) -> type[Driver]:
     """Import the generator's half. Raises SetupFailure."""
     try:
-        found = pkgutil.resolve_name(plan.driver_reference)
+        found = pkgutil.resolve_name(reference)
     except Exception as error:
         raise SetupFailure(
-            f"a generator cannot import {plan.driver_reference} for the {plan.driver} driver ({error}): "
+            f"a generator cannot import {reference} for the {name} driver ({error}): "
             "install its package on every machine that generates load"
         ) from None
     if not (isinstance(found, type) and issubclass(found, Driver)):
-        raise SetupFailure(f"the {plan.driver} driver names {plan.driver_reference}, which does not extend Driver")
+        raise SetupFailure(f"the {name} driver names {reference}, which does not extend Driver")
     return found

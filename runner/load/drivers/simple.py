@@ -7,14 +7,14 @@ from copy import copy
 from time import monotonic
 from typing import TypeVar
 
-from runner.expr import ExprError
+from runner.expr import ExprError, NoData
 from runner.load.drivers.base import Driver, Generator
 from runner.load.drivers.threads import Thread, ThreadCall
-from runner.load.op import IDLE, Op, kind_of
+from runner.load.op import BAD_VALUE, IDLE, NO_DATA, Op, kind_of
 from runner.results.failures import Failure
 
 T = TypeVar("T")
-Moved = tuple[int, int]  # bytes, records
+Moved = tuple[int, int] | tuple[int, int, int]  # bytes, records and perhaps a status
 
 LEAST_SPARE_THREADS = 32  # in a generator; one with more workers has a spare for each
 _ENDED_TWICE = "the driver called `op.ok` or `op.fail`, which would count the operation twice: return, or raise"
@@ -23,18 +23,18 @@ _ENDED_TWICE = "the driver called `op.ok` or `op.fail`, which would count the op
 class OpFailed(Exception):
     """Raised to fail an operation, with the arguments of `Op.fail`. Any other exception counts by its type."""
 
-    def __init__(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
+    def __init__(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
         super().__init__(detail)
-        self.kind, self.detail, self.unreachable = kind, detail, unreachable
+        self.kind, self.detail, self.unreachable, self.status = kind, detail, unreachable, status
 
 
 class _OpOnThread(Op):
     __slots__ = ()
 
-    def ok(self, size: int = 0, records: int = 1) -> None:
+    def ok(self, size: int = 0, records: int = 1, status: int = 0) -> None:
         raise Failure(_ENDED_TWICE)
 
-    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False) -> None:
+    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
         raise Failure(_ENDED_TWICE)
 
 
@@ -66,7 +66,8 @@ class CoroutineDriver(Driver):
         task = op.state
         try:
             moved = await self.perform(op)
-            size, records = moved if type(moved) is tuple else _nothing_moved(moved)
+            if type(moved) is not tuple:
+                moved = _nothing_moved(moved)
         except (Exception, asyncio.CancelledError) as error:
             if op.state is task and op.sent == IDLE:
                 self.generator.give_up(Failure(_ENDED_TWICE))
@@ -81,7 +82,7 @@ class CoroutineDriver(Driver):
             elif monotonic() - op.sent > limit_s:  # it blocked the loop, so the timer could not end it
                 op.fail("timeout", f"no answer within {limit_s:g} s")
             else:
-                op.ok(size, records)
+                op.ok(*moved)
 
 
 class ThreadDriver(CoroutineDriver):
@@ -154,9 +155,11 @@ def _nothing_moved(returned: object) -> Moved:
 
 def _fail(op: Op, error: BaseException, generator: Generator) -> None:
     if isinstance(error, OpFailed):
-        op.fail(error.kind, error.detail, unreachable=error.unreachable)
+        op.fail(error.kind, error.detail, unreachable=error.unreachable, status=error.status)
     elif isinstance(error, Failure):
         generator.give_up(error)
+    elif isinstance(error, ExprError) and op.values:  # in a flow, where the cause may be an earlier reply
+        op.fail(NO_DATA if isinstance(error, NoData) else BAD_VALUE, str(error))
     elif isinstance(error, ExprError):
         generator.give_up(Failure(f"the request of operation {op.seq}: {error}"))
     else:

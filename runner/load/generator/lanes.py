@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, time
 
 from runner.load.generator.alarm import Alarm
 from runner.load.generator.recorder import ClockWindow, Recorder
@@ -39,7 +39,7 @@ class Lane:
 
     def __init__(self, index: int, context: LaneContext) -> None:
         plan = context.plan
-        self.index, self.rows, self.seed = index, plan.rows, plan.seed
+        self.index, self.rows, self.seed, self.nonce = index, plan.rows, plan.seed, plan.nonce
         self.samples = context.recorder.samples
         self.ops = [Op(worker, self) for worker in plan.workers_of(index)]
         self.idle = self.ops[::-1]
@@ -47,6 +47,7 @@ class Lane:
         self._context, self._window, self._recorder = context, context.window, context.recorder
         self._send = context.send
         self._sequence, self._quota = sequence(plan, index), quota(plan, index)
+        self._unix_offset_s = time() - monotonic()
         self._loop = asyncio.get_running_loop()
 
     @property
@@ -72,11 +73,14 @@ class Lane:
     def give_up(self, now: float) -> None:
         """The drain is over: count what was never sent."""
 
-    def failed(self, op: Op, kind: str, detail: str, unreachable: bool) -> None:
+    def started(self, op: Op) -> float:
+        return op.sent + self._unix_offset_s
+
+    def failed(self, op: Op, kind: str, detail: str, unreachable: bool, status: int) -> None:
         if kind == OUT_OF_SOCKETS:
             advice = "lower `concurrency`, raise `ulimit -n`, or let the server keep connections alive"
             self._context.crashed(Invalid(f"a generator ran out of sockets ({detail}): {advice}"))
-        self._recorder.failed(op.scheduled, op.sent, monotonic(), op.target, kind, detail)
+        self._recorder.failed(op.scheduled, op.sent, monotonic(), op.target, kind, detail, op.slept, status)
         op.sent = IDLE
         if unreachable and not self._context.plan.rate:
             self._loop.call_later(RECONNECT_WAIT_S, self._resume, op)

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runner.load.generator.requests import RequestRecorder
 from runner.load.generator.schedule import Schedule
 from runner.load.histogram import Floats
 from runner.load.op import SAMPLE, UNSENT
 from runner.load.protocol import SecondTally
-from runner.load.tally import NO_TARGET, Tally, newest_sent, union
+from runner.load.tally import NO_TARGET, Tally, counted, newest_sent, union
 
 BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
 UNSENT_POINTS = 20_000  # the most latencies that are computed for one backlog
-SCHEDULED, SENT, ENDED, TARGET, SIZE, RECORDS = range(6)  # the columns of SAMPLE; a failure has the first three
+# The columns of SAMPLE. A failure has the first four, and its status.
+SCHEDULED, SENT, ENDED, SLEPT, TARGET, SIZE, RECORDS, STATUS = range(8)
 
 
 @dataclass
@@ -32,13 +34,14 @@ class Recorder:
 
     def __init__(self, window: ClockWindow) -> None:
         self.samples = bytearray()  # of SAMPLE
+        self.requests = RequestRecorder()
         self.lateness = array("d")
         self.waited = 0  # operations that found no worker free
         self.last_ended = -math.inf
         self._window = window
         self._lags = array("d")
         # Both are by second, kind and target.
-        self._failures: defaultdict[tuple[int, str, int], list[tuple[float, float, float]]] = defaultdict(list)
+        self._failures: defaultdict[tuple[int, str, int], list[tuple[float, ...]]] = defaultdict(list)
         self._examples: dict[tuple[int, str, int], str] = {}
         self._pushed = False
         self._seconds: defaultdict[int, Tally] = defaultdict(Tally)
@@ -47,16 +50,26 @@ class Recorder:
     def begin(self, warmup_s: float) -> None:
         self._next_second = math.floor(-warmup_s)
 
-    def failed(self, scheduled: float, sent: float, now: float, target: int, kind: str, detail: str) -> None:
+    def failed(
+        self,
+        scheduled: float,
+        sent: float,
+        now: float,
+        target: int,
+        kind: str,
+        detail: str,
+        slept: float = 0.0,
+        status: int = 0,
+    ) -> None:
         key = (self._second(now), kind, target)
-        self._failures[key].append((scheduled, sent, now))
+        self._failures[key].append((scheduled, sent, now, slept, status))
         self._examples.setdefault(key, detail)
 
     def delivered(self, now: float, size: int, lags_s: Sequence[float], target: int) -> None:
         """What is pushed counts by its arrival, so that is its scheduled time, and its latency is from `sent`."""
         self._pushed = True
         if now < self._window.end:
-            self.samples += SAMPLE.pack(now, now - max(lags_s), now, target, size, len(lags_s))
+            self.samples += SAMPLE.pack(now, now - max(lags_s), now, 0.0, target, size, len(lags_s), 0)
             if now >= self._window.start:
                 self._lags.extend(lags_s)
 
@@ -86,7 +99,7 @@ class Recorder:
 
     def tally_if_full(self) -> None:
         waiting = len(self.samples) // SAMPLE.size + len(self._lags) // 8 + sum(map(len, self._failures.values()))
-        if waiting >= BATCH:
+        if waiting + self.requests.waiting >= BATCH:
             self._tally()
 
     def intervals(self, now: float, *, last: bool = False) -> Iterator[SecondTally]:
@@ -104,10 +117,11 @@ class Recorder:
         self._tally_successes()
         self._tally_failures()
         self._tally_delays()
+        self.requests.tally(self._window.start, lambda: self._seconds[max(self._next_second, 0)])
 
     def _tally_successes(self) -> None:
         if self.samples:
-            columns = np.frombuffer(bytes(self.samples)).reshape(-1, 6).T
+            columns = np.frombuffer(bytes(self.samples)).reshape(-1, 8).T
             del self.samples[:]  # in place: every Op holds this very array
             ended = columns[ENDED] - self._window.start
             self.last_ended = max(self.last_ended, float(columns[ENDED, -1]))
@@ -148,20 +162,22 @@ class Recorder:
             # Nobody asked for what is pushed, so its arrival stands for its sending.
             began = columns[SCHEDULED if self._pushed else SENT, :inside] - self._window.start
             tally.newest.append(newest_sent(began, moments))
-        scheduled, sent, ended, targets, sizes, records = self._measured(columns)
-        tally.ok_latency.record(ended - (sent if self._pushed else scheduled))
-        tally.service_time.record(ended - sent)
+        scheduled, sent, ended, slept, targets, sizes, records, statuses = self._measured(columns)
+        tally.ok_latency.record(ended - (sent if self._pushed else scheduled) - slept)
+        tally.service_time.record(ended - sent - slept)
         tally.bytes += int(sizes.sum())
         tally.records += int(records.sum())
-        tally.ok_by_target.update(_counted(targets))
+        tally.ok_by_target.update(counted(targets))
+        tally.count_statuses(statuses)
 
     def _errors(self, tally: Tally, columns: Floats, kind: str, target: int, example: str) -> None:
         # A hung server holds every worker from the warmup on, so a failure counts by when it ends.
-        scheduled, sent, ended = columns[:, columns[ENDED] >= self._window.start]
+        scheduled, sent, ended, slept, statuses = columns[:, columns[ENDED] >= self._window.start]
         if len(ended):
             tally.from_warmup += int((scheduled < self._window.start).sum())
-            tally.failed_latency.record(ended - (sent if self._pushed else scheduled))
-            tally.service_time.record(ended - sent)
+            tally.failed_latency.record(ended - (sent if self._pushed else scheduled) - slept)
+            tally.service_time.record(ended - sent - slept)
+            tally.count_statuses(statuses)
             tally.count_errors(kind, len(ended), example)
             tally.errors_by_target[target] += len(ended)
             tally.failed_at.update(Counter(((ended - self._window.start) * 1000).astype(np.int64).tolist()))
@@ -169,7 +185,3 @@ class Recorder:
     def _measured(self, columns: Floats) -> Floats:
         measured = columns[SCHEDULED] >= self._window.start
         return columns if measured.all() else columns[:, measured]
-
-
-def _counted(targets: Floats) -> dict[int, int]:
-    return {target: count for target, count in enumerate(np.bincount(targets.astype(np.int64)).tolist()) if count}

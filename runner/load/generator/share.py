@@ -8,7 +8,7 @@ from contextlib import suppress
 from time import monotonic, process_time
 
 from runner.expr import ExprError
-from runner.load.drivers.base import Driver, driver_class
+from runner.load.drivers.base import Driver, import_driver
 from runner.load.generator.alarm import Alarm
 from runner.load.generator.lanes import ClosedLane, Lane, LaneContext, OpenLane, Pacer
 from runner.load.generator.recorder import ClockWindow, Recorder
@@ -35,6 +35,7 @@ class LoadShare:
         self._report = report
         self._window = ClockWindow()
         self._recorder = Recorder(self._window)
+        self.requests = self._recorder.requests
         self._changed = asyncio.Event()
         self._alarm = Alarm(self._ring)
         self._stop = StopOrder(math.inf, plan.drain_s)
@@ -42,7 +43,9 @@ class LoadShare:
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
         self._broken_in_warmup: dict[int, str] = {}  # why, by lane
-        make_driver = driver_class(plan) if self.lanes else Driver  # the base class does nothing
+        make_driver = (
+            import_driver(plan.driver, plan.driver_reference) if self.lanes else Driver
+        )  # the base class does nothing
         self.driver = make_driver(plan.work.settings, self)
         context = LaneContext(plan, self._window, self._recorder, self.driver.send, self._changed.set, self.crashed)
         pacer = Pacer()
@@ -176,7 +179,7 @@ class LoadShare:
         ops = [op for lane in self._lanes.values() for op in lane.ops]
         limit_s = self.plan.request_timeout_s
         shortest_s = max(0.001, len(ops) * 2e-6)  # bounds the share of the core that looking takes
-        while ops:
+        while ops and not self.driver.times_itself:
             now = monotonic()
             overdue = [op for op in ops if op.sent <= now - limit_s]
             for op in overdue:

@@ -12,8 +12,10 @@ from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.schema import shorthand
 from runner.spec.schema.shorthand import Schema
 
-# Steps and services take a probe's keys beside their own.
-_LIKE_A_PROBE = ("ready", "scrape", "wait", "named_probe")
+_OTHER_HOMES = {
+    ExtensionKind.PROBE: ("ready", "scrape", "wait", "named_probe"),  # they take a probe's keys beside their own
+    ExtensionKind.DRIVER: ("mix_entry",),
+}
 
 
 @functools.cache
@@ -23,7 +25,7 @@ def scenario_schema() -> Schema:
 
 def homes(kind: ExtensionKind) -> list[Schema]:
     """The mappings in which an extension of that kind is a key."""
-    names = [kind.definition, *_LIKE_A_PROBE] if kind is ExtensionKind.PROBE else [kind.definition]
+    names = [kind.definition, *_OTHER_HOMES.get(kind, ())]
     return [scenario_schema()["$defs"][name] for name in names]
 
 

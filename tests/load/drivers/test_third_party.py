@@ -2,8 +2,7 @@
 
 import pytest
 
-from runner.load.drivers.base import Planner, driver_class
-from runner.load.plan import LoadPlan, Work
+from runner.load.drivers.base import Planner, import_driver
 from runner.results.failures import SetupFailure
 
 PACKAGE = '''
@@ -128,7 +127,7 @@ def test_an_authors_mistake_is_named(cli, step, complaint):
 )
 def test_a_generator_that_lacks_the_driver_says_so(reference, complaint):
     with pytest.raises(SetupFailure, match=complaint):
-        driver_class(LoadPlan("knock", Work(None, ()), driver_reference=reference))
+        import_driver("knock", reference)
 
 
 def test_a_planner_must_name_its_driver(tmp_path):

@@ -9,17 +9,13 @@ from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.headers import Field, Fields
 from runner.load.drivers.grpc.outflow import Outflow
 from runner.load.op import Op
+from runner.load.statuses import GRPC_NAMES
 
 PREFIX = struct.Struct(">BI")  # of a message: whether it is compressed, and its length
 
 CallOutcome = tuple[str, str, int]  # status, detail, bytes of the reply message
 
-_NAMES = (
-    "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
-    "RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS "
-    "UNAUTHENTICATED"
-)
-_STATUSES = {str(code): name for code, name in enumerate(_NAMES.split())}
+_STATUSES = {str(code): name for code, name in enumerate(GRPC_NAMES)}
 # These two tables are gRPC's own: doc/http-grpc-status-mapping.md and doc/PROTOCOL-HTTP2.md.
 _OF_HTTP = {"400": "INTERNAL", "401": "UNAUTHENTICATED", "403": "PERMISSION_DENIED", "404": "UNIMPLEMENTED"}
 _OF_HTTP |= dict.fromkeys(("429", "502", "503", "504"), "UNAVAILABLE")

@@ -21,6 +21,7 @@ from runner.load.drivers.grpc.requests import Pairs, message_maker, split_metada
 from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import OUT_OF_SOCKETS, Op, kind_of
+from runner.load.statuses import GRPC_OK, GRPC_STATUSES
 from runner.load.template import varies
 
 
@@ -134,18 +135,18 @@ class TargetLink:
     def succeeded(self, call: Call, size: int) -> None:
         if self._accepts_ok:
             sent = len(call.body) - 5 - call.dropped
-            call.op.ok((_really_sent(call) if sent > SENT_AT_ONCE_BYTES else sent) + size)
+            call.op.ok((_really_sent(call) if sent > SENT_AT_ONCE_BYTES else sent) + size, 1, GRPC_OK)
         else:
-            call.op.fail("OK")
+            call.op.fail("OK", status=GRPC_OK)
 
     def ended(self, call: Call, status: str, detail: str, *, lost: bool = False) -> None:
         kind, detail = kind_and_detail(status, detail, call.op.sent, self._timeout_s)
         if lost and self.connection and self.connection.failure:  # and not an older one, which was draining
             self._roster.down(self._target)
         if lost or kind not in self._accepted:
-            call.op.fail(kind, detail, unreachable=lost)
+            call.op.fail(kind, detail, unreachable=lost, status=0 if lost else GRPC_STATUSES.get(kind, 0))
         else:
-            call.op.ok(_really_sent(call))
+            call.op.ok(_really_sent(call), 1, GRPC_STATUSES[kind])
 
     def refused(self, call: Call, detail: str) -> None:
         """Send it again, once, as every gRPC client does. The server still processes the call at most once."""

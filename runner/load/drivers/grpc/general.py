@@ -5,11 +5,13 @@ from bisect import bisect_right
 from itertools import accumulate
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from runner.clients.channels import host_and_port, is_unix, open_channel, status_name
 from runner.clients.descriptors import Api
-from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply
-from runner.load.drivers.base import Generator
+from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply, headers_of
+from runner.clients.messages import plain
+from runner.load.drivers.base import MAX_REPLY_BYTES, TOO_LARGE, Generator
 from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, SocketsTo
 from runner.load.drivers.grpc.plan import GrpcSettings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
@@ -17,6 +19,7 @@ from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import Op
+from runner.load.statuses import GRPC_NAMES, GRPC_STATUSES
 
 State = grpc.ChannelConnectivity
 
@@ -50,16 +53,25 @@ class GrpcioDriver(CoroutineDriver):
         if target not in self._exchanges:
             raise OpFailed("UNAVAILABLE", self._roster.reason(target) or "", unreachable=True)
         outflow, size, replies = self._outflows.get(target), 0, 0
+        reads, kept = self.settings.reads, list[bytes]()
+        groups: tuple[grpc.aio.Metadata | None, ...] = ()
 
         def take(reply: bytes) -> None:
             nonlocal size, replies
             size += len(reply)
             replies += 1
+            if "value" in reads:
+                kept.append(reply)
+                if size + 5 * replies > MAX_REPLY_BYTES:  # with their prefixes, or empty ones would never reach it
+                    raise OpFailed(*TOO_LARGE)
 
         status, detail, unreachable = "OK", "", False
         try:
-            await self._exchanges[target](requests, take, metadata, self._timeout_s)
+            done = await self._exchanges[target](requests, take, metadata, self._timeout_s)
+            if "headers" in reads:
+                groups = await done.initial_metadata(), await done.trailing_metadata()
         except grpc.RpcError as error:
+            groups = error.initial_metadata(), error.trailing_metadata()
             status, detail = status_name(error), error.details() or ""
             unreachable = status == "UNAVAILABLE" and self._channels[target].get_state() != State.READY
         except NoReply as error:
@@ -67,13 +79,24 @@ class GrpcioDriver(CoroutineDriver):
         if status != "OK":
             status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
         if unreachable or status not in self.settings.accepted:
-            raise OpFailed(status, detail, unreachable=unreachable)
+            number = 0 if unreachable else GRPC_STATUSES.get(status, 0)
+            raise OpFailed(status, detail, unreachable=unreachable, status=number)
+        if reads:
+            code = GRPC_NAMES.index(status)
+            op.reply = {"value": self._value(kept), "status_code": code, "headers": headers_of(*groups)}
         sent_bytes, sent_messages = sum(map(len, requests)), len(requests)
         if sent_bytes > SENT_AT_ONCE_BYTES and outflow and outflow is self._outflows.get(target):
             sent_bytes = outflow.count(sent_bytes)
             if self._method.client_streams:
                 sent_messages = bisect_right(list(accumulate(map(len, requests))), sent_bytes)
-        return sent_bytes + size, replies if self._method.server_streams else sent_messages
+        return sent_bytes + size, replies if self._method.server_streams else sent_messages, GRPC_STATUSES[status]
+
+    def _value(self, replies: list[bytes]) -> object:
+        try:
+            values = [plain(self._method.reply.FromString(reply)) for reply in replies]
+        except DecodeError:
+            raise OpFailed("parse", f"the reply is not a {self._method.reply.DESCRIPTOR.full_name}") from None
+        return values if self._method.server_streams else next(iter(values), None)
 
     async def close(self) -> None:
         for watcher in self._watchers:

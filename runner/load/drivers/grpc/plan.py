@@ -33,6 +33,7 @@ class GrpcSettings:
     message: object
     metadata: Mapping[str | Varying, object]
     accepted: frozenset[str]
+    reads: frozenset[str] = frozenset()  # of the reply
 
 
 class GrpcLoadResult(TypedDict):
@@ -54,11 +55,14 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
             forms: {string: {}, array: {minItems: 1, items: {type: string}}}
           engine:
             doc: >
-              `auto` is `fast`, the runner's own HTTP/2 client, for unary calls over TCP, and `grpcio` for the rest.
+              `auto` is `fast`, the runner's own HTTP/2 client, for unary calls over TCP whose replies nothing reads,
+              and `grpcio` for the rest.
             enum: [auto, fast, grpcio]
             default: auto
     """
 
+    places = ("load", "mix_entry", "flow_step")
+    reply_keys = ("value", "status_code", "headers")
     preload = ("runner.clients.descriptors:well_known_files",)
 
     def check(self, names: Names) -> None:
@@ -93,17 +97,19 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
                 messages.check(method.request, unbound(one))
             else:
                 messages.serialise(method.request, one)
-        engine = _engine(value.get("engine", "auto"), method.client_streams or method.server_streams, targets)
+        streams, reads = method.client_streams or method.server_streams, self.use.reads
+        engine = _engine(value.get("engine", "auto"), streams, targets, reads_reply=bool(reads))
         ctx.result["engine"] = engine
         self.driver = ENGINES[engine]
-        return Work(
-            GrpcSettings(targets, tls, description, value["call"], message, metadata, accepted_in(value)), targets
-        )
+        settings = GrpcSettings(targets, tls, description, value["call"], message, metadata, accepted_in(value), reads)
+        return Work(settings, targets)
 
 
-def _engine(wanted: str, streams: bool, targets: Sequence[str]) -> str:
+def _engine(wanted: str, streams: bool, targets: Sequence[str], *, reads_reply: bool = False) -> str:
     if streams:
         obstacle = "this method streams"
+    elif reads_reply:
+        obstacle = "it keeps no reply for an `expect` or a flow to read"
     elif any(map(is_unix, targets)):
         obstacle = "a target is a Unix socket"
     else:

@@ -6,12 +6,12 @@ import ssl
 import sys
 from contextlib import suppress
 from time import monotonic
-from typing import cast
+from typing import Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade
 
 from runner.load.drivers.http.response import ResponseStart, cut, example, parser_for, with_one_length
-from runner.load.op import Op, kind_of
+from runner.load.op import kind_of
 
 MAX_HEAD_BYTES = 1 << 20
 SENT_AT_ONCE_BYTES = 1 << 16  # an exchange this small is not worth a system call to see what is left of its request
@@ -22,6 +22,16 @@ _IDLE_CLOSE = (
     "the server closed a kept-alive connection as the request went out, and it was not sent again; unless the server "
     "was stopping, raise its idle timeout (`keepalive_timeout` in nginx), or send the header `Connection: close`"
 )
+
+
+class Asker(Protocol):
+    """Who is told how a request ended: an Op, or a Browser on its behalf."""
+
+    sent: float
+
+    def ok(self, size: int, records: int, status: int) -> None: ...
+
+    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None: ...
 
 
 class HttpConnection(asyncio.Protocol):
@@ -38,7 +48,7 @@ class HttpConnection(asyncio.Protocol):
     )  # fmt: skip
 
     def __init__(self, idle: list["HttpConnection"], ok: frozenset[int], keep_alive: bool) -> None:
-        self.op: Op | None = None
+        self.op: Asker | None = None
         self.size = 0
         self._idle, self._ok, self._reuse = idle, ok, keep_alive
         self._status = 0  # of a response that is complete
@@ -95,9 +105,9 @@ class HttpConnection(asyncio.Protocol):
         else:
             self.drop()
         if status in self._ok:
-            op.ok(self.size)
+            op.ok(self.size, 1, status)
         else:
-            op.fail(f"http_{status}", example(data))
+            op.fail(f"http_{status}", example(data), status=status)
 
     def on_message_begin(self) -> None:
         if self._status:
@@ -140,30 +150,30 @@ class HttpConnection(asyncio.Protocol):
                 self._unsent += self._transport.get_write_buffer_size()
         return self._unsent
 
-    def _finish_sending(self, op: Op) -> None:
+    def _finish_sending(self, op: Asker) -> None:
         """Nothing tells when the kernel has sent it all. Looking at this pace adds at most 1 ms or 2% to a latency."""
         if self.op is not op:
             return
         if self._count_unsent():
             asyncio.get_running_loop().call_later(max((monotonic() - op.sent) / 50, 0.001), self._finish_sending, op)
             return
-        self._status = 0
+        status, self._status = self._status, 0
         self._used = True
         self.op = self._start = None
         if self._reusable:
             self._idle.append(self)
         else:
             self.drop()
-        op.ok(self.size)
+        op.ok(self.size, 1, status)
 
-    def _incomplete(self, op: Op, data: bytes) -> None:
+    def _incomplete(self, op: Asker, data: bytes) -> None:
         start = self._start = self._start or ResponseStart()
         if not start.status:
             start.feed(data)
             if not start.status and len(start.data) > MAX_HEAD_BYTES:
                 self._fail(op, "bad_response", f"the headers are beyond the limit of {MAX_HEAD_BYTES >> 20} MiB")
 
-    def _unreadable(self, op: Op, data: bytes, error: Exception) -> None:
+    def _unreadable(self, op: Asker, data: bytes, error: Exception) -> None:
         """A parser that has failed raises the same error at every later read."""
         start = self._start = self._start or ResponseStart()
         if "Content-Length" in str(error) and not start.status and len(start.data) <= MAX_HEAD_BYTES:
@@ -174,7 +184,7 @@ class HttpConnection(asyncio.Protocol):
             if mended != start.data:
                 self._start = None
                 self._new_parser()
-                self.data_received(mended)
+                HttpConnection.data_received(self, mended)
                 return
         why = "it switches protocols" if isinstance(error, HttpParserUpgrade) else error
         self._fail(op, "bad_response", f"not HTTP/1.1 ({why}): {cut(data, 60)!r}")
@@ -187,12 +197,12 @@ class HttpConnection(asyncio.Protocol):
         if op is None:
             return
         if self._status:  # it had succeeded, and was still being sent
-            op.ok(self.size)
+            op.ok(self.size, 1, self._status)
         elif start and start.status and not start.framed and not error:  # the close is what ends this body
             if start.status in self._ok:
-                op.ok(self.size)
+                op.ok(self.size, 1, start.status)
             else:
-                op.fail(f"http_{start.status}")
+                op.fail(f"http_{start.status}", status=start.status)
         elif start:
             op.fail("incomplete_response", "the connection ended in the middle of the response")
         elif self._used and isinstance(error, ConnectionError | None) and monotonic() - op.sent < CROSSING_S:
@@ -202,7 +212,7 @@ class HttpConnection(asyncio.Protocol):
         else:
             op.fail("connection_closed", "the server closed the connection without a response")
 
-    def _fail(self, op: Op, kind: str, detail: str) -> None:
+    def _fail(self, op: Asker, kind: str, detail: str) -> None:
         self.drop()
         op.fail(kind, detail)
 

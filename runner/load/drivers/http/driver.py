@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import ssl
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -28,15 +29,17 @@ class OriginPool:
     def __init__(self, origin: Origin, settings: HttpSettings) -> None:
         self.origin = origin
         self.idle: list[HttpConnection] = []
+        # Pools with the same key make the same connections.
+        self.key = sys.intern(repr((origin, settings.tls if origin.secure else None)))
         self._settings = settings
         self._address: str | None = None  # the last that answered
         self._address_failed = False
         self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
 
-    async def connect(self) -> HttpConnection:
+    async def connect(self, make: Callable[[], HttpConnection] | None = None) -> HttpConnection:
         """Raises OSError."""
         try:
-            connection = await self._connect()
+            connection = await self._connect(make or self._connection)
             if self._context and connection.is_open:
                 await connection.start_tls(self._context, self._settings.tls.server_name or self.origin.host)
         except (OSError, asyncio.CancelledError):  # the latter when it has timed out
@@ -49,15 +52,19 @@ class OriginPool:
     async def add(self) -> None:
         self.idle.append(await self.connect())
 
-    async def _connect(self) -> HttpConnection:
+    def drop_idle(self) -> None:
+        while self.idle:
+            self.idle.pop().drop()
+
+    async def _connect(self, make: Callable[[], HttpConnection]) -> HttpConnection:
         """The name is looked up again only after its address has failed."""
         loop, origin = asyncio.get_running_loop(), self.origin
         if self._address and not self._address_failed:
-            _, connection = await loop.create_connection(self._connection, self._address, origin.port)
+            _, connection = await loop.create_connection(make, self._address, origin.port)
         else:
             sock, self._address = await dial(origin.host, origin.port, preferred=self._address)
             self._address_failed = False
-            _, connection = await loop.create_connection(self._connection, sock=sock)
+            _, connection = await loop.create_connection(make, sock=sock)
         return connection
 
     def _connection(self) -> HttpConnection:
@@ -124,8 +131,7 @@ class HttpDriver(Driver):
         for probe in self._probes:
             probe.cancel()
         for pool in self._pools:
-            while pool.idle:
-                pool.idle.pop().drop()
+            pool.drop_idle()
 
     async def _connect_and_send(self, op: Op, request: bytes, size: int) -> None:
         target, task = op.target, op.state
@@ -134,7 +140,7 @@ class HttpDriver(Driver):
         except OSError as error:
             self._targets.down(target)
             if op.state is task:
-                op.fail(kind_of(error), _explain(error, self._pools[target].origin), unreachable=True)
+                op.fail(kind_of(error), cannot_connect(error, self._pools[target].origin), unreachable=True)
             return
         self._targets.up(target)
         op.state, connection.op, connection.size = connection, op, size
@@ -147,7 +153,7 @@ class HttpDriver(Driver):
         try:
             await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
         except OSError as error:
-            return _explain(error, pool.origin) + _advice(error)
+            return cannot_connect(error, pool.origin) + _advice(error)
         return None
 
     async def _fill(self, pools: list[OriginPool]) -> None:
@@ -179,7 +185,7 @@ def _expect(connection: HttpConnection, request: bytes) -> None:
     connection.expect(request.startswith(b"HEAD "))
 
 
-def _explain(error: OSError, origin: Origin) -> str:
+def cannot_connect(error: OSError, origin: Origin) -> str:
     why = getattr(error, "verify_message", None) or error.strerror or str(error) or kind_of(error).replace("_", " ")
     if isinstance(error, ConnectionError) and error.errno:
         why = os.strerror(error.errno)

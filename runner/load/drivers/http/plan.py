@@ -11,7 +11,7 @@ from runner.expr import ExprError, Scope, has_expression, split, to_text
 from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.drivers.http.request import HttpRequest, Origin, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
-from runner.load.template import Varying, hole_of, unbound
+from runner.load.template import Hole, Varying, hole_of, is_varying, unbound
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, key_of, listed
 
@@ -26,6 +26,9 @@ class HttpSettings:
     tls: Tls
     heads: bool  # whether a request may be a HEAD
     keep_alive: bool
+    follow_redirects: bool
+    in_flow: bool
+    reads: frozenset[str]  # of the reply
 
 
 def _long_form(value: object) -> Mapping[str, Any]:
@@ -50,12 +53,15 @@ def _parts(written: object, bound: object, scope: Scope) -> list[UrlPart]:
         if isinstance(part, str):
             parts.append(part)
         else:
-            parts.append(hole_of(part, scope) if "op" in part.names else Filled.of(part, scope))
+            parts.append(hole_of(part, scope) if is_varying(part, scope) else Filled.of(part, scope))
     return parts
 
 
 class HttpPlanner(Planner[object]):
     driver = "runner.load.drivers.http.driver:HttpDriver"
+    places = ("load", "mix_entry", "flow_step")
+    reply_keys = ("value", "status_code", "headers")
+    gives_text = True
     schema = """
         doc: HTTP/1.1 requests over connections that are kept alive. A URL to GET, or the long form.
         forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
@@ -76,10 +82,11 @@ class HttpPlanner(Planner[object]):
             body: {doc: "The body, as text or bytes.", is: text}
             json: {doc: "In place of `body`: any value, sent as JSON."}
             ok:
-              doc: The status or statuses that are a success. The default is any below 400. Redirects are not followed.
+              doc: The status or statuses that are a success. The default is any below 400.
               forms:
                 number: {type: integer, minimum: 200, maximum: 599}
                 array: {minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
+            follow_redirects: {doc: Follow up to 10. They are all one request., type: boolean, default: false}
             tls: {doc: Settings for `https` URLs., is: tls}
     """
 
@@ -124,7 +131,7 @@ class HttpPlanner(Planner[object]):
             raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
         written = _long_form(self.node)
         path = _parts(written.get("path"), keys["path"], ctx.scope) if keys.get("path") else []
-        urls = [Url.parse(url, path) for url in _urls(written["url"], keys["url"], ctx.scope)]
+        urls = [Url.parse(self._on_a_server(url), path) for url in _urls(written["url"], keys["url"], ctx.scope)]
         if keys.get("tls") and not any(url.origin.secure for url in urls):
             raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
         method = method_of(keys)
@@ -138,5 +145,15 @@ class HttpPlanner(Planner[object]):
                 (str(name).lower(), str(text).lower()) == ("connection", "close")
                 for name, text in unbound(headers).items()
             ),
+            follow_redirects=bool(keys.get("follow_redirects")),
+            in_flow=self.use.in_flow,
+            reads=self.use.reads,
         )
+        if settings.in_flow or settings.reads or settings.follow_redirects:
+            self.driver = "runner.load.drivers.http.browser:BrowserDriver"
         return Work(settings, tuple(url.name for url in urls))
+
+    def _on_a_server(self, url: list[UrlPart]) -> list[UrlPart]:
+        """A link that a reply gave is taken to be on the server of the request before."""
+        is_a_link = isinstance(url[0], Hole) and url[0].late
+        return [self.use.last_origin, *url] if is_a_link and self.use.last_origin else url

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
 from runner.clients import urls
 from runner.expr import ExprError
@@ -22,6 +22,7 @@ UrlPart = str | urls.Filled | Hole
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _URL = re.compile(r"(?P<scheme>https?)://(?P<authority>[^/?#]*)(?P<target>.*)", re.IGNORECASE | re.DOTALL)
+_UNRESERVED = re.compile(rb"[A-Za-z0-9._~-]*").fullmatch
 _HAVE_A_BODY = ("POST", "PUT", "PATCH")
 
 
@@ -30,6 +31,11 @@ class Origin:
     host: str
     port: int
     secure: bool
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'https' if self.secure else 'http'}://{host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class Url:
         credentials = unquote_to_bytes(f"{split.username}:{split.password or ''}") if split.username else None
         default_port = 443 if secure else 80
         origin = Origin(host, port or default_port, secure)
-        return cls(shown, origin, authority, credentials, tuple(_target([start["target"], *parts[1:]])))
+        return cls(shown, origin, authority, credentials, tuple(_target([start["target"], *parts[1:]], origin)))
 
 
 @dataclass(frozen=True)
@@ -199,12 +205,18 @@ def _host_is_constant(start: re.Match[str] | None, following: str | Hole) -> boo
     return host_looks_whole and isinstance(following, Hole) and not following.whole_number
 
 
-def _target(parts: list[str | Hole]) -> Iterator[bytes | Placeholder]:
+def _target(parts: list[str | Hole], origin: Origin) -> Iterator[bytes | Placeholder]:
     so_far = ""
     for n, part in enumerate(parts):
         if isinstance(part, Hole):
             escape = urls.escape_between(so_far, urls.written_in(parts[n + 1 :]))
-            yield Placeholder(part, partial(_in_url if so_far else _whole_target, escape))
+            if not so_far:
+                yield Placeholder(part, partial(_whole_target, escape, origin))
+            elif part.late:  # it may come from a reply, which must not be able to choose another path
+                is_segment = "?" not in so_far and so_far.endswith("/")
+                yield Placeholder(part, _as_segment if is_segment else _as_data)
+            else:
+                yield Placeholder(part, partial(_in_url, escape))
             so_far += "x"
             continue
         text, fragment, _ = part.partition("#")
@@ -221,7 +233,26 @@ def _in_url(escape: urls.Escape, value: object) -> bytes:
     return escape(to_bytes(value))
 
 
-def _whole_target(escape: urls.Escape, value: object) -> bytes:
-    if not (target := escape(to_bytes(value))).startswith(b"/"):
+def _as_data(value: object) -> bytes:
+    data = to_bytes(value)
+    return data if _UNRESERVED(data) else quote_from_bytes(data, safe="").encode()
+
+
+def _as_segment(value: object) -> bytes:
+    if type(value) is int:
+        return b"%d" % value
+    if (data := _as_data(value)) in (b"", b".", b".."):  # `/items/` and `/items/..` are other resources
+        raise ExprError(f"{brief(value)} cannot stand in a URL's path, where it would name something else")
+    return data
+
+
+def _whole_target(escape: urls.Escape, origin: Origin, value: object) -> bytes:
+    """A whole URL, such as a reply's link, stands for its path if it is on that server."""
+    target = to_bytes(value)
+    if not target.startswith(b"/") and (url := _URL.match(target.decode(errors="replace"))):
+        if Url.parse([f"{url['scheme']}://{url['authority']}"]).origin.url != origin.url:
+            raise ExprError(f"{brief(value)} is not on {origin.url}, and a load cannot choose its server as it goes")
+        target = url["target"].encode() or b"/"
+    if not target.startswith(b"/"):
         raise ExprError(f"what follows the URL's host must start with /, and {brief(value)} does not")
-    return target
+    return escape(target)

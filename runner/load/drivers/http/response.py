@@ -46,6 +46,17 @@ def parser_for(listener: object) -> HttpResponseParser:
     return parser
 
 
+def final_head(response: bytes) -> bytes | None:
+    """The status line and headers of the final response, or None while they are incomplete."""
+    end = response.find(b"\r\n\r\n")
+    if (
+        end > 9 and not response.startswith(b"1", 9) and b"\n\n" not in (head := response[: end + 4])
+    ):  # the usual case: no 1xx
+        return head
+    found = _FINAL_HEAD.match(response)
+    return found[1] if found else None
+
+
 def with_one_length(response: bytes) -> bytes | None:
     """The start of a response with a repeated Content-Length given once. None while its head is incomplete.
 

@@ -70,6 +70,8 @@ class PythonDriver(ThreadDriver):
                 outcome = await self.operate(worker, mine.seq, partial(self._calls[worker], mine))
             else:
                 outcome = await self._calls[worker](mine)
+            if self.settings.gives_value:
+                return await self._reply(op, outcome)
             if outcome is None:
                 return 0, 1
             if type(outcome) not in PLAIN:
@@ -83,6 +85,14 @@ class PythonDriver(ThreadDriver):
             raise OpFailed(
                 kind_of(error), self._explain(error), unreachable=isinstance(error, ConnectionError)
             ) from None
+
+    async def _reply(self, op: Op, outcome: object) -> Moved:
+        """What is returned for an `expect` is data, and no count of bytes."""
+        value = await completed(outcome, self.settings.name)
+        if value is False:
+            raise OpFailed("returned_false")
+        op.reply = {"value": value}
+        return len(value) if isinstance(value, bytes) else 0, 1
 
     def abort(self, op: Op) -> str | None:
         return super().abort(op) if self._blocking else CoroutineDriver.abort(self, op)

@@ -21,6 +21,7 @@ class PythonSettings:
     origin: str  # the path that `code` was read from
     name: str
     args: Mapping[str, object]
+    gives_value: bool = False  # an `expect` reads what the operation returns
 
 
 def _call_of(value: object) -> object:
@@ -44,6 +45,7 @@ class PythonPlanner(Planner[object]):
             args: {doc: "Keyword arguments for the function, or for the class when it is made.", values: {}}
     """
     described_by = ("call",)
+    reply_keys = ("value",)
 
     def check(self, names: Names) -> None:
         written = _call_of(self.node)
@@ -73,7 +75,7 @@ class PythonPlanner(Planner[object]):
         defined = _defined(tree)
         if name not in defined and "*" not in defined:
             raise ExprError(f"{path.name} does not define '{name}'{suggest(name, defined)}")
-        return PythonSettings(code, str(path), name, args)
+        return PythonSettings(code, str(path), name, args, "value" in self.use.reads)
 
 
 def _defined(tree: ast.Module) -> list[str]:

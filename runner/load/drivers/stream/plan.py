@@ -127,6 +127,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
     """
     early_keys = ("streams",)
     has_lanes = True
+    places = ("load",)
 
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         super().__init__(node, load, folder)

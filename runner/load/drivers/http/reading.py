@@ -1,0 +1,95 @@
+"""A connection that keeps what it reads, and the headers and text of such a reply."""
+
+import re
+import zlib
+
+from httptools import HttpParserError
+
+from runner.clients.text import decoded
+from runner.load.drivers.base import MAX_REPLY_BYTES, TOO_LARGE
+from runner.load.drivers.http.connection import HeadConnection, HttpConnection
+from runner.load.drivers.http.response import final_head
+
+ANY_STATUS = frozenset(range(200, 1000))
+
+_CHARSET = re.compile(rb"\ncontent-type:[^\n]*?charset=\"?([\w.:-]+)")
+_ENCODING = re.compile(rb"\ncontent-encoding:[ \t]*([^\r\n]*)")
+_FOLD = re.compile(rb"\r?\n[ \t]+")
+
+
+class UnreadableBody(Exception):
+    """Its arguments are the kind of the error and its example."""
+
+
+class ReadingConnection(HeadConnection):
+    """Whoever uses it judges the status. Of a body it keeps at most `room` bytes, and one read more."""
+
+    __slots__ = ("body", "head", "room", "start")
+
+    def __init__(self, idle: list[HttpConnection], keep_alive: bool) -> None:
+        super().__init__(idle, ANY_STATUS, keep_alive)
+        self._head = False
+        self.head: bytes | None = None
+        self.start = b""  # what has been read while the head is incomplete
+        self.body: list[bytes] = []
+        self.room = 0
+
+    def prepare(self, room: int, *, is_head: bool) -> None:
+        """Call before each request."""
+        self.head, self.start, self.body, self.room = None, b"", [], room
+        if is_head or self._head:
+            self.expect(is_head)
+
+    def data_received(self, data: bytes) -> None:
+        if self.head is None:
+            self.start = start = self.start + data
+            self.head = final_head(start)
+        HttpConnection.data_received(self, data)
+
+    def on_body(self, body: bytes) -> None:
+        if self._head:
+            raise HttpParserError("a body in the response to HEAD")
+        self.size += len(body)
+        if self.room >= 0:
+            self.body.append(body)
+            self.room -= len(body)
+
+
+def header_lines(head: bytes) -> list[tuple[bytes, bytes]]:
+    """Each header's name, in lower case, and its value."""
+    lines = (line.partition(b":") for line in _FOLD.sub(b" ", head).split(b"\n")[1:])
+    return [(name.strip().lower(), value.strip()) for name, colon, value in lines if colon]
+
+
+def headers_of(head: bytes) -> dict[str, str]:
+    """As a probe has them: a header that is repeated has its values joined."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in header_lines(head):
+        name, value = raw_name.decode("latin-1"), raw_value.decode(errors="replace")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
+
+
+def text_of(body: bytes, lowered_head: bytes) -> str:
+    """Raises UnreadableBody."""
+    if b"content-encoding" in lowered_head and body and (encoding := _ENCODING.search(lowered_head)):
+        body = _decompressed(body, encoding[1].strip().decode("latin-1"))
+    if len(body) > MAX_REPLY_BYTES:
+        raise UnreadableBody(*TOO_LARGE)
+    charset = _CHARSET.search(lowered_head) if b"charset=" in lowered_head else None
+    return decoded(body, charset[1].decode() if charset else None)
+
+
+def _decompressed(body: bytes, encoding: str) -> bytes:
+    if encoding == "identity" or len(body) > MAX_REPLY_BYTES:
+        return body
+    if encoding not in ("gzip", "x-gzip", "deflate"):
+        raise UnreadableBody("bad_encoding", f"the reply is in {encoding}: ask only for gzip or deflate")
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        whole = stream.decompress(body, MAX_REPLY_BYTES + 1)
+    except zlib.error as error:
+        raise UnreadableBody("bad_encoding", f"the reply is not in {encoding}: {error}") from None
+    if not stream.eof and len(whole) <= MAX_REPLY_BYTES:
+        raise UnreadableBody("bad_encoding", f"the reply's {encoding} is cut short")
+    return whole
