@@ -68,6 +68,21 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """A part of the window, `start_s` after it opens. It has a `rate` or a `concurrency`, each from start to end."""
+
+    name: str
+    start_s: float
+    duration_s: float
+    rate: Rate | None = None
+    concurrency: tuple[int, int] | None = None
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+@dataclass(frozen=True)
 class LoadPlan:
     """One run of generators. `rate`, `concurrency` and `count` are totals; no `rate` is the closed loop.
 
@@ -82,6 +97,7 @@ class LoadPlan:
     warmup_s: float = 0.0
     duration_s: float | None = None
     count: int | None = None
+    stages: tuple[Stage, ...] = ()  # they fill `duration_s`
     request_timeout_s: float = 10.0
     drain_s: float = 15.0
     rows: Sequence[object] = ()
