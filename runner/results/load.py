@@ -7,15 +7,24 @@ Limit = Literal["server", "generator", "concurrency", "to", "stopped"]
 
 
 class Latency(TypedDict):
-    """Milliseconds. With no sample, each is no data."""
+    """Milliseconds. With no sample, each is no data. An expression may read any other percentile too, such as `p05`."""
 
     min: Annotated[float | None, "The lowest, exactly."]
     mean: Annotated[float | None, "The mean, exactly."]
     p50: Annotated[float | None, "The median, by nearest rank and to three digits."]
+    p75: Annotated[float | None, "The 75th percentile."]
     p90: Annotated[float | None, "The 90th percentile."]
+    p95: Annotated[float | None, "The 95th percentile."]
     p99: Annotated[float | None, "The 99th percentile."]
     p999: Annotated[float | None, "The 99.9th percentile."]
     max: Annotated[float | None, "The highest, exactly."]
+
+
+class Measure(Latency):
+    """The numbers that a Python driver gave to `op.measure` under one name, in the driver's own unit."""
+
+    count: Annotated[int, "How many there were."]
+    sum: Annotated[float, "Their sum."]
 
 
 class Percentile(TypedDict):
@@ -88,6 +97,7 @@ class TimelineRow(TypedDict):
     p50_ms: Annotated[float | None, "Their median latency."]
     p99_ms: Annotated[float | None, "Their 99th percentile."]
     max_ms: Annotated[float | None, "Their highest latency."]
+    offered: Annotated[int | None, "The operations that were due in it, whenever they ended. A closed loop has none."]
 
 
 class MachineFacts(TypedDict):
@@ -131,8 +141,41 @@ class NamedResult(Counts):
     """The requests or operations that have one name."""
 
     error_kinds: Annotated[dict[str, int], "The errors by kind."]
-    ops_per_s: Annotated[float | None, "Its successes, for each second of the window."]
-    latency_ms: Annotated[Latency, "Of all of them. Null if none succeeded."]
+    ops_per_s: Annotated[float | None, "Its successes that ended in the window, per second."]
+    latency_ms: Annotated[Latency, "Of all of them, failures included. With no success it is no data."]
+
+
+# `from` is a keyword of Python's.
+Ramp = TypedDict(
+    "Ramp", {"from": Annotated[float, "At the stage's start."], "to": Annotated[float, "At its planned end."]}
+)
+Ramp.__doc__ = "What a stage asked for. The two are equal unless it is a ramp."
+
+
+class StageShape(TypedDict, total=False):
+    rate: Annotated[Ramp, "In an open loop: the operations per second."]
+    concurrency: Annotated[Ramp, "In a closed loop: the workers."]
+
+
+class StageResult(Counts, StageShape):
+    """The operations that were due in one stage, whenever they ended."""
+
+    error_kinds: Annotated[dict[str, int], "The errors by kind."]
+    ops_per_s: Annotated[float | None, "The successes that ended in the stage, whenever they were due, per second."]
+    offered_per_s: Annotated[float | None, "The operations that were due, per second. A closed loop has none."]
+    latency_ms: Annotated[Latency, "Of all of them, failures included. With no success it is no data."]
+    start_s: Annotated[float, "When it began, on the cell's clock."]
+    end_s: Annotated[float, "When it ended. For a stage that the load never reached, both are the window's end."]
+    by_name: Annotated[dict[str, NamedResult], "As the load's own, for this stage."]
+
+
+class Stretch(Counts):
+    """What `between` and `windows` give: the operations that were due in some whole seconds, whenever they ended."""
+
+    start_s: Annotated[float, "Its start, on the cell's clock."]
+    end_s: Annotated[float, "Its end."]
+    ops_per_s: Annotated[float | None, "The successes that ended in it, whenever they were due, per second."]
+    latency_ms: Annotated[Latency, "Of all of them, failures included. With no success it is no data."]
 
 
 class Measurement(Figures):
@@ -143,8 +186,10 @@ class Measurement(Figures):
     by_target: Annotated[dict[str, Counts], "The operations by target."]
     by_status: Annotated[dict[str, int], "How many replies had each HTTP or gRPC status, such as `'200'` or `'OK'`."]
     by_name: Annotated[
-        dict[str, NamedResult], "For each entry of a `mix`, and each request of a flow that has an `id`."
+        dict[str, NamedResult], "For each entry of a `mix`, request of a flow that has an `id`, and `op.timed`."
     ]
+    by_stage: Annotated[dict[str, StageResult], "For each of the `stages`, in their order."]
+    measures: Annotated[dict[str, Measure], "For each name that a Python driver gave to `op.measure`."]
     records: Annotated[int, "The records that the successes carried."]
     bytes: Annotated[int, "The payload that the successes moved, both ways together."]
     ended_in_window: Annotated[Ended, "The counts behind the rates. `ok`, `records` and `bytes` include the drain."]

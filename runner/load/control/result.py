@@ -28,6 +28,7 @@ def timeline_row(t_s: float, span_s: float, tally: Tally) -> TimelineRow:
         "p50_ms": latency.percentile_ms(50),
         "p99_ms": latency.percentile_ms(99),
         "max_ms": latency.percentile_ms(100),
+        "offered": None,
     }
 
 
@@ -58,6 +59,8 @@ def describe(
         "by_target": _by_target(plan, total),
         "by_status": {text_of_status(status): count for status, count in sorted(total.by_status.items())},
         "by_name": {name: _named(total.by_name[index], window_s) for index, name in enumerate(plan.work.names)},
+        "by_stage": {},
+        "measures": {},
         "records": total.records,
         "bytes": total.bytes,
         "ended_in_window": {"ok": total.succeeded, "records": total.succeeded_records, "bytes": total.succeeded_bytes},
