@@ -1,8 +1,10 @@
 """The text of an HTTP body."""
 
+from contextlib import suppress
+
 
 def decoded(body: bytes | bytearray, charset: str | None) -> str:
-    try:
-        return body.decode(charset or "utf-8-sig", errors="replace")
-    except (LookupError, ValueError):  # a name that Python has no text encoding for, such as utf8mb4 or undefined
-        return body.decode("utf-8-sig", errors="replace")
+    if charset:
+        with suppress(LookupError, ValueError):  # a name that Python has no text encoding for, such as utf8mb4
+            return body.decode(charset, errors="replace")
+    return body.decode(errors="replace").removeprefix("\N{BYTE ORDER MARK}")

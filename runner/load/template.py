@@ -5,9 +5,9 @@ flow's step. In a generator, `value_maker`, `bytes_maker` and `json_maker` turn 
 operation. A plain read such as `op.seq` or `login.value.token` does not go through the expression evaluator.
 """
 
-import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from json.encoder import encode_basestring
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -210,14 +210,21 @@ def joiner(parts: Sequence[bytes | Placeholder]) -> Callable[["Op"], bytes]:
         read = attrgetter(*numbers)
         return lambda op: pattern % read(op)
     fillers = [_filler(placeholder) for placeholder in placeholders]
+    if len(fillers) == 1:
+        (fill,) = fillers
+        return lambda op: pattern % fill(op)
     return lambda op: pattern % tuple([fill(op) for fill in fillers])
 
 
 def to_bytes(value: object) -> bytes:
+    if type(value) is str:
+        return value.encode()
     return value if isinstance(value, bytes) else to_text(value).encode()
 
 
 def _json(value: object) -> bytes:
+    if type(value) is str:
+        return encode_basestring(value).encode()
     return json_as_typed(value).encode()
 
 
@@ -226,7 +233,7 @@ def _json_text(value: str | Varying) -> tuple[bytes | Placeholder, ...]:
 
 
 def _in_json_text(value: object) -> bytes:
-    return json.dumps(to_text(value), ensure_ascii=False)[1:-1].encode()
+    return encode_basestring(to_text(value))[1:-1].encode()
 
 
 def _whole_number(placeholder: Placeholder) -> str:

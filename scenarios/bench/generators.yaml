@@ -18,6 +18,7 @@ matrix:
   work:
     - {name: http, kind: constant, size: 0, rival: wrk, times_k6: 5, of_rival: 0.6}
     - {name: http-templated, kind: templated, size: 0, rival: "", times_k6: 4}
+    - {name: journey, kind: journey, size: 0, rival: "", times_k6: 5}
     - {name: grpc-100B, kind: grpc, size: 100, rival: h2load, times_k6: 4, of_rival: 0.5}
     - {name: grpc-256KiB, kind: grpc, size: 262144, rival: h2load, times_k6: 10, of_rival: 0.8}
 repetitions: 5
@@ -71,14 +72,27 @@ steps:
     load:
       http: {url: "http://${{ target }}/items/${{ op.seq }}", json: {id: "${{ op.seq }}", name: "item-${{ op.seq }}"}}
       <<: *window
+  - id: journey
+    if: work.kind == 'journey'
+    load:
+      flow:
+        steps:
+          - id: create
+            http: {url: "http://${{ target }}/orders", json: {name: "item-${{ op.seq }}", count: 2}}
+            parse: json
+          - id: read
+            http: http://${{ target }}/orders/${{ create.value.id }}
+            parse: json
+            expect: value.id == create.value.id
+      <<: *window
   - id: unary
     if: work.kind == 'grpc'
     load:
       grpc: {target: "${{ target }}", proto: bench.proto, call: bench.Sink/Put, message: {data: "${{ payload(work.size) }}"}}
       <<: *window
   - let:
-      own: "{'constant': constant, 'templated': templated, 'grpc': unary}[work.kind]"
-      own_per_cpu_s: own.ok / own.generator.cpu_s
+      own: "{'constant': constant, 'templated': templated, 'journey': journey, 'grpc': unary}[work.kind]"
+      own_per_cpu_s: (own.by_status | values | sum) / own.generator.cpu_s
 
   - id: k6
     call:

@@ -3,6 +3,7 @@ import encoding from "k6/encoding";
 import exec from "k6/execution";
 import grpc from "k6/net/grpc";
 import http from "k6/http";
+import { check } from "k6";
 import { Counter } from "k6/metrics";
 
 const { WORK, TARGET, SIZE, SECONDS } = __ENV;
@@ -10,7 +11,7 @@ const failures = new Counter("failures");
 export const options = {
   vus: WORK === "grpc" ? 1 : 64,
   duration: `${SECONDS}s`,
-  discardResponseBodies: true,
+  discardResponseBodies: WORK !== "journey",
   thresholds: { failures: ["count==0"] },
 };
 
@@ -31,6 +32,11 @@ export default async function () {
     };
     await Promise.all(Array.from({ length: 64 }, worker));
     client.close();
+  } else if (WORK === "journey") {
+    const order = JSON.stringify({ name: `item-${exec.scenario.iterationInTest}`, count: 2 });
+    const { id } = http.post(`http://${TARGET}/orders`, order, json).json();
+    const reply = http.get(`http://${TARGET}/orders/${id}`, { tags: { name: "read" } });
+    if (!check(reply, { "the same order": (read) => read.json().id === id })) failures.add(1);
   } else {
     const seq = WORK === "templated" && exec.scenario.iterationInTest;
     const reply =

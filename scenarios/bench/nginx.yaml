@@ -10,7 +10,7 @@ requires:
 services:
   nginx:
     ports: [http, grpc]
-    command: nginx -e stderr -p ${{ self.dir }} -c ${{ self.dir }}/nginx.conf
+    shell: ulimit -n hard; exec nginx -e stderr -p ${{ self.dir }} -c ${{ self.dir }}/nginx.conf
     cpus: ${{ params.server_cpu }}
     ready:
       http: http://${{ self.addr.http }}/

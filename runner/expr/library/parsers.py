@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypedDict
 from xml.etree import ElementTree
 
@@ -16,6 +17,7 @@ from runner.expr.values import brief, number, to_text
 
 MAX_JSON_DEPTH = 200
 MAX_XML_DEPTH = MAX_JSON_DEPTH // 2  # an element is a mapping in a list
+_decode_start = json.JSONDecoder().raw_decode
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]*(?:\.(?P<fraction>[0-9]+))?")
 _OPENS_A_DOCUMENT = re.compile(r"\s*[\[{][ \t\r]*\n")
 _CSV_QUOTING = (
@@ -243,6 +245,25 @@ def parse(text: str, form: str | Mapping[str, object] = "text", file: str | None
     if form not in _FORMS:
         raise ExprError(f"unknown parse {brief(form)}{suggest(str(form), _FORMS)}")
     return _FORMS[form](text)
+
+
+def parser_for(form: str | Mapping[str, object]) -> Callable[[str], Any]:
+    """`parse` for many texts of one form."""
+    if form == "json":
+        return _small_json
+    return _FORMS[form] if isinstance(form, str) and form in _FORMS else partial(parse, form=form)
+
+
+def _small_json(text: str) -> object:
+    """A text this short cannot nest too deep, and one that is all one value needs none of the care of `_json`."""
+    if len(text) <= 2 * MAX_JSON_DEPTH:
+        try:
+            value, end = _decode_start(text)
+        except (ValueError, RecursionError):
+            return _json(text)
+        if end == len(text) or not text[end:].strip(" \t\r\n"):
+            return value
+    return _json(text)
 
 
 def rows_to_send(text: str, form: str) -> list[Any]:

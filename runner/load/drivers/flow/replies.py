@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from runner.expr import ExprError, Expression
-from runner.expr.library.parsers import parse
+from runner.expr.library.parsers import parser_for
 from runner.expr.values import brief
 from runner.load.drivers.flow.script import RequestStep
+from runner.load.drivers.flow.shortcuts import surely_holds
 from runner.load.op import Op
 from runner.load.template import scope_maker
 
@@ -24,37 +26,43 @@ class Unexpected:
 class ReplyReader:
     def __init__(self, step: RequestStep) -> None:
         self._id, self._needs_reply = step.id, bool(step.reads - {"latency_ms"})
-        self._form = step.parse if "value" in step.reads else None
-        self._checks = [(each.kind, each.that.expression, scope_maker(each.that)) for each in step.expectations]
-        self._kind_if_unparsed = next((kind for kind, that, _ in self._checks if "value" in that.names), "parse")
+        self._parse = parser_for(step.parse) if step.parse and "value" in step.reads else None
+        self._checks = [(each, surely_holds(each.that), scope_maker(each.that)) for each in step.expectations]
+        reading_value = (each.kind for each in step.expectations if "value" in each.that.expression.names)
+        self._kind_if_unparsed = next(reading_value, "parse")
 
     def read(self, request: Op, latency_s: float) -> Unexpected | None:
         reply, request.reply = request.reply if self._needs_reply else {}, None
-        if self._form:
-            text = reply["value"]
+        if parse := self._parse:
             try:
-                reply["value"] = parse(text, self._form)
+                reply["value"] = parse(reply["value"])
             except ExprError:
-                return Unexpected(self._kind_if_unparsed, reply, lambda: self._why_unparsed(text))
-        for kind, that, scope_of in self._checks:
-            scope = scope_of(request)
-            scope.update(reply, latency_ms=latency_s * 1000)
-            try:
-                holds = that.holds(scope)
-            except ExprError:
-                holds = False
-            if not holds:
-                return Unexpected(kind, reply, lambda: _what_it_read(that, scope))  # noqa: B023
+                return Unexpected(self._kind_if_unparsed, reply, partial(_why_unparsed, parse, reply["value"]))
+        for expectation, shortcut, scope_of in self._checks:
+            if not shortcut(request, reply):
+                scope = scope_of(request)
+                scope.update(reply, latency_ms=latency_s * 1000)
+                if not _holds(that := expectation.that.expression, scope):
+                    return Unexpected(expectation.kind, reply, partial(_what_it_read, that, scope))
         if self._id:
             request.values[self._id] = reply
         return None
 
-    def _why_unparsed(self, text: str) -> str:
-        try:
-            parse(text, self._form or "text")
-        except ExprError as error:
-            return str(error)
-        return "it could not be parsed"
+
+def _holds(that: Expression, scope: dict[str, Any]) -> bool:
+    try:
+        return that.holds(scope)
+    except ExprError:
+        return False
+
+
+def _why_unparsed(parse: Callable[[str], object], text: str) -> str:
+    """It parses again, since a message is masked as it is made."""
+    try:
+        parse(text)
+    except ExprError as error:
+        return str(error)
+    return "it could not be parsed"
 
 
 def _what_it_read(that: Expression, scope: dict[str, Any]) -> str:

@@ -180,7 +180,7 @@ class User:
                     self._sleep(instruction)
                     return
                 self._follow(instruction)
-        except ExprError as error:
+        except (ExprError, UnicodeError) as error:  # JSON can spell half a character, which cannot be sent
             self._could_not_go_on(error)
             return
         except Failure as failure:
@@ -245,7 +245,7 @@ class User:
             self._named += _pack(op.scheduled, now, now - op.scheduled - op.slept, self._script.name, 0)
         op.ok(self._size, self._records)
 
-    def _could_not_go_on(self, error: ExprError) -> None:
+    def _could_not_go_on(self, error: Exception) -> None:
         """In a flow the cause may be an earlier reply, and so the system's fault. Elsewhere it is the scenario's."""
         if self._script.is_flow:
             self._fail(NO_DATA if isinstance(error, NoData) else BAD_VALUE, lambda: str(error), monotonic(), 0)

@@ -27,17 +27,19 @@ class Cookie:
 
 
 class CookieJar:
-    __slots__ = ("_first_expiry", "cookies")
+    __slots__ = ("_first_expiry", "_for_any_path", "cookies")
 
     def __init__(self) -> None:
         self.cookies: dict[tuple[bytes, str, bytes], Cookie] = {}  # by name, domain and path
         self._first_expiry = math.inf
+        self._for_any_path: dict[tuple[str, bool], bytes] = {}  # headers, while no cookie has a path of its own
 
     def take(self, set_cookie: bytes, host: str, path: bytes) -> None:
         """`host` and `path` are those of the request that got this header."""
         if cookie := _parse(set_cookie, host, path):
             self.cookies[cookie.name, cookie.domain, cookie.path] = cookie
             self._first_expiry = min(self._first_expiry, cookie.expires)
+            self._for_any_path.clear()
             if len(self.cookies) > MAX_COOKIES:
                 del self.cookies[next(iter(self.cookies))]
 
@@ -46,9 +48,15 @@ class CookieJar:
         if self._first_expiry != math.inf and self._first_expiry <= (now := time.time()):
             self.cookies = {key: cookie for key, cookie in self.cookies.items() if cookie.expires > now}
             self._first_expiry = min((cookie.expires for cookie in self.cookies.values()), default=math.inf)
+            self._for_any_path.clear()
+        if (header := self._for_any_path.get((host, secure))) is not None:
+            return header
         going = [cookie for cookie in self.cookies.values() if cookie.goes_to(host, path, secure=secure)]
         going.sort(key=lambda cookie: -len(cookie.path))
-        return b"; ".join([b"%b=%b" % (cookie.name, cookie.value) for cookie in going])
+        header = b"; ".join([b"%b=%b" % (cookie.name, cookie.value) for cookie in going])
+        if all(cookie.path == b"/" for cookie in self.cookies.values()):
+            self._for_any_path[host, secure] = header
+        return header
 
 
 def _parse(set_cookie: bytes, host: str, request_path: bytes) -> Cookie | None:

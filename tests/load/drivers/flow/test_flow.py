@@ -214,6 +214,7 @@ def test_a_value_from_a_reply_is_data(drive, shop):
         ("a\r\nX-Admin: 1", "{url: SITE/use, headers: {X-Said: '${{ got.value.v }}'}}", "bad_value"),
         ("..", "'SITE/use/${{ got.value.v }}'", "bad_value"),
         ("", "'SITE/use/${{ got.value.v }}'", "bad_value"),
+        ("\ud800", "'SITE/use/${{ got.value.v }}'", "bad_value"),
         (None, "'SITE/use/${{ got.value.v }}'", "no_data"),
         ("x", "'SITE/use/${{ got.value.other }}'", "no_data"),
     ],

@@ -1,5 +1,7 @@
 """The cookie jar."""
 
+import time
+
 import pytest
 
 from runner.load.drivers.http.cookies import MAX_COOKIES, CookieJar
@@ -40,3 +42,16 @@ def test_what_is_sent(headers, request_, expected):
 def test_a_server_cannot_fill_the_memory():
     cookies = sent([f"c{n}=1" for n in range(MAX_COOKIES + 5)]).split("; ")
     assert (len(cookies), cookies[0]) == (MAX_COOKIES, "c5=1")
+
+
+def test_a_header_that_was_sent_before_gives_way_to_a_new_cookie_and_to_the_clock(monkeypatch):
+    jar = CookieJar()
+
+    def after(header, path=b"/"):
+        jar.take(header, "a.test", b"/")
+        return jar.header_for("a.test", path, secure=False)
+
+    assert (after(b"a=1"), after(b"b=2; Max-Age=60"), after(b"")) == (b"a=1", b"a=1; b=2", b"a=1; b=2")
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert (after(b""), after(b"c=3; Path=/c"), after(b"", b"/c")) == (b"a=1", b"a=1", b"c=3; a=1")
