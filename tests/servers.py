@@ -24,9 +24,13 @@ class Seen:
 
 
 class Server:
-    """`answer` is the bytes of every response, or `async answer(seen, writer)`, which may return them."""
+    """`answer` is the bytes of every response, or `async answer(seen, writer)`, which may return them.
 
-    def __init__(self, answer=OK, ssl=None):
+    With `unix` it listens at that path in place of a port.
+    """
+
+    def __init__(self, answer=OK, ssl=None, unix=None):
+        self._unix = unix
         self.answer, self.seen, self.connections, self.port = answer, [], 0, 0
         self._ssl, self._tasks = ssl, set()
         self._loop = asyncio.new_event_loop()
@@ -39,9 +43,12 @@ class Server:
         return f"{'https' if self._ssl else 'http'}://127.0.0.1:{self.port}"
 
     def start(self):
-        starting = asyncio.start_server(self._serve, "127.0.0.1", self.port, ssl=self._ssl, backlog=1024)
+        if self._unix:
+            starting = asyncio.start_unix_server(self._serve, self._unix, ssl=self._ssl, backlog=1024)
+        else:
+            starting = asyncio.start_server(self._serve, "127.0.0.1", self.port, ssl=self._ssl, backlog=1024)
         self._server = asyncio.run_coroutine_threadsafe(starting, self._loop).result()
-        self.port = self._server.sockets[0].getsockname()[1]
+        self.port = 0 if self._unix else self._server.sockets[0].getsockname()[1]
 
     def stop(self):
         async def stop():

@@ -61,9 +61,9 @@ class Varying:
 
 @dataclass(frozen=True)
 class Placeholder:
-    """A place in a run of bytes, filled for each operation with `encode` of a Hole's or a Varying's value."""
+    """A place in a run of bytes, filled for each operation with `encode` of a Hole's or a bound document's value."""
 
-    content: Hole | Varying
+    content: object
     encode: Callable[[object], bytes]
 
 

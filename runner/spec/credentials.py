@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from runner.expr import ExprError, Expression, split, to_text
+from runner.expr import ExprError, Expression, has_expression, split, to_text
 from runner.expr.paths import Path
 from runner.masking.credentials import (
     SHORTEST,
@@ -17,6 +17,7 @@ from runner.masking.credentials import (
     passwords_in,
     secret_variables,
 )
+from runner.masking.secret_names import is_secret_in_query
 from runner.masking.secrets import SHORTEST_LEARNED
 from runner.spec.schema.secret_arguments import secret_arguments
 
@@ -42,6 +43,9 @@ class Credentials:
             for text in secret_variables(env).values():
                 with suppress(ExprError):
                     found._take_variable(text)
+        for text in _secret_fields(root):
+            with suppress(ExprError):
+                found._take_field(text)
         for value in secret_arguments(root):
             with suppress(ExprError):
                 found._take_argument(to_text(value))
@@ -58,6 +62,11 @@ class Credentials:
             self.texts.append(text)
         for expression in expressions:
             self.paths.update(_sources(expression, is_cookie=False))
+
+    def _take_field(self, text: str) -> None:
+        """As in a URL's query, a short text is not looked for elsewhere."""
+        if has_expression(text) or len(text) >= SHORTEST:
+            self._take_argument(text)
 
     def _take_variable(self, text: str) -> None:
         parts = split(text)
@@ -102,6 +111,20 @@ def _environments(node: object) -> Iterator[Mapping[str, object]]:
     if isinstance(node, list):
         for item in node:
             yield from _environments(item)
+
+
+def _secret_fields(node: object) -> Iterator[str]:
+    """The texts under a name such as `password` in the `query`, `form` or `multipart` of each `http`."""
+    if isinstance(node, Mapping):
+        request = node.get("http")
+        for fields in map(request.get, ("query", "form", "multipart")) if isinstance(request, Mapping) else ():
+            for name, value in fields.items() if isinstance(fields, Mapping) else ():
+                if isinstance(value, str) and is_secret_in_query(str(name)):
+                    yield value
+        node = list(node.values())
+    if isinstance(node, list):
+        for item in node:
+            yield from _secret_fields(item)
 
 
 def _entries(node: object, key: str = "") -> Iterator[tuple[str, str]]:

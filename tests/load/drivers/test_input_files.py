@@ -13,6 +13,9 @@ from runner.probes.probe import Probe
         ("python", {"call": "client.py:fetch", "args": {"path": "other"}}, ["client.py:fetch"]),
         ("grpc", {"target": "h:1", "proto": ["a.proto", "b.proto"]}, ["a.proto", "b.proto"]),
         ("grpc", {"protoset": "api.bin"}, ["api.bin"]),
+        ("http", {"url": "u", "body_file": "a.bin"}, ["a.bin"]),
+        ("http", {"url": "u", "multipart": {"a": "text", "b": {"file": "b.png", "name": "c"}}}, ["b.png"]),
+        ("flow", {"steps": [{"http": {"url": "u", "body_file": "a.bin"}}]}, ["a.bin"]),
         ("grpc", "${{ params.call }}", []),
         ("stream", {"addr": "store.py:Store", "verb": "append"}, ["store.py:Store"]),
     ],
@@ -23,7 +26,12 @@ def test_a_drivers_files(driver, node, files, tmp_path):
 
 @pytest.mark.parametrize(
     ("node", "files"),
-    [({"grpc": {"proto": "a.proto"}}, ["a.proto"]), ({"file": "output.json"}, []), ({"until": "true"}, [])],
+    [
+        ({"grpc": {"proto": "a.proto"}}, ["a.proto"]),
+        ({"http": {"url": "u", "body_file": "a.bin"}}, ["a.bin"]),
+        ({"file": "output.json"}, []),
+        ({"until": "true"}, []),
+    ],
 )
 def test_a_probes_files(node, files, tmp_path):
     assert list(Probe(node, tmp_path).input_files()) == files

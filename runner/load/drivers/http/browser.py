@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
+from runner.clients.redirects import MAX_REDIRECTS, STATUSES
 from runner.expr import ExprError
 from runner.load.drivers.base import MAX_REPLY_BYTES, Generator
 from runner.load.drivers.http import redirects
@@ -21,7 +22,6 @@ from runner.load.drivers.http.reading import (
     text_of,
 )
 from runner.load.drivers.http.request import Origin
-from runner.load.drivers.http.response import example
 from runner.load.op import Op, kind_of
 from runner.masking.credentials import is_credential_key, parts_of_header
 
@@ -140,11 +140,11 @@ class Browser:
         lowered = head.lower()
         if driver.keeps_cookies and b"\nset-cookie" in lowered:
             self._take_cookies(head)
-        if driver.follows and status in redirects.STATUSES and (location := headers_of(head).get("location")):
+        if driver.follows and status in STATUSES and (location := headers_of(head).get("location")):
             self._follow(location, status, size)
             return
         if status not in driver.accepted:
-            op.fail(f"http_{status}", example(head + body), status=status)
+            op.fail(f"http_{status}", driver.quote(op, head + body), status=status)
             return
         if driver.gives_reply:
             reply: dict[str, object] = {"status_code": status}
@@ -182,7 +182,7 @@ class Browser:
             self._connecting = None
             if not self.redirects:
                 targets.down(target)
-            self.fail(kind_of(error), cannot_connect(error, pool.origin), unreachable=True)
+            self.fail(kind_of(error), cannot_connect(error, pool), unreachable=True)
             return
         self._connecting = None
         targets.up(target)
@@ -190,8 +190,8 @@ class Browser:
 
     def _follow(self, location: str, status: int, size: int) -> None:
         self.redirects += 1
-        if self.redirects > redirects.MAX_REDIRECTS:
-            self.fail("too_many_redirects", f"still redirected after {redirects.MAX_REDIRECTS}", status=status)
+        if self.redirects > MAX_REDIRECTS:
+            self.fail("too_many_redirects", f"still redirected after {MAX_REDIRECTS}", status=status)
             return
         try:
             request, origin = redirects.redirected(self._request, self._pool.origin, status, location)

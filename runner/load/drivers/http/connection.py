@@ -2,11 +2,13 @@
 
 import asyncio
 import fcntl
+import socket
 import ssl
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade
 
@@ -20,7 +22,7 @@ CROSSING_S = 0.25  # a close this soon after a request may have been on its way 
 _SIOCOUTQNSD = 0x894B  # Linux: how many bytes a socket has taken and not yet sent
 _IDLE_CLOSE = (
     "the server closed a kept-alive connection as the request went out, and it was not sent again; unless the server "
-    "was stopping, raise its idle timeout (`keepalive_timeout` in nginx), or send the header `Connection: close`"
+    "was stopping, raise its idle timeout (`keepalive_timeout` in nginx), or set `keep_alive: false`"
 )
 
 
@@ -34,6 +36,13 @@ class Asker(Protocol):
     def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None: ...
 
 
+Quote = Callable[[Any, bytes], str]  # gives the example for an operation and the reply that failed it
+
+
+def as_it_came(op: Asker, reply: bytes) -> str:
+    return example(reply)
+
+
 class HttpConnection(asyncio.Protocol):
     """To send, take it from `idle`, set `op` and `size`, and `write`. It goes back there by itself.
 
@@ -43,14 +52,16 @@ class HttpConnection(asyncio.Protocol):
     """
 
     __slots__ = (
-        "_feed", "_idle", "_ok", "_parser", "_reusable", "_reuse", "_start", "_status", "_transport", "_unsent",
-        "_used", "_wire", "op", "size", "write",
+        "_feed", "_idle", "_ok", "_parser", "_quote", "_reusable", "_reuse", "_start", "_status", "_transport",
+        "_unsent", "_used", "_wire", "op", "size", "write",
     )  # fmt: skip
 
-    def __init__(self, idle: list["HttpConnection"], ok: frozenset[int], keep_alive: bool) -> None:
+    def __init__(
+        self, idle: list["HttpConnection"], ok: frozenset[int], keep_alive: bool, quote: Quote = as_it_came
+    ) -> None:
         self.op: Asker | None = None
         self.size = 0
-        self._idle, self._ok, self._reuse = idle, ok, keep_alive
+        self._idle, self._ok, self._reuse, self._quote = idle, ok, keep_alive, quote
         self._status = 0  # of a response that is complete
         self._reusable = self._used = False
         self._unsent = 0  # of the request, when that was last looked at
@@ -107,7 +118,7 @@ class HttpConnection(asyncio.Protocol):
         if status in self._ok:
             op.ok(self.size, 1, status)
         else:
-            op.fail(f"http_{status}", example(data), status=status)
+            op.fail(f"http_{status}", self._quote(op, data), status=status)
 
     def on_message_begin(self) -> None:
         if self._status:
@@ -144,8 +155,9 @@ class HttpConnection(asyncio.Protocol):
         """A transport that is closing has thrown its buffer away, so then the last count stands."""
         wire = self._wire
         if not wire.is_closing():
-            in_kernel = fcntl.ioctl(wire.get_extra_info("socket").fileno(), _SIOCOUTQNSD, bytes(4))
-            self._unsent = wire.get_write_buffer_size() + int.from_bytes(in_kernel, sys.byteorder)
+            self._unsent, sock = wire.get_write_buffer_size(), wire.get_extra_info("socket")
+            if sock.family != socket.AF_UNIX:  # what a Unix socket has taken is with the server already
+                self._unsent += int.from_bytes(fcntl.ioctl(sock.fileno(), _SIOCOUTQNSD, bytes(4)), sys.byteorder)
             if self._transport is not wire:
                 self._unsent += self._transport.get_write_buffer_size()
         return self._unsent

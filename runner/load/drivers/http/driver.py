@@ -9,12 +9,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from runner.clients.dial import dial
+from runner.clients.http_encoding import credentials
 from runner.load.drivers.base import Driver, Generator
-from runner.load.drivers.http.connection import HeadConnection, HttpConnection
+from runner.load.drivers.http.connection import HeadConnection, HttpConnection, Quote, as_it_came
 from runner.load.drivers.http.plan import HttpSettings
 from runner.load.drivers.http.request import Origin
+from runner.load.drivers.http.response import example
 from runner.load.drivers.targets import Targets
 from runner.load.op import Op, kind_of
+from runner.load.template import value_maker
+from runner.masking.secrets import MASK, SHORTEST_LEARNED
 from runner.results.failures import SetupFailure
 
 FIRST_CONNECTION_S = 5.0  # at least: a short `request_timeout` is meant for measured operations
@@ -30,8 +34,11 @@ class OriginPool:
         self.origin = origin
         self.idle: list[HttpConnection] = []
         # Pools with the same key make the same connections.
-        self.key = sys.intern(repr((origin, settings.tls if origin.secure else None)))
-        self._settings = settings
+        self.key = sys.intern(
+            repr((origin, settings.tls if origin.secure else None, settings.unix, settings.keep_alive))
+        )
+        self.address = settings.unix or f"{origin.host}:{origin.port}"
+        self._settings, self._quote = settings, _quoting(settings)
         self._address: str | None = None  # the last that answered
         self._address_failed = False
         self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
@@ -59,7 +66,9 @@ class OriginPool:
     async def _connect(self, make: Callable[[], HttpConnection]) -> HttpConnection:
         """The name is looked up again only after its address has failed."""
         loop, origin = asyncio.get_running_loop(), self.origin
-        if self._address and not self._address_failed:
+        if path := self._settings.unix:
+            _, connection = await loop.create_unix_connection(make, path)
+        elif self._address and not self._address_failed:
             _, connection = await loop.create_connection(make, self._address, origin.port)
         else:
             sock, self._address = await dial(origin.host, origin.port, preferred=self._address)
@@ -69,7 +78,8 @@ class OriginPool:
 
     def _connection(self) -> HttpConnection:
         settings = self._settings
-        return (HeadConnection if settings.heads else HttpConnection)(self.idle, settings.ok, settings.keep_alive)
+        make = HeadConnection if settings.heads else HttpConnection
+        return make(self.idle, settings.ok, settings.keep_alive, self._quote)
 
 
 class HttpDriver(Driver):
@@ -85,7 +95,7 @@ class HttpDriver(Driver):
         ]
         self._targets = Targets(len(self._pools), generator.index, self._probe)
         self._pick: Callable[[], int] | None = self._targets.pick if len(self._pools) > 1 else None
-        self._heads = settings.heads
+        self._heads, self.quote = settings.heads, _quoting(settings)
         self._probes: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
@@ -140,7 +150,7 @@ class HttpDriver(Driver):
         except OSError as error:
             self._targets.down(target)
             if op.state is task:
-                op.fail(kind_of(error), cannot_connect(error, self._pools[target].origin), unreachable=True)
+                op.fail(kind_of(error), cannot_connect(error, self._pools[target]), unreachable=True)
             return
         self._targets.up(target)
         op.state, connection.op, connection.size = connection, op, size
@@ -153,10 +163,14 @@ class HttpDriver(Driver):
         try:
             await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
         except OSError as error:
-            return cannot_connect(error, pool.origin) + _advice(error)
+            return cannot_connect(error, pool) + _advice(error)
         return None
 
     async def _fill(self, pools: list[OriginPool]) -> None:
+        if not self.settings.keep_alive:  # every operation's latency has its connecting in it, the first ones' too
+            for pool in pools:
+                pool.drop_idle()
+            return
         plan, wanted = self.generator.plan, len(self.generator.workers)
         if plan.rate:
             wanted = min(wanted, math.ceil(plan.rate.start / plan.generators * EXPECTED_S))
@@ -180,16 +194,31 @@ class HttpDriver(Driver):
         task.add_done_callback(self._probes.discard)
 
 
+def _quoting(settings: HttpSettings) -> Quote:
+    """A server may repeat the credential that it turns down."""
+    if settings.varying_auth is None:
+        return as_it_came
+    auth_of = value_maker(settings.varying_auth)
+
+    def without_credentials(op: Op, reply: bytes) -> str:
+        for credential in credentials(auth_of(op)):
+            if len(credential) >= SHORTEST_LEARNED:
+                reply = reply.replace(credential, MASK.encode())
+        return example(reply)
+
+    return without_credentials
+
+
 def _expect(connection: HttpConnection, request: bytes) -> None:
     assert isinstance(connection, HeadConnection)
     connection.expect(request.startswith(b"HEAD "))
 
 
-def cannot_connect(error: OSError, origin: Origin) -> str:
+def cannot_connect(error: OSError, pool: OriginPool) -> str:
     why = getattr(error, "verify_message", None) or error.strerror or str(error) or kind_of(error).replace("_", " ")
     if isinstance(error, ConnectionError) and error.errno:
         why = os.strerror(error.errno)
-    return f"cannot connect to {origin.host}:{origin.port}: {why}"
+    return f"cannot connect to {pool.address}: {why}"
 
 
 def _advice(error: OSError) -> str:

@@ -1,19 +1,25 @@
 """The runner's half of the `http` driver."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from runner.clients import http_keys
+from runner.clients.http_encoding import body_of, credentials
+from runner.clients.http_keys import default_method, long_form
 from runner.clients.tls import Tls
 from runner.clients.urls import Filled
 from runner.expr import ExprError, Scope, has_expression, split, to_text
 from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.drivers.http.request import HttpRequest, Origin, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
-from runner.load.template import Hole, Varying, hole_of, is_varying, unbound
+from runner.load.template import Hole, Varying, hole_of, is_varying, reads_any, unbound, varies
+from runner.masking.secrets import current_secrets
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of, key_of, listed
+from runner.spec.nodes import folder_of, listed
+
+_FILE_VARIES = "a part's `file` is read once, so it cannot vary between operations; its `name` and `type` can"
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,8 @@ class HttpSettings:
     follow_redirects: bool
     in_flow: bool
     reads: frozenset[str]  # of the reply
-
-
-def _long_form(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {"url": value}
+    unix: str | None
+    varying_auth: object  # the bound `auth`, if it differs between operations, so that the runner cannot mask it
 
 
 def _urls(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
@@ -57,6 +61,10 @@ def _parts(written: object, bound: object, scope: Scope) -> list[UrlPart]:
     return parts
 
 
+def _file_varies(part: object) -> bool:
+    return isinstance(part, Mapping) and varies(part["file"])
+
+
 class HttpPlanner(Planner[object]):
     driver = "runner.load.drivers.http.driver:HttpDriver"
     places = ("load", "mix_entry", "flow_step")
@@ -68,7 +76,8 @@ class HttpPlanner(Planner[object]):
     """
     definitions = """
         load_http:
-          doc: An HTTP request. The URL after its host, the method, the headers and the body may read `op`.
+          doc: An HTTP request. The URL after its host, the method, query, headers, `auth` and body may read `op`.
+          extends: http_request
           required: [url]
           properties:
             url:
@@ -77,23 +86,20 @@ class HttpPlanner(Planner[object]):
             path:
               doc: "Added to the end of each URL, so that one path which reads `op` can serve a list of hosts."
               type: string
-            method: {doc: "The default is GET, or POST with `body` or `json`.", type: string}
-            headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
-            body: {doc: "The body, as text or bytes.", is: text}
-            json: {doc: "In place of `body`: any value, sent as JSON."}
             ok:
-              doc: The status or statuses that are a success. The default is any below 400.
-              forms:
-                number: {type: integer, minimum: 200, maximum: 599}
-                array: {minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
-            follow_redirects: {doc: Follow up to 10. They are all one request., type: boolean, default: false}
-            tls: {doc: Settings for `https` URLs., is: tls}
+              doc: "The statuses that are a success, such as `200`, `2xx` or a list. The default is any below 400."
+              forms: {string number: {is: http_status}, array: {minItems: 1, items: {is: http_status}}}
     """
 
+    def input_files(self) -> Iterable[str]:
+        return http_keys.files_of(self.node)
+
     def check(self, names: Names) -> None:
-        keys = _long_form(self.node)
-        if "body" in keys and "json" in keys:
-            names.problem(key_of(dict(keys), "json"), "a request has both `body` and `json`: keep one")
+        keys = long_form(self.node)
+        http_keys.check(self.node, names, self.folder)
+        for file in http_keys.files_of_parts(self.node):
+            if reads_any(file, ["op"]):
+                names.problem(file, _FILE_VARIES)
         for name in keys["headers"] if isinstance(keys.get("headers"), Mapping) else ():
             with names.reporting(name):
                 if not has_expression(name):
@@ -114,40 +120,47 @@ class HttpPlanner(Planner[object]):
                 names.problem(written, "an address is not a URL: put http:// before it")
 
     def describe(self) -> str:
-        keys = _long_form(self.node)
+        keys = long_form(self.node)
         first, *others = listed(keys["url"])
-        method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
+        method = keys.get("method", default_method(keys))
         url = re.sub(r"//[^/?#]*@", "//", to_text(first), count=1) + to_text(keys.get("path", ""))
         return f"{method} {url} and {len(others)} more" if others else f"{method} {url}"
 
     def per_operation(self) -> Sequence[str]:
-        return ("", "url", "path", "method", "headers", "body", "json")
+        return ("", "url", "path", "method", "query", "headers", "auth", "body", "json", "form", "multipart")
 
     async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
-        keys = _long_form(value)
-        if "body" in keys and "json" in keys:
-            raise ExprError("a request has both `body` and `json`: keep one")
+        keys = long_form(value)
+        http_keys.require_consistent(unbound(keys))
+        if isinstance(parts := keys.get("multipart"), Mapping) and any(map(_file_varies, parts.values())):
+            raise ExprError(_FILE_VARIES)
         if isinstance(headers := keys.get("headers", {}), Varying):
             raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
-        written = _long_form(self.node)
+        written = long_form(self.node)
         path = _parts(written.get("path"), keys["path"], ctx.scope) if keys.get("path") else []
         urls = [Url.parse(self._on_a_server(url), path) for url in _urls(written["url"], keys["url"], ctx.scope)]
-        if keys.get("tls") and not any(url.origin.secure for url in urls):
+        if keys.get("tls") and not keys.get("follow_redirects") and not any(url.origin.secure for url in urls):
             raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
-        method = method_of(keys)
+        method, folder, auth = method_of(keys), folder_of(self.node, self.folder), keys.get("auth")
+        body = body_of(keys, written, folder)
+        if auth and not varies(auth):
+            current_secrets().learn(credentials(auth)[0])
         settings = HttpSettings(
             origins=tuple(url.origin for url in urls),
-            requests=tuple(HttpRequest.of(url, keys) for url in urls),
-            ok=frozenset(map(int, listed(keys.get("ok"))) if "ok" in keys else range(200, 400)),
-            tls=Tls.read(keys.get("tls"), folder_of(self.node, self.folder)) or Tls(),
+            requests=tuple(HttpRequest.of(url, keys, body) for url in urls),
+            ok=http_keys.statuses(keys.get("ok", ["2xx", "3xx"])),
+            tls=Tls.read(keys.get("tls"), folder) or Tls(),
             heads=method == "HEAD" or isinstance(method, Varying),
-            keep_alive=not any(
+            keep_alive=keys.get("keep_alive", True)
+            and not any(
                 (str(name).lower(), str(text).lower()) == ("connection", "close")
                 for name, text in unbound(headers).items()
             ),
             follow_redirects=bool(keys.get("follow_redirects")),
             in_flow=self.use.in_flow,
             reads=self.use.reads,
+            unix=http_keys.socket_path(keys, folder),
+            varying_auth=auth if varies(auth) else None,
         )
         if settings.in_flow or settings.reads or settings.follow_redirects:
             self.driver = "runner.load.drivers.http.browser:BrowserDriver"

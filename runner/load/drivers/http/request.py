@@ -2,16 +2,18 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes, urlsplit
 
 from runner.clients import urls
+from runner.clients.http_encoding import Body, Slot, authorization, before_a_query, fields, header_value
+from runner.clients.http_keys import default_method
 from runner.expr import ExprError
 from runner.expr.values import brief
-from runner.load.template import Hole, Placeholder, Varying, joiner, json_pieces, pieces, to_bytes, unbound
+from runner.load.template import Hole, Placeholder, Varying, joiner, json_pieces, pieces, to_bytes, unbound, varies
 
 if TYPE_CHECKING:
     from runner.load.op import Op
@@ -20,7 +22,6 @@ Pieces = tuple[bytes | Placeholder, ...]
 UrlPart = str | urls.Filled | Hole
 
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _URL = re.compile(r"(?P<scheme>https?)://(?P<authority>[^/?#]*)(?P<target>.*)", re.IGNORECASE | re.DOTALL)
 _UNRESERVED = re.compile(rb"[A-Za-z0-9._~-]*").fullmatch
 _HAVE_A_BODY = ("POST", "PUT", "PATCH")
@@ -87,18 +88,31 @@ class HttpRequest:
     body: Pieces | None
 
     @classmethod
-    def of(cls, url: Url, keys: Mapping[str, Any]) -> "HttpRequest":
-        """From the driver's bound keys. Raises ExprError."""
+    def of(cls, url: Url, keys: Mapping[str, Any], encoded: Body | None = None) -> "HttpRequest":
+        """From the driver's bound keys. `encoded` is their `form`, `multipart` or `body_file`. Raises ExprError."""
         method, body = method_of(keys), None
         defaults: dict[str, object] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}
         if url.credentials:
             defaults["Authorization"] = f"Basic {base64.b64encode(url.credentials).decode()}"
-        if "json" in keys:
+        if "auth" in keys:
+            defaults["Authorization"] = authorization(keys["auth"])
+        if keys.get("keep_alive") is False:
+            defaults["Connection"] = "close"
+        if encoded:
+            body = tuple(_compiled(encoded.run))
+            if encoded.content_type:
+                defaults["Content-Type"] = encoded.content_type
+        elif "json" in keys:
             body, defaults["Content-Type"] = tuple(json_pieces(keys["json"])), "application/json"
         elif "body" in keys or method in _HAVE_A_BODY or isinstance(method, Varying):
             body = tuple(pieces(keys.get("body", ""), to_bytes))
         verb = Placeholder(method, _method) if isinstance(method, Varying) else _method(method)
-        head: list[bytes | Placeholder] = [verb, b" ", *url.target, b" HTTP/1.1\r\n"]
+        head: list[bytes | Placeholder] = [
+            verb,
+            b" ",
+            *_with_query(url.target, keys.get("query", {})),
+            b" HTTP/1.1\r\n",
+        ]
         given = keys.get("headers", {})
         replaced = {name.lower() for name in given if isinstance(name, str)}
         headers = {name: value for name, value in defaults.items() if name.lower() not in replaced} | given
@@ -108,7 +122,10 @@ class HttpRequest:
                 head.append(Placeholder(name, partial(_varying_name, fixed)))
             else:
                 head.append(header_name(name))
-            head += [b": ", *pieces(value, partial(_header_value, unbound(name))), b"\r\n"]
+            text = (
+                _compiled([value]) if isinstance(value, Slot) else pieces(value, partial(header_value, unbound(name)))
+            )
+            head += [b": ", *text, b"\r\n"]
         return cls(tuple(head), body)
 
     def constant(self) -> tuple[bytes, int] | None:
@@ -133,7 +150,7 @@ class HttpRequest:
 
 
 def method_of(keys: Mapping[str, object]) -> str | Varying:
-    method = keys.get("method", "POST" if "body" in keys or "json" in keys else "GET")
+    method = keys.get("method", default_method(keys))
     return method if isinstance(method, Varying) else _method(method).decode()
 
 
@@ -152,11 +169,31 @@ def _varying_name(fixed: frozenset[str], value: object) -> bytes:
     return header_name(name)
 
 
-def _header_value(name: str, value: object) -> bytes:
-    data = to_bytes(value)
-    if _CONTROL.search(data):
-        raise ExprError(f"the header {name} has a line break or a control character in it: try `| trim`")
-    return data
+def _compiled(run: Iterable[bytes | Slot]) -> Iterator[bytes | Placeholder]:
+    for each in run:
+        if isinstance(each, bytes):
+            yield each
+        else:
+            yield Placeholder(each.value, each.encode) if varies(each.value) else each.encode(each.value)
+
+
+def _with_query(target: Pieces, query: object) -> Pieces:
+    if not (added := tuple(_compiled(fields(query)))):
+        return target
+    holes = [piece.content for piece in target if isinstance(piece, Placeholder)]
+    if all(isinstance(hole, Hole) and hole.whole_number for hole in holes):
+        sample = b"".join(piece if isinstance(piece, bytes) else b"0" for piece in target)
+        return (*target, before_a_query(sample).removeprefix(sample), *added)
+    # A value may bring a query of its own, so only the finished target tells whether `?` or `&` comes next.
+    values = [Varying((hole,), _as_written(hole)) for hole in holes if isinstance(hole, Hole)]
+    return (Placeholder(values, partial(_target_before_a_query, target)), *added)
+
+
+def _target_before_a_query(target: Pieces, values: Any) -> bytes:
+    in_turn = iter(values)
+    return before_a_query(
+        b"".join([each if isinstance(each, bytes) else each.encode(next(in_turn)) for each in target])
+    )
 
 
 def _method(value: object) -> bytes:
