@@ -147,6 +147,7 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
             opened=lambda: opened.append(time.monotonic()),
             progress=passed,
             timeline=Rows(folder / "timeline.jsonl", "timeline.jsonl", Secrets()),
+            histograms=Rows(folder / "histograms.jsonl", "histograms.jsonl", Secrets()),
             hlog=folder / "load.hlog",
             hlog_link="load.hlog",
         )

@@ -13,6 +13,7 @@ from jinja2 import nodes
 from runner.expr import item_filters, limits, operators, proofs
 from runner.expr.errors import ExprError, Mismatch, NoData, suggest
 from runner.expr.item_filters import ItemFilter
+from runner.expr.library import stretches
 from runner.expr.library.filters import FUNCTIONS, JINJA, MAPPING_METHODS, TEXT_METHODS
 from runner.expr.marks import Marked, Watcher, notice_respelling, unmarked
 from runner.expr.paths import paths_in
@@ -207,6 +208,8 @@ class Compiler:
         assert node.node is not None
         if name in _ACCEPT_ABSENT:
             subject = _softened(self.code(node.node))
+        elif name in stretches.NAMES:  # the whole load is not noted, since its figures are not those that count
+            subject = self._present(node.node, self._plain(node.node))
         else:
             subject = self._defined(node.node) if name in _ACCEPT_NULL else self._present(node.node)
         arguments = self._arguments(node)

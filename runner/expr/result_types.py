@@ -3,8 +3,10 @@
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, either, list_of, mapping_of, record, shape_of
+from runner.expr.summaries import KEPT
 from runner.expr.values import Missing
 
 _SCALARS: dict[object, Shape] = {int: NUMBER, float: NUMBER, str: TEXT, bool: BOOLEAN}
@@ -15,7 +17,8 @@ def shape_of_type(annotation: object) -> Shape:
     """ANY for a type that expressions do not know."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if typing.is_typeddict(annotation):
-        return record(**{key: shape_of_type(part) for key, part in typing.get_type_hints(annotation).items()})
+        keys = {key: shape_of_type(part) for key, part in typing.get_type_hints(annotation).items()}
+        return replace(record(**keys), is_summary=keys.keys() >= set(KEPT))
     if origin is typing.Annotated:
         return shape_of_type(arguments[0])
     if origin is typing.Literal:

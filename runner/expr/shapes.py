@@ -1,13 +1,15 @@
 """What is known of a value before the run, so that `validate` finds a wrong name or comparison."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jinja2 import nodes
 
-from runner.expr.errors import suggest
+from runner.expr.errors import ExprError, suggest
 from runner.expr.item_filters import ItemFilter
+from runner.expr.library import stretches
 from runner.expr.limits import size_of
+from runner.expr.summaries import percent_of
 from runner.expr.syntax import unparse
 from runner.expr.values import is_list, kind
 
@@ -20,9 +22,11 @@ class Shape:
     keys: Mapping[str, "Shape"] | None = field(default=None, hash=False)
     item: "Shape | None" = None
     hint: str = ""  # said in place of a suggestion when a key is unknown
+    is_summary: bool = False  # it has any percentile, beside its `keys`
+    stretch: "Shape | None" = None  # of a load: what `between` gives
 
     def plus(self, /, **keys: "Shape") -> "Shape":
-        return record(**{**(self.keys or {}), **keys})
+        return replace(record(**{**(self.keys or {}), **keys}), is_summary=self.is_summary, stretch=self.stretch)
 
 
 ANY = Shape()
@@ -78,7 +82,11 @@ def either(shapes: list[Shape]) -> Shape:
         return shapes[0] if all(shape == shapes[0] for shape in shapes) else Shape(shapes[0].kind)
     keyed = [shape.keys or {} for shape in shapes]
     names = dict.fromkeys(name for keys in keyed for name in keys)
-    return record(**{name: either([keys[name] for keys in keyed if name in keys]) for name in names})
+    return replace(
+        record(**{name: either([keys[name] for keys in keyed if name in keys]) for name in names}),
+        is_summary=any(shape.is_summary for shape in shapes),
+        stretch=next((shape.stretch for shape in shapes if shape.stretch), None),
+    )
 
 
 def infer(node: nodes.Node, names: Mapping[str, Shape], complain: Callable[[str], None]) -> Shape:
@@ -119,6 +127,8 @@ def infer(node: nodes.Node, names: Mapping[str, Shape], complain: Callable[[str]
             return TEXT
         case nodes.BinExpr() | nodes.UnaryExpr():
             return either(children)
+        case nodes.Filter() if node.name in stretches.NAMES:
+            return _of_stretches(node, children[0], complain)
         case nodes.Filter() if node.name in _KEEP_ITEMS and children[0].kind == "a list":
             return children[0]
         case nodes.Filter() if not (node.name in ("int", "float") and len(children) > 1):
@@ -138,7 +148,28 @@ def _of_item_filter(each: ItemFilter, names: Mapping[str, Shape], complain: Call
     return {"where": list_of(subject.item or ANY), "pluck": list_of(answer), "count": NUMBER}.get(each.name, BOOLEAN)
 
 
+def _of_stretches(node: nodes.Filter, load: Shape, complain: Callable[[str], None]) -> Shape:
+    if load.kind not in (None, "a mapping") or (load.keys is not None and stretches.KEY not in load.keys):
+        complain(f"`{node.name}` needs the result of a load, which `{unparse(node.node)}` is not")
+    is_between = node.name == "between"
+    if len(node.args) + len(node.kwargs) != (2 if is_between else 1):
+        complain(f"write `{node.name}` like " + ("between(10, 20), in seconds" if is_between else "windows('10s')"))
+    elif not is_between and node.args and isinstance(node.args[0], nodes.Const):
+        try:
+            stretches.window_length(node.args[0].value)
+        except ExprError as error:
+            complain(str(error))
+    return (load.stretch or ANY) if is_between else list_of(load.stretch or ANY)
+
+
 def _read(shape: Shape, key: object, subject: nodes.Node, complain: Callable[[str], None]) -> Shape:
+    if shape.is_summary:
+        try:
+            if percent_of(key) is not None:
+                return NUMBER
+        except ExprError as error:
+            complain(str(error))
+            return NUMBER
     if shape.keys is not None:
         if str(key) not in shape.keys:
             complain(f"`{unparse(subject)}` has no '{key}'{shape.hint or suggest(str(key), shape.keys)}")

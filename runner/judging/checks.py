@@ -7,6 +7,7 @@ from typing import cast
 
 from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to_text
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
+from runner.expr.summaries import Summary
 from runner.expr.values import is_list
 from runner.judging.evidence import gather
 from runner.masking.secrets import CUT, MASK, current_secrets
@@ -120,6 +121,8 @@ def _shortened(value: object, depth: int = 0) -> object:
         return value
     if isinstance(value, MarkedDict | MarkedList) and Mark.SECRET in value.marks:
         return MASK
+    if isinstance(value, Summary):  # also within a window that broke an `all`
+        return dict(value)
     if depth > 1 or (len(value) > _SHOWN_ITEMS and is_list(value) and isinstance(value[0], Mapping)):
         return f"({len(value):,} items)"
     more = len(value) - _SHOWN_ITEMS

@@ -7,6 +7,7 @@ from runner.expr import ExprError, Scope, bare, expressions_in, has_expression
 from runner.expr.marks import Mark, MarkedDict, Watcher, unmarked
 from runner.expr.operators import read
 from runner.expr.paths import Path
+from runner.expr.summaries import percentiles_in
 from runner.masking.secrets import current_secrets
 from runner.results.evidence import Evidence, NotKept, StoredValue, ValueEncoder
 from runner.results.secrets import Data, plain
@@ -35,7 +36,12 @@ def gather(assertion: Mapping[str, object], scope: Scope) -> Evidence:
     if "env" in names:
         scope = _with_unwatched_env(scope)
     outermost = [path for path in paths if not any(path[:n] in paths for n in range(1, len(path)))]
-    evidence["readings"] = [_reading(path, scope, room) for path in sorted(outermost, key=repr) if path[0] in scope]
+    percentiles = percentiles_in(" ".join(map(str, evidence.values())))
+    evidence["readings"] = [
+        _reading(path, scope, ValueEncoder(room, percentiles))
+        for path in sorted(outermost, key=repr)
+        if path[0] in scope
+    ]
     return evidence
 
 
@@ -56,12 +62,12 @@ def _with_unwatched_env(scope: Scope) -> Scope:
     return ChainMap({"env": copy}, dict(scope))
 
 
-def _reading(path: Path, scope: Scope, room: int) -> StoredValue:
+def _reading(path: Path, scope: Scope, encoder: ValueEncoder) -> StoredValue:
     with Watcher() as seen:
         path, value = _follow(path, scope)
         reading: StoredValue = {"path": list(path)}
         try:
-            reading["value"] = ValueEncoder(room).encode(value)
+            reading["value"] = encoder.encode(value)
         except NotKept as error:
             reading["withheld"] = error.why
     # The whole environment is never written down, since not every secret in it has a name that says so.

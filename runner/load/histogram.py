@@ -1,19 +1,28 @@
 """Latencies in HdrHistogram's buckets (nanoseconds, three digits), recorded and merged in bulk with numpy."""
 
+import base64
 import math
+import struct
+import zlib
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.expr.summaries import KEPT, Summary, percent_of
 from runner.results.load import Latency, Percentile
 
 Floats = NDArray[np.float64]
+Whole = NDArray[np.int64]
 _Packed = tuple[bytes, bytes, int, int, float, float, float]  # a Histogram as it travels
 
 DIGITS = 3
 HIGHEST_NS = 2**56 - 1  # two years: the age of a backlog is a latency too
 _HALF_BITS = 10  # each doubling of the value has 2**10 buckets
+_HEAD = struct.Struct("<2q3d")  # of a Histogram as text: first, count, sum_s, min_s, max_s
+_KEPT = {key: cast(Fraction, percent_of(key)) for key in KEPT}
 
 
 def bucket_of(nanoseconds: Floats) -> NDArray[np.int64]:
@@ -29,6 +38,17 @@ def bounds_of(bucket: int) -> tuple[int, int]:
     return low, low + (1 << doublings)
 
 
+def rank_of(percent: float | Fraction, count: int) -> int:
+    """The nearest rank, from 1."""
+    return math.ceil((percent if isinstance(percent, Fraction) else Fraction(str(percent))) * count / 100)
+
+
+def figures_of(percentile: Callable[[float | Fraction], float | None], mean: float | None) -> dict[str, float | None]:
+    """What every summary lists."""
+    kept = {key: percentile(percent) for key, percent in _KEPT.items()}
+    return {"min": percentile(0), "mean": mean, **kept, "max": percentile(100)}
+
+
 class Histogram:
     """`counts` covers only the buckets from `first` to the highest in use, so a second's worth is small.
 
@@ -41,25 +61,34 @@ class Histogram:
         self.count = 0
         self.sum_s, self.min_s, self.max_s = 0.0, math.inf, 0.0
 
-    def record(self, seconds: Floats, times: int = 1) -> None:
-        if not (len(seconds) and times):
+    def record(self, seconds: Floats, times: Whole | None = None) -> None:
+        """Each once, or as many `times` as is given for it, which is at least once."""
+        if not len(seconds):
             return
         seconds = np.maximum(seconds, 0.0)
         buckets = bucket_of(np.minimum(np.rint(seconds * 1e9), HIGHEST_NS - 2**10))
         first = int(buckets.min())
-        self._add(first, np.bincount(buckets - first) * times)
-        self._note(len(seconds) * times, float(seconds.sum()) * times, float(seconds.min()), float(seconds.max()))
+        self._add(first, np.bincount(buckets - first, times).astype(np.int64, copy=False))
+        count, sum_s = (len(seconds), seconds.sum()) if times is None else (times.sum(), (seconds * times).sum())
+        self._note(int(count), float(sum_s), float(seconds.min()), float(seconds.max()))
 
     def merge(self, other: "Histogram") -> None:
         if other.count:
             self._add(other.first, other.counts)
             self._note(other.count, other.sum_s, other.min_s, other.max_s)
 
-    def percentile_ms(self, percent: float) -> float | None:
+    def remove(self, other: "Histogram") -> None:
+        """Take out what was merged. The minimum and maximum stay, for the caller to set."""
+        if other.count:
+            self._add(other.first, -other.counts)
+            self.count -= other.count
+            self.sum_s -= other.sum_s
+
+    def percentile_ms(self, percent: float | Fraction) -> float | None:
         """By nearest rank: the roundest number in the sample's bucket, and never outside the samples."""
         if not self.count:
             return None
-        rank = math.ceil(Fraction(str(percent)) * self.count / 100)
+        rank = rank_of(percent, self.count)
         if rank >= self.count:
             return _ms(self.max_s)
         if rank <= 1:
@@ -72,23 +101,27 @@ class Histogram:
     def summary(self) -> Latency:
         """In milliseconds, and all null when there is no sample."""
         mean_s = min(max(self.sum_s / self.count, self.min_s), self.max_s) if self.count else 0.0
-        return {
-            "min": self.percentile_ms(0),
-            "mean": _ms(mean_s) if self.count else None,
-            "p50": self.percentile_ms(50),
-            "p75": self.percentile_ms(75),
-            "p90": self.percentile_ms(90),
-            "p95": self.percentile_ms(95),
-            "p99": self.percentile_ms(99),
-            "p999": self.percentile_ms(99.9),
-            "max": self.percentile_ms(100),
-        }
+        figures = figures_of(self.percentile_ms, _ms(mean_s) if self.count else None)
+        return cast(Latency, Summary(figures, self.percentile_ms))
 
     def curve(self) -> list[Percentile]:
         """Percentiles that get denser towards the tail, as far as the samples reach."""
         tails = (share / 10**nines for nines in range(9) for share in (10, 7.5, 5, 3, 2, 1.5))
         percents = [0, 10, 25, 50, 60, 70, 80, 85, *(round(100 - t, 9) for t in tails if t * self.count >= 100), 100]
         return [{"percentile": percent, "ms": self.percentile_ms(percent)} for percent in percents if self.count]
+
+    def as_text(self) -> str:
+        head = _HEAD.pack(self.first, self.count, self.sum_s, self.min_s, self.max_s)
+        counts = self.counts.astype(np.min_scalar_type(self.count).newbyteorder("<"))
+        return base64.b64encode(zlib.compress(head + counts.tobytes(), 1)).decode()
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        self, data = cls(), zlib.decompress(base64.b64decode(text))
+        self.first, self.count, self.sum_s, self.min_s, self.max_s = _HEAD.unpack_from(data)
+        counts = np.frombuffer(data[_HEAD.size :], np.min_scalar_type(self.count).newbyteorder("<"))
+        self.counts = counts.astype(np.int64)
+        return self
 
     def _note(self, count: int, sum_s: float, min_s: float, max_s: float) -> None:
         self.count += count

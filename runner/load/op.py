@@ -88,11 +88,7 @@ class Op:
     def uuid(self) -> str:
         """A version 4 UUID, from the load's nonce and `seq`."""
         if self._uuid_seq != self.seq:
-            h = blake2b(b"%b %d" % (self._owner.nonce, self.seq), digest_size=16).hexdigest()
-            self._uuid, self._uuid_seq = (
-                f"{h[:8]}-{h[8:12]}-4{h[13:16]}-{_VARIANTS[h[16]]}{h[17:20]}-{h[20:]}",
-                self.seq,
-            )
+            self._uuid, self._uuid_seq = uuid_of(self._owner.nonce, self.seq), self.seq
         return self._uuid
 
     def forget_uuid(self) -> None:
@@ -125,6 +121,11 @@ class Op:
         `unreachable` is a failed connection, after which a closed-loop worker waits 10 ms. Safe to call from `send`.
         """
         self._owner.failed(self, kind, detail, unreachable, status)
+
+
+def uuid_of(nonce: bytes, seq: int) -> str:
+    h = blake2b(b"%b %d" % (nonce, seq), digest_size=16).hexdigest()
+    return f"{h[:8]}-{h[8:12]}-4{h[13:16]}-{_VARIANTS[h[16]]}{h[17:20]}-{h[20:]}"
 
 
 def kind_of(error: BaseException) -> str:

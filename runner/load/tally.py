@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from runner.load.histogram import Floats, Histogram
+from runner.load.distribution import Distribution
+from runner.load.histogram import Floats, Histogram, Whole
 
 MAX_KINDS = 50
 EXAMPLE_CHARS = 300
@@ -14,21 +15,37 @@ NO_TARGET = -1  # of an operation that was never sent
 
 
 @dataclass
-class NameTally:
-    """Of the requests or operations that have one name."""
+class Outcomes:
+    """Of the operations or requests of one name, stage or second.
+
+    `succeeded` counts the successes that ended there and in the window, whenever they were due.
+    """
 
     ok_latency: Histogram = field(default_factory=Histogram)
     failed_latency: Histogram = field(default_factory=Histogram)
     kinds: Counter[str] = field(default_factory=Counter)
+    succeeded: int = 0
 
-    def record(self, latencies: Floats, error_kind: str | None) -> None:
+    @property
+    def ok(self) -> int:
+        return self.ok_latency.count
+
+    @property
+    def errors(self) -> int:
+        return self.failed_latency.count
+
+    def latency(self) -> Histogram:
+        return _merged(self.ok_latency, self.failed_latency)
+
+    def record(self, latencies: Floats, error_kind: str | None, times: Whole | None = None) -> None:
         if error_kind is None:
-            self.ok_latency.record(latencies)
+            self.ok_latency.record(latencies, times)
         else:
-            self.failed_latency.record(latencies)
-            self.kinds[_within_limit(error_kind, self.kinds)] += len(latencies)
+            self.failed_latency.record(latencies, times)
+            self.kinds[_within_limit(error_kind, self.kinds)] += len(latencies) if times is None else int(times.sum())
 
-    def add(self, other: "NameTally") -> None:
+    def add(self, other: "Outcomes") -> None:
+        self.succeeded += other.succeeded
         self.ok_latency.merge(other.ok_latency)
         self.failed_latency.merge(other.failed_latency)
         for kind, count in other.kinds.items():
@@ -41,8 +58,8 @@ class Tally:
     had opened.
 
     `succeeded`, with its records and bytes, `busy` and `newest` are of the successes that ended in the window (or, in a
-    second of the warmup, in that second), whenever they were issued. `busy`, `newest` and `failed_at` are kept for one
-    second.
+    second of the warmup, in that second), whenever they were issued. `busy`, `newest`, `failed_at` and `by_due_second`
+    are kept for one second. Stages go by their index, and the names of a load without stages are in stage 0.
     """
 
     ok_latency: Histogram = field(default_factory=Histogram)
@@ -63,7 +80,10 @@ class Tally:
     ok_by_target: Counter[int] = field(default_factory=Counter)
     errors_by_target: Counter[int] = field(default_factory=Counter)
     by_status: Counter[int] = field(default_factory=Counter)
-    by_name: defaultdict[int, NameTally] = field(default_factory=lambda: defaultdict(NameTally))
+    by_stage: defaultdict[int, Outcomes] = field(default_factory=lambda: defaultdict(Outcomes))
+    by_stage_and_name: defaultdict[tuple[int, str], Outcomes] = field(default_factory=lambda: defaultdict(Outcomes))
+    by_due_second: defaultdict[int, Outcomes] = field(default_factory=lambda: defaultdict(Outcomes))
+    measures: defaultdict[str, Distribution] = field(default_factory=lambda: defaultdict(Distribution))
     busy: list[Floats] = field(default_factory=list)  # rows of (first, last): successes under a millisecond apart
     newest: list[Floats] = field(default_factory=list)  # rows of (sent, ended), as `newest_sent` picks them
     failed_at: Counter[int] = field(default_factory=Counter)  # by millisecond
@@ -77,10 +97,14 @@ class Tally:
         return self.failed_latency.count
 
     def latency(self) -> Histogram:
-        both = Histogram()
-        both.merge(self.ok_latency)
-        both.merge(self.failed_latency)
-        return both
+        return _merged(self.ok_latency, self.failed_latency)
+
+    def by_name(self) -> defaultdict[str, Outcomes]:
+        """Over all stages."""
+        by_name: defaultdict[str, Outcomes] = defaultdict(Outcomes)
+        for (_, name), outcomes in self.by_stage_and_name.items():
+            by_name[name].add(outcomes)
+        return by_name
 
     def count_errors(self, kind: str, count: int, example: str) -> None:
         kind = _within_limit(kind, self.kinds)
@@ -112,8 +136,12 @@ class Tally:
         self.ok_by_target.update(other.ok_by_target)
         self.errors_by_target.update(other.errors_by_target)
         self.by_status.update(other.by_status)
-        for name, tally in other.by_name.items():
-            self.by_name[name].add(tally)
+        for stage, outcomes in other.by_stage.items():
+            self.by_stage[stage].add(outcomes)
+        for key, outcomes in other.by_stage_and_name.items():
+            self.by_stage_and_name[key].add(outcomes)
+        for name, numbers in other.measures.items():
+            self.measures[name].merge(numbers)
         for kind, count in other.kinds.items():
             self.count_errors(kind, count, other.examples.get(kind, ""))
 
@@ -121,6 +149,15 @@ class Tally:
         self.busy += other.busy
         self.newest += other.newest
         self.failed_at.update(other.failed_at)
+        for second, outcomes in other.by_due_second.items():
+            self.by_due_second[second].add(outcomes)
+
+
+def _merged(first: Histogram, second: Histogram) -> Histogram:
+    both = Histogram()
+    both.merge(first)
+    both.merge(second)
+    return both
 
 
 def _within_limit(kind: str, kinds: Counter[str]) -> str:
@@ -128,7 +165,7 @@ def _within_limit(kind: str, kinds: Counter[str]) -> str:
     return kind if kind in kinds or len(kinds) < MAX_KINDS else "other"
 
 
-def counted(numbers: Floats) -> dict[int, int]:
+def counted(numbers: Floats | Whole) -> dict[int, int]:
     """How often each small whole number occurs."""
     counts = np.bincount(numbers.astype(np.int64))
     found = np.flatnonzero(counts)

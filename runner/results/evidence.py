@@ -5,11 +5,14 @@ a bound or an absent key, is a mapping with the key `$`.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
 from typing import Any, Literal, NotRequired, TypedDict
 
 from runner.expr.bounds import Side, bounded, side_of
 from runner.expr.errors import Mismatch, NeverRan, NoData
+from runner.expr.library.stretches import Seconds
+from runner.expr.summaries import Summary
 from runner.expr.values import Missing, Partial, Spelled
 
 Withheld = Literal["secret", "too_large", "not_json"]
@@ -47,16 +50,21 @@ class NotKept(Exception):
 
 
 class ValueEncoder:
-    """Turns one value into JSON data, and gives up as soon as that would take more than about `room` bytes."""
+    """Turns one value into JSON data, and gives up as soon as that would take more than about `room` bytes.
 
-    def __init__(self, room: int) -> None:
-        self._room = room
+    Of a summary it keeps what that lists, and the other `percentiles` that the check names.
+    """
+
+    def __init__(self, room: int, percentiles: Collection[Fraction] = ()) -> None:
+        self._room, self._percentiles = room, percentiles
 
     def encode(self, value: object, depth: int = 0) -> object:
         if depth > _MAX_DEPTH:
             raise NotKept("too_large")
         if isinstance(value, Missing):
             return self._absence(value)
+        if isinstance(value, Seconds):  # as text it would pass for kept, and `windows` would then fail on it
+            raise NotKept("too_large")
         if isinstance(value, str):
             self._spend(len(value) + 4)
             return str(value)
@@ -104,6 +112,9 @@ class ValueEncoder:
         if not all(isinstance(key, str) for key in value):
             raise NotKept("not_json")
         items = {self.encode(key): self.encode(item, depth) for key, item in value.items()}
+        if isinstance(value, Summary):
+            others = {self.encode(str(each)): self.encode(value.percentile(each)) for each in self._percentiles}
+            return {_TAG: "summary", "items": items, "percentiles": others}
         lacking = value.lacking if isinstance(value, Partial) else None
         if lacking or _TAG in items:
             return {_TAG: "mapping", "items": items, "lacking": lacking}
@@ -123,6 +134,9 @@ def decode(data: Any) -> object:
             mapping = Partial({key: decode(item) for key, item in data["items"].items()})
             mapping.lacking = data["lacking"]
             return mapping
+        case "summary":
+            others = {Fraction(percent): number for percent, number in data["percentiles"].items()}
+            return Summary(data["items"], lambda percent: others.get(percent, Missing("that percentile was not kept")))
         case "spelled":
             return Spelled(data["text"])
         case "float":

@@ -201,6 +201,7 @@ class Measurement(Figures):
     gap_open: Annotated[bool, "Whether the window ended in such a gap."]
     faults: Annotated[list[FaultRow], "A row for each step that caused a fault while the load ran."]
     timeline: Annotated[Sequence[TimelineRow], "A row for each second."]
+    histograms: Annotated[str, "The path of the file behind `between`, `windows` and the percentiles not listed here."]
     warnings: Annotated[list[str], "Reasons to doubt the numbers."]
 
 

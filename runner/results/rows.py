@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ class Rows(Sequence[Any]):
     """A list to expressions, a JSON Lines file on disk, and `{file, count}` in results.json. Memory stays flat."""
 
     def __init__(self, path: Path, link: str, secrets: Secrets) -> None:
-        self.path, self._link, self._secrets = path, link, secrets
+        self.path, self.link, self._secrets = path, link, secrets
         self._count = 0
         path.write_bytes(b"")
 
@@ -25,8 +25,15 @@ class Rows(Sequence[Any]):
             file.writelines(json.dumps(plain(row, self._secrets)) + "\n" for row in rows)
         self._count += len(rows)
 
+    def amend(self, changes: Callable[[int], dict[str, object]]) -> None:
+        """Set keys in each row, by its index. Their values must hold no secret."""
+        amended = self.path.with_name(self.path.name + ".new")
+        with amended.open("w", encoding="utf-8") as file:
+            file.writelines(json.dumps(row | changes(index)) + "\n" for index, row in enumerate(self))
+        amended.replace(self.path)
+
     def stored(self) -> dict[str, object]:
-        return {"file": self._link, "count": self._count}
+        return {"file": self.link, "count": self._count}
 
     def __len__(self) -> int:
         return self._count

@@ -1,12 +1,13 @@
 """`load`: what `validate` checks. load_run.py runs it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.errors import BeyondLimit
 from runner.expr.result_types import shape_of_type
-from runner.expr.shapes import ANY, NUMBER, Shape, record
+from runner.expr.shapes import ANY, NUMBER, Shape, mapping_of, record
 from runner.load.control.options import contradictions
 from runner.load.control.window import outside_window
 from runner.load.data import read_rows, row_shape
@@ -15,7 +16,7 @@ from runner.load.drivers.checking import check_request
 from runner.load.drivers.table import DRIVERS
 from runner.load.template import OP_SHAPE
 from runner.process.words import cpus
-from runner.results.load import ClusterKeys, LoadResult, Measurement, NamedResult, SearchKeys
+from runner.results.load import ClusterKeys, LoadResult, Measurement, NamedResult, SearchKeys, StageResult, Stretch
 from runner.results.records import Fault
 from runner.spec.extension import Extension
 from runner.spec.names import UNKNOWN, Names
@@ -63,8 +64,7 @@ class Load(Verb[LoadResult]):
             with_op.certain = False
         own = check_request(self.driver, self.planner, with_op)
         shape = shape_of_type(Measurement).plus(**own.keys or {})
-        if self.planner.names is not None:
-            shape = shape.plus(by_name=record(**dict.fromkeys(self.planner.names, shape_of_type(NamedResult))))
+        shape = replace(shape.plus(**self._named_parts()), stretch=shape_of_type(Stretch))
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
@@ -116,6 +116,22 @@ class Load(Verb[LoadResult]):
             return None
         return outside_window(fault.kind, fault.target, fault.at_s, result["window"])
 
+    def _named_parts(self) -> dict[str, Shape]:
+        """The parts of the result whose keys are the load's own names, as far as those are known."""
+        parts, stage = {}, shape_of_type(StageResult)
+        if not self.planner.makes_names:
+            parts["measures"] = _only((), ANY, "a Python driver makes these, with `op.measure`")
+            parts["by_name"] = _only(
+                self.planner.names or (), shape_of_type(NamedResult), "names come from a `mix`, a flow's ids or Python"
+            )
+            stage = stage.plus(by_name=parts["by_name"])
+        stages = self.keys.get("stages", [])
+        if isinstance(stages, list) and all(isinstance(each, Mapping) and "name" in each for each in stages):
+            names = [each["name"] for each in stages]
+            if not has_expression(names):
+                return parts | {"by_stage": _only(list(map(to_text, names)), stage, "this load has no `stages`")}
+        return parts | {"by_stage": mapping_of(stage)}
+
     def _check_keys(self, names: Names) -> None:
         names.text(self.keys)
         settled = {key: _settled(value, names) for key, value in self.keys.items()}
@@ -137,6 +153,10 @@ class Load(Verb[LoadResult]):
             with names.reporting(written):
                 row = row_shape(read_rows(folder_of(written, self.folder) / path))
         return OP_SHAPE.plus(row=row)
+
+
+def _only(keys: Sequence[str], each: Shape, why_none: str) -> Shape:
+    return replace(record(**dict.fromkeys(keys, each)), hint="" if keys else f": {why_none}")
 
 
 def _settled(value: Any, names: Names) -> Any:

@@ -96,6 +96,7 @@ class LoadRun:
             opened=lambda: ctx.proceed(endless=plan.duration_s is None and plan.count is None),
             progress=lambda second: ctx.progress(_progress(label, plan, second)),
             timeline=timeline,
+            histograms=ctx.rows(f"{stem}.histograms.jsonl"),
             hlog=hlog,
             hlog_link=ctx.link(hlog),
         )

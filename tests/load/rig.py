@@ -134,4 +134,9 @@ class Rig:
             assert result["ops"] == result["ok"] + result["errors"]
             assert result["errors"] == sum(result["error_kinds"].values())
             assert result["ops"] == sum(row["ok"] + row["errors"] for row in result["timeline"])
+            if result["offered_per_s"] is not None:
+                offered = sum(row["offered"] for row in result["timeline"])
+                assert offered == round(result["offered_per_s"] * result["duration_s"])
+            if result["by_stage"]:
+                assert result["ops"] == sum(stage["ops"] for stage in result["by_stage"].values())
         return result

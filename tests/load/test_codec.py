@@ -4,7 +4,7 @@ import itertools
 import pickle
 import re
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
@@ -22,6 +22,7 @@ from runner.expr.bounds import Side
 from runner.load import codec, protocol
 from runner.load.control.cluster.kubernetes.api import Refused
 from runner.load.control.cluster.wire import Launch
+from runner.load.distribution import Distribution
 from runner.load.histogram import Floats, Histogram
 from runner.load.protocol import Assign, Failed, Order, Report
 from runner.load.tally import Tally
@@ -57,6 +58,9 @@ def sample(kind, numbers):
     if kind is Histogram:
         (histogram := Histogram()).record(np.array([0.001, next(numbers)]))
         return histogram
+    if kind is Distribution:
+        (distribution := Distribution()).record(np.array([-0.5, next(numbers)]))
+        return distribution
     if is_dataclass(kind):
         hints = get_type_hints(kind, localns={"Tally": Tally})
         return kind(**{field.name: sample(hints[field.name], numbers) for field in fields(kind) if field.init})
@@ -68,6 +72,8 @@ def sample(kind, numbers):
         return tuple(sample(each, numbers) for each in arguments if each is not ...)
     if origin in (dict, Mapping):
         return {sample(arguments[0], numbers): sample(arguments[1], numbers)}
+    if origin is defaultdict:
+        return defaultdict(arguments[1], {sample(arguments[0], numbers): sample(arguments[1], numbers)})
     if origin is Counter:
         return Counter({sample(arguments[0], numbers): next(numbers)})
     if kind is Failure:

@@ -18,7 +18,7 @@ from runner.expr import limits, operators, proofs, units
 from runner.expr.bounds import Side, bounded, side_of
 from runner.expr.deadline import check_time
 from runner.expr.errors import BeyondLimit, ExprError, Mismatch, NoData
-from runner.expr.library import parsers
+from runner.expr.library import parsers, stretches
 from runner.expr.library.metrics import metric, metric_by
 from runner.expr.library.patterns import Pattern
 from runner.expr.limits import paced
@@ -36,7 +36,7 @@ _RESPELLING = frozenset(
 _KEEP_BOUNDS = frozenset(
     {"abs", "d", "default", "diff", "float", "int", "max", "mean", "median", "metric", "min", "percentile", "round"}
     | {"batch", "count", "first", "items", "keys", "last", "length", "list", "map", "random", "reverse", "slice"}
-    | {"metric_by", "sum", "values", "zip"}
+    | {"metric_by", "sum", "values", "zip", *stretches.NAMES}
 )
 _SELECTING = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}  # the place of the test among the arguments
 _ATTRIBUTE_AT = {"groupby": 0, "join": 1, "sort": 2, "unique": 1}
@@ -314,6 +314,7 @@ def _environment() -> _Environment:
     jinja.filters |= {
         "abs": _abs,
         "base64": lambda value: base64.b64encode(_binary(value)).decode(),
+        "between": stretches.between,
         "bytes": units.size,
         "d": _default,
         "default": _default,
@@ -338,6 +339,7 @@ def _environment() -> _Environment:
         "sum": _sum,
         "tojson": to_json,
         "values": lambda value: list(_mapping(value).values()),
+        "windows": stretches.windows,
         "zip": _zip,
     }
     tests: dict[str, Any] = jinja.tests

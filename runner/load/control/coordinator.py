@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.load.control.histogram_log import SecondsWriter
 from runner.load.control.hlog import IntervalLog
 from runner.load.control.ledger import Ledger
-from runner.load.control.result import describe, timeline_row
+from runner.load.control.result import add_offered, describe, timeline_row
 from runner.load.control.transport import Transport
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Failed, Finished, Ready, SecondTally, StartOrder, StopOrder
@@ -45,6 +46,7 @@ class Surroundings:
     opened: Callable[[], None]
     progress: Callable[[Second], None]
     timeline: Rows
+    histograms: Rows
     hlog: Path
     hlog_link: str  # how the result names that file
 
@@ -56,6 +58,7 @@ class Coordinator:
         self.result: LoadResult | None = None
         self._plan, self._transport, self._around = plan, transport, around
         self._ledger = Ledger(plan, self._passed, self._row)
+        self._seconds = SecondsWriter(around.histograms)
         self._start = math.inf
         self._stop_s: float | None = None
         self._log: IntervalLog | None = None
@@ -161,6 +164,8 @@ class Coordinator:
 
     def _passed(self, second: int, tally: Tally) -> None:
         self._note_faults()
+        if second >= 0:
+            self._seconds.add(second, tally)
         if time.monotonic() >= self._start + second + 1:  # else it is the last, and was cut short
             rate = tally.ok if second >= 0 else tally.succeeded / min(second + 1 + self._plan.warmup_s, 1.0)
             p99_ms = tally.latency().percentile_ms(99)
@@ -175,9 +180,14 @@ class Coordinator:
         if self._log:
             self._note_faults()
             window_s = self._ledger.close(self._stop_s)
+            self._seconds.close()
             around, machines = self._around, self._transport.machines
+            if self._plan.rate:
+                add_offered(around.timeline, self._seconds.due, self._ledger.total.from_warmup)
             start_s = self._start - around.epoch
-            self.result = describe(self._ledger, start_s, window_s, machines, around.timeline, around.hlog_link)
+            self.result = describe(
+                self._ledger, start_s, window_s, machines, around.timeline, around.hlog_link, around.histograms
+            )
 
 
 def _silent(generator: int) -> Invalid:

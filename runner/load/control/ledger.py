@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 from runner.load.control.gaps import Gaps
 from runner.load.histogram import Histogram
+from runner.load.names import MAX_NAMES, too_many_names
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Finished, SecondTally
 from runner.load.tally import Tally
+from runner.results.failures import Failure
 
 STRETCH = 5  # seconds over which a generator's use of its core is judged, besides the whole window
 SLIVER_S = 0.1
@@ -51,8 +53,11 @@ class Ledger:
         self._passed, self._row = passed, row
         self._pending: defaultdict[int, Tally] = defaultdict(Tally)
         self._held: deque[tuple[int, Tally]] = deque()
+        self._names, self._measures = set(plan.work.names), set[str]()
 
     def add(self, generator: int, interval: SecondTally) -> None:
+        """Raises Failure if the generators together have too many names."""
+        self._limit_names(interval.tally)
         state, tally = self.generators[generator], interval.tally
         self._pending[interval.second].add(tally)
         self._pending[interval.second].add_moments(tally)
@@ -99,6 +104,14 @@ class Ledger:
             second, tally = self._held.popleft()
             self._row(second, 1.0 if self._held else max(drained_s - second, 0.0), tally)
         return closed_s
+
+    def _limit_names(self, tally: Tally) -> None:
+        named = [name for _, name in tally.by_stage_and_name]
+        for known, names in ((self._names, named), (self._measures, list(tally.measures))):
+            for name in names:
+                if name not in known and len(self._names) + len(self._measures) >= MAX_NAMES:
+                    raise Failure(too_many_names(name))
+                known.add(name)
 
     def _advance(self) -> None:
         while self._second in self._pending and all(state.next_second > self._second for state in self.generators):

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+from runner.load.control.breakdown import by_name, by_stage, measures, per_second
 from runner.load.control.ledger import GeneratorState, Ledger
+from runner.load.control.stretches import LoggedSeconds
 from runner.load.control.transport import Machine
 from runner.load.control.window import outside_window
 from runner.load.histogram import Histogram
 from runner.load.op import UNSENT
 from runner.load.plan import LoadPlan
 from runner.load.statuses import text_of_status
-from runner.load.tally import NameTally, Tally
-from runner.results.load import Counts, Effort, LoadResult, MachineRow, NamedResult, TimelineRow
+from runner.load.tally import Tally
+from runner.results.load import Counts, Effort, LoadResult, MachineRow, TimelineRow
+from runner.results.rows import Rows
 
 SATURATED_SHARE = 0.9
 LIMITED_SHARE = 0.01  # of operations that waited for a worker; fewer is a hiccup, and not a limit
@@ -32,6 +35,17 @@ def timeline_row(t_s: float, span_s: float, tally: Tally) -> TimelineRow:
     }
 
 
+def add_offered(timeline: Rows, due: Sequence[int], from_warmup: int) -> None:
+    """How many operations were `due` in a second is known only at the end. The first holds the warmup's errors."""
+    last = len(timeline) - 1
+
+    def offered(second: int) -> dict[str, object]:
+        count = sum(due[second : None if second == last else second + 1])
+        return {"offered": count if second else count - from_warmup}
+
+    timeline.amend(offered)
+
+
 def describe(
     ledger: Ledger,
     start_s: float,
@@ -39,6 +53,7 @@ def describe(
     machines: Sequence[Machine],
     timeline: Sequence[TimelineRow],
     hlog: str,
+    histograms: Rows,
 ) -> LoadResult:
     """`start_s` is when the window opened, on the cell's clock."""
     plan, total, gaps = ledger.plan, ledger.total, ledger.gaps
@@ -58,16 +73,16 @@ def describe(
         "error_examples": total.examples,
         "by_target": _by_target(plan, total),
         "by_status": {text_of_status(status): count for status, count in sorted(total.by_status.items())},
-        "by_name": {name: _named(total.by_name[index], window_s) for index, name in enumerate(plan.work.names)},
-        "by_stage": {},
-        "measures": {},
+        "by_name": by_name(plan, total, window_s),
+        "by_stage": by_stage(plan, total, start_s, window_s),
+        "measures": measures(plan, total),
         "records": total.records,
         "bytes": total.bytes,
         "ended_in_window": {"ok": total.succeeded, "records": total.succeeded_records, "bytes": total.succeeded_bytes},
         "duration_s": window_s,
-        "offered_per_s": _per_second(offered, window_s) if plan.rate else None,
-        "ops_per_s": _per_second(total.succeeded, window_s),
-        "throughput_mibps": _per_second(total.succeeded_bytes / 2**20, window_s),
+        "offered_per_s": per_second(offered, window_s) if plan.rate else None,
+        "ops_per_s": per_second(total.succeeded, window_s),
+        "throughput_mibps": per_second(total.succeeded_bytes / 2**20, window_s),
         "latency_ms": latency.summary(),
         "ok_latency_ms": total.ok_latency.summary(),
         "service_time_ms": service_time.summary(),
@@ -85,6 +100,7 @@ def describe(
         "warnings": [],
         "timeline": timeline,
         "hlog": hlog,
+        "histograms": LoggedSeconds.of(histograms.link, histograms.path, start_s, window_s),
     }
     if plan.work.pushed:
         result["lag_ms"] = total.lag.summary()
@@ -92,25 +108,6 @@ def describe(
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]
     result["warnings"] = list(dict.fromkeys(_warnings(result, ledger)))
     return result
-
-
-def _per_second(amount: float, window_s: float) -> float | None:
-    return round(amount / window_s, 6) if window_s else None
-
-
-def _named(tally: NameTally, window_s: float) -> NamedResult:
-    ok, errors, latency = tally.ok_latency.count, tally.failed_latency.count, Histogram()
-    if ok:
-        latency.merge(tally.ok_latency)
-        latency.merge(tally.failed_latency)
-    return {
-        "ops": ok + errors,
-        "ok": ok,
-        "errors": errors,
-        "error_kinds": dict(tally.kinds.most_common()),
-        "ops_per_s": _per_second(ok, window_s),
-        "latency_ms": latency.summary(),
-    }
 
 
 def _by_target(plan: LoadPlan, total: Tally) -> dict[str, Counts]:
@@ -153,7 +150,7 @@ def _machine(machine: Machine, ledger: Ledger, window_s: float) -> MachineRow:
         "ops": total.latency.count,
         "ok": ok,
         "errors": total.errors,
-        "ops_per_s": _per_second(total.succeeded, window_s),
+        "ops_per_s": per_second(total.succeeded, window_s),
         "latency_ms": (total.latency if ok else Histogram()).summary(),
         **_effort(states, window_s),
         "lost": any(state.lost for state in states),

@@ -114,6 +114,11 @@ class Planner(Extension[R]):
     names: Sequence[str] | None = None
     """The keys of `by_name`, if `check` can tell."""
 
+    @property
+    def makes_names(self) -> bool:
+        """Whether its operations can add to `by_name` and `measures` as they run."""
+        return False
+
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
         self.node, self.load, self.folder = node, load, folder
 
@@ -158,11 +163,20 @@ class Planner(Extension[R]):
 
 
 class RequestLog(Protocol):
-    """Takes the samples of an operation's parts. A success is appended to `samples` as an `op.REQUEST`."""
+    """Takes the samples of an operation's parts. A success is appended to `samples` as an `op.REQUEST`.
+
+    Any thread may use it.
+    """
 
     samples: bytearray
 
     def failed(self, due: float, ended: float, latency_s: float, name: int, status: int, kind: str) -> None: ...
+
+    def timed_name(self, name: str) -> int:
+        """The index for a name that only the running operation knows. Raises Failure if it is taken or one too many."""
+
+    def measure(self, due: float, name: str, number: float) -> None:
+        """Raises Failure if the name is one too many."""
 
 
 class Generator(Protocol):

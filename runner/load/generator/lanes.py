@@ -192,7 +192,9 @@ class OpenLane(Lane):
     def give_up(self, now: float) -> None:
         if self._end_turn != math.inf:
             why = self.broken or "no worker was free before the drain ended"
-            self._recorder.unsent(self._schedule, range(max(self._turn, 0), int(self._end_turn)), now, why)
+            turns = range(max(self._turn, 0), int(self._end_turn))  # what is left of the warmup is not counted
+            first_seq = next(self._sequence) + (turns.start - self._turn) * self._context.plan.lane_count
+            self._recorder.unsent(self._schedule, turns, now, why, first_seq)
         self._due = math.inf
 
     def _issue(self, op: Op, now: float) -> None:

@@ -4,37 +4,32 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from runner.load.generator.backlog import UNSENT_POINTS, Slices, slices_of
+from runner.load.generator.periods import ClockWindow as ClockWindow
+from runner.load.generator.periods import Periods, groups
 from runner.load.generator.requests import RequestRecorder
 from runner.load.generator.schedule import Schedule
-from runner.load.histogram import Floats
+from runner.load.histogram import Floats, Whole
 from runner.load.op import SAMPLE, UNSENT
+from runner.load.plan import LoadPlan
 from runner.load.protocol import SecondTally
 from runner.load.tally import NO_TARGET, Tally, counted, newest_sent, union
 
 BATCH = 2048  # samples: few enough that tallying them holds the loop for well under a millisecond
-UNSENT_POINTS = 20_000  # the most latencies that are computed for one backlog
 # The columns of SAMPLE. A failure has the first four, and its status.
 SCHEDULED, SENT, ENDED, SLEPT, TARGET, SIZE, RECORDS, STATUS = range(8)
 
 
-@dataclass
-class ClockWindow:
-    """On the monotonic clock, and half-open. `end` can come sooner than planned, but never before the present."""
-
-    start: float = math.inf
-    end: float = math.inf
-
-
 class Recorder:
-    """An operation goes into the second in which it ended."""
+    """An operation goes into the second in which it ended, and within that to the second and stage it was due in."""
 
-    def __init__(self, window: ClockWindow) -> None:
+    def __init__(self, plan: LoadPlan, window: ClockWindow) -> None:
+        self._plan, self._periods = plan, Periods(window, plan.stages)
         self.samples = bytearray()  # of SAMPLE
-        self.requests = RequestRecorder()
+        self.requests = RequestRecorder(plan.work, self._periods)
         self.lateness = array("d")
         self.waited = 0  # operations that found no worker free
         self.last_ended = -math.inf
@@ -43,6 +38,9 @@ class Recorder:
         # Both are by second, kind and target.
         self._failures: defaultdict[tuple[int, str, int], list[tuple[float, ...]]] = defaultdict(list)
         self._examples: dict[tuple[int, str, int], str] = {}
+        self._backlogs: list[Slices] = []  # of lanes that gave up at `_gave_up_at`
+        self._gave_up_at = math.inf
+        self._backlog_slices = 0
         self._pushed = False
         self._seconds: defaultdict[int, Tally] = defaultdict(Tally)
         self._next_second = 0
@@ -78,17 +76,16 @@ class Recorder:
         if now < self._window.end:
             self.failed(now, now - waited_s, now, target, kind, detail)
 
-    def unsent(self, schedule: Schedule, turns: range, now: float, why: str) -> None:
-        """The backlog, with its latency so far. A long one is tallied by the middle of each of its equal slices."""
+    def unsent(self, schedule: Schedule, turns: range, now: float, why: str, first_seq: int = 0) -> None:
+        """A lane's backlog, with its latency so far. `first_seq` is the `op.seq` of its first operation."""
         if not turns:
             return
+        if now != self._gave_up_at or self._backlog_slices > UNSENT_POINTS:
+            self._tally_backlogs()
+        self._gave_up_at = now
+        self._backlogs.append(slices_of(self._plan, self._periods, schedule, turns, first_seq))
+        self._backlog_slices += len(self._backlogs[-1].counts)
         tally, since = self._seconds[self._second(now)], now - self._window.start
-        inner = turns[1:-1]
-        step = len(inner) // UNSENT_POINTS + 1
-        whole = len(inner) // step * step
-        ends, middles, rest = {turns[0], turns[-1]}, inner[step // 2 : whole : step], inner[whole:]
-        for some, times in ((ends, 1), (middles, step), (rest, 1)):
-            tally.failed_latency.record(np.array([since - schedule.time(turn) for turn in some]), times)
         tally.count_errors(UNSENT, len(turns), why)
         tally.errors_by_target[NO_TARGET] += len(turns)
         tally.failed_at[math.floor(since * 1000)] += len(turns)
@@ -117,7 +114,24 @@ class Recorder:
         self._tally_successes()
         self._tally_failures()
         self._tally_delays()
-        self.requests.tally(self._window.start, lambda: self._seconds[max(self._next_second, 0)])
+        self._tally_backlogs()
+        self.requests.tally(lambda: self._seconds[max(self._next_second, 0)])
+
+    def _tally_backlogs(self) -> None:
+        """Those of many lanes together, since each may have only an operation or two in a second."""
+        if not self._backlogs:
+            return
+        slices = Slices(
+            np.concatenate([each.due_s for each in self._backlogs]),
+            np.concatenate([each.counts for each in self._backlogs]),
+            np.concatenate([each.entries for each in self._backlogs]),
+        )
+        self._backlogs, self._backlog_slices = [], 0
+        now, due = self._gave_up_at, self._window.start + slices.due_s
+        tally = self._seconds[self._second(now)]
+        tally.failed_latency.record(now - due, slices.counts)
+        self._by_due(tally, due, now - due, UNSENT, slices.counts)
+        self.requests.unsent(slices, now, tally)
 
     def _tally_successes(self) -> None:
         if self.samples:
@@ -162,8 +176,13 @@ class Recorder:
             # Nobody asked for what is pushed, so its arrival stands for its sending.
             began = columns[SCHEDULED if self._pushed else SENT, :inside] - self._window.start
             tally.newest.append(newest_sent(began, moments))
+            if self._periods.has_stages:
+                for stage, count in counted(self._periods.stages(columns[ENDED, :inside])).items():
+                    tally.by_stage[stage].succeeded += count
         scheduled, sent, ended, slept, targets, sizes, records, statuses = self._measured(columns)
-        tally.ok_latency.record(ended - (sent if self._pushed else scheduled) - slept)
+        latencies = ended - (sent if self._pushed else scheduled) - slept
+        tally.ok_latency.record(latencies)
+        self._by_due(tally, scheduled, latencies, None)
         tally.service_time.record(ended - sent - slept)
         tally.bytes += int(sizes.sum())
         tally.records += int(records.sum())
@@ -175,12 +194,24 @@ class Recorder:
         scheduled, sent, ended, slept, statuses = columns[:, columns[ENDED] >= self._window.start]
         if len(ended):
             tally.from_warmup += int((scheduled < self._window.start).sum())
-            tally.failed_latency.record(ended - (sent if self._pushed else scheduled) - slept)
+            latencies = ended - (sent if self._pushed else scheduled) - slept
+            tally.failed_latency.record(latencies)
+            self._by_due(tally, scheduled, latencies, kind)
             tally.service_time.record(ended - sent - slept)
             tally.count_statuses(statuses)
             tally.count_errors(kind, len(ended), example)
             tally.errors_by_target[target] += len(ended)
             tally.failed_at.update(Counter(((ended - self._window.start) * 1000).astype(np.int64).tolist()))
+
+    def _by_due(
+        self, tally: Tally, due: Floats, latencies: Floats, error_kind: str | None, times: Whole | None = None
+    ) -> None:
+        splits = [(tally.by_due_second, self._periods.seconds(due))]
+        if self._periods.has_stages:
+            splits.append((tally.by_stage, self._periods.stages(due)))
+        for outcomes, keys in splits:
+            for key, picked in groups(keys):
+                outcomes[key].record(latencies[picked], error_kind, None if times is None else times[picked])
 
     def _measured(self, columns: Floats) -> Floats:
         measured = columns[SCHEDULED] >= self._window.start

@@ -34,7 +34,7 @@ class LoadShare:
         self.failure: asyncio.Future[Failure] = asyncio.Future()
         self._report = report
         self._window = ClockWindow()
-        self._recorder = Recorder(self._window)
+        self._recorder = Recorder(plan, self._window)
         self.requests = self._recorder.requests
         self._changed = asyncio.Event()
         self._alarm = Alarm(self._ring)

@@ -47,7 +47,7 @@ def test_a_subscriber(rig, tmp_path):
     assert load_differences(result | {"streams": 1}, "stream") == ["result.streams is 1, and not list[str]"]
 
 
-@pytest.mark.parametrize("key", ["latency_ms.p98", "faults[0].outage", "max_rate", "machines", "lag_ms", "engine"])
+@pytest.mark.parametrize("key", ["latency_ms.q98", "faults[0].outage", "max_rate", "machines", "lag_ms", "engine"])
 def test_an_expression_may_not_read_a_key_that_this_load_will_not_have(cli, serve, key):
     outcome = cli.run(
         f"""

@@ -81,6 +81,8 @@ class ScriptBuilder:
         self._scripts: list[Script] = []
         self._entries: list[Entry] = []
         self._names: list[str] = []
+        self._timed: list[str] = []
+        self._measured: list[str] = []
         self._targets: list[str] = []
         self._timeout_s = 0.0
         self._last_origin: str | None = None
@@ -108,6 +110,8 @@ class ScriptBuilder:
             request_timeout_s=self._timeout_s,
             names=tuple(self._names),
             entries=tuple(self._entries),
+            timed=tuple(self._timed),
+            measured=tuple(self._measured),
         )
 
     async def _flow(self, flow: Node, name: int) -> Script:
@@ -167,6 +171,8 @@ class ScriptBuilder:
             Part(driver, planner.driver_reference(), work.settings, tuple(map(self._target, work.targets)))
         )
         self.planners.append(planner)
+        self._timed += work.timed
+        self._measured += work.measured
         if len(work.targets) == 1 and (origin := _ORIGIN.match(work.targets[0])):
             self._last_origin = origin[0]
         step_id = str(node["id"]) if place.flow_steps and "id" in node else None

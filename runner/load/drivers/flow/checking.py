@@ -21,6 +21,7 @@ class ScriptChecker:
     load: Node
     folder: Path
     by_name: list[str] = field(default_factory=list)
+    timed: set[str] = field(default_factory=set)  # by Python code. Several entries may share these.
 
     def entry(self, node: Node, names: Names) -> Shape | None:
         """For what has a driver as a key. Gives the keys that the driver adds to the result."""
@@ -32,8 +33,10 @@ class ScriptChecker:
 
     def claim(self, name: str, names: Names) -> None:
         with names.reporting(name):
-            nodes.require_unique(self.by_name, name)
-            self.by_name.append(name)
+            taken = [*self.by_name, *self.timed]
+            if name not in taken:
+                self.by_name.append(name)
+            nodes.require_unique(taken, name)
 
     def flow(self, flow: Node, names: Names) -> None:
         names.text(flow.get("reopen"))
@@ -55,6 +58,12 @@ class ScriptChecker:
             names.problem(key_of(dict(node), driver), f"`{driver}` takes no `parse` or `expect`, and joins no `mix`")
             return None, ANY
         own = check_request(driver, planner, names, late)
+        for name in planner.names or ():
+            if name not in self.timed:
+                with names.reporting(node[driver]):
+                    taken = [*self.by_name, *self.timed]
+                    self.timed.add(name)
+                    nodes.require_unique(taken, name)
         reply = {"value": ANY, "status_code": NUMBER, "headers": mapping_of(TEXT)}
         reply = {key: shape for key, shape in reply.items() if key in planner.reply_keys}
         if planner.gives_text:

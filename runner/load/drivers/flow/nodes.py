@@ -8,6 +8,7 @@ from runner.expr import ExprError, Expression, bare, expressions_in
 from runner.load.drivers.base import Planner
 from runner.load.drivers.flow.script import REPLY_NAMES
 from runner.load.drivers.table import DRIVERS
+from runner.load.names import MAX_NAMES, too_many_names
 from runner.masking.credentials import is_credential_key
 from runner.masking.secret_names import is_secret_name
 from runner.spec.nodes import folder_of, listed
@@ -96,3 +97,5 @@ def _in_credentials(node: object) -> Iterator[Expression]:
 def require_unique(names: Sequence[str], name: str) -> None:
     if name in names:
         raise ExprError(f"the name '{name}' stands twice in this load: `by_name` needs each to differ").at(name)
+    if len(names) == MAX_NAMES:
+        raise ExprError(too_many_names(name)).at(name)

@@ -29,6 +29,10 @@ class _ScriptPlanner(Planner[object]):
     async def add_to(self, builder: ScriptBuilder, ctx: PlannerContext) -> None:
         raise NotImplementedError
 
+    @property
+    def makes_names(self) -> bool:
+        return any(self.planner_of(node).makes_names for node in self.requests())
+
     def input_files(self) -> Iterable[str]:
         return [name for node in self.requests() for name in self.planner_of(node).input_files()]
 

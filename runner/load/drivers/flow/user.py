@@ -74,7 +74,7 @@ class User:
         self._op = op
         op.slept = 0.0
         self._waited_s = op.sent - op.scheduled
-        self.request.seq = op.seq
+        self.request.seq, self.request.scheduled = op.seq, op.scheduled
         if self._is_open:
             self._begin_pass()
         else:

@@ -4,9 +4,10 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from runner.load.drivers.base import Generator
+from runner.load.drivers.python.operation import Notes, Operation
 from runner.load.drivers.python.plan import PythonSettings
 from runner.load.drivers.returned import PLAIN, completed, moved_by
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed, ThreadDriver
@@ -18,15 +19,6 @@ from runner.results.failures import Failure, SetupFailure
 OPEN_AT_ONCE = 16
 
 
-class Operation(NamedTuple):
-    """The `op` of the user's code, which may keep it."""
-
-    seq: int
-    worker: int
-    random: float
-    row: Any
-
-
 class PythonDriver(ThreadDriver):
     survives_loop_errors = True  # the callbacks on the loop are those of the user's libraries
     settings: PythonSettings
@@ -35,6 +27,7 @@ class PythonDriver(ThreadDriver):
         super().__init__(settings, generator)
         self._calls: dict[int, Callable[[Operation], Any]] = {}
         self._opened: dict[int, object] = {}
+        self._notes = Notes(generator)
         self._blocking = False
         self._class: type | None = None
         self._reopening: dict[int, asyncio.Task[str | None]] = {}
@@ -62,7 +55,7 @@ class PythonDriver(ThreadDriver):
             ) from None
 
     async def perform(self, op: Op) -> Moved:
-        worker, mine = op.worker, Operation(op.seq, op.worker, op.random, op.row)
+        worker, mine = op.worker, Operation(op, self._notes)
         try:
             if self._blocking:
                 if worker not in self._calls or self.thread_of(worker).busy:
@@ -95,6 +88,7 @@ class PythonDriver(ThreadDriver):
         return len(value) if isinstance(value, bytes) else 0, 1
 
     def abort(self, op: Op) -> str | None:
+        self._notes.cut_off(op)
         return super().abort(op) if self._blocking else CoroutineDriver.abort(self, op)
 
     async def close(self) -> None:

@@ -10,6 +10,8 @@ from runner.expr import ExprError, to_text
 from runner.expr.errors import suggest
 from runner.expr.values import brief
 from runner.load.drivers.base import Planner, PlannerContext
+from runner.load.drivers.python.spelled import spelled_names
+from runner.load.names import MAX_NAMES, too_many_names
 from runner.load.plan import Work
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, texts_in
@@ -22,6 +24,8 @@ class PythonSettings:
     name: str
     args: Mapping[str, object]
     gives_value: bool = False  # an `expect` reads what the operation returns
+    timed: tuple[str, ...] = ()  # the names that the code spells out
+    measured: tuple[str, ...] = ()
 
 
 def _call_of(value: object) -> object:
@@ -47,18 +51,24 @@ class PythonPlanner(Planner[object]):
     described_by = ("call",)
     reply_keys = ("value",)
 
+    @property
+    def makes_names(self) -> bool:
+        return True
+
     def check(self, names: Names) -> None:
         written = _call_of(self.node)
         if names.certain and (call := names.known(written)) is not UNKNOWN:
             with names.reporting(written):
-                self._read(_call_of(call), {})
+                settings = self._read(_call_of(call), {})
+                self.names = settings.timed
 
     def input_files(self) -> Iterable[str]:
         return texts_in(_call_of(self.node))
 
     async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         settings = self._read(_call_of(value), value.get("args", {}) if isinstance(value, Mapping) else {})
-        return Work(settings, (f"{Path(settings.origin).name}:{settings.name}",))
+        target = f"{Path(settings.origin).name}:{settings.name}"
+        return Work(settings, (target,), timed=settings.timed, measured=settings.measured)
 
     def _read(self, call: object, args: Mapping[str, object]) -> PythonSettings:
         file, _, name = to_text(call).rpartition(":")
@@ -75,7 +85,10 @@ class PythonPlanner(Planner[object]):
         defined = _defined(tree)
         if name not in defined and "*" not in defined:
             raise ExprError(f"{path.name} does not define '{name}'{suggest(name, defined)}")
-        return PythonSettings(code, str(path), name, args, "value" in self.use.reads)
+        timed, measured = spelled_names(tree, name)
+        if beyond := (*timed, *measured)[MAX_NAMES:]:
+            raise ExprError(too_many_names(beyond[0]))
+        return PythonSettings(code, str(path), name, args, "value" in self.use.reads, timed, measured)
 
 
 def _defined(tree: ast.Module) -> list[str]:
