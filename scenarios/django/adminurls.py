@@ -1,0 +1,6 @@
+"""The project's one route."""
+
+from django.contrib import admin
+from django.urls import path
+
+urlpatterns = [path("admin/", admin.site.urls)]
