@@ -1,6 +1,7 @@
 """Progress on a terminal: the steps under way, each with its bar, below the lines that stay."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from runner.cli.progress import Lines, figures
+from runner.cli.progress import Lines, figures, first_parts
 from runner.report.escaping import one_line
 from runner.results.history import Event, History
 from runner.steps.base import Progress
@@ -21,6 +22,7 @@ MAX_STEPS_SHOWN = 8
 @dataclass
 class _Running:
     text: str
+    parts: list[str]
     since: float = field(default_factory=time.monotonic)  # of the step, or else of its latest progress
     progress: Progress = field(default_factory=lambda: Progress("", 0))
 
@@ -46,8 +48,8 @@ class LiveDisplay(Lines):
         with suppress(OSError):
             self.console.print(Text(self.headed(text), style))
 
-    def step_started(self, name: str, text: str) -> None:
-        self._steps[name] = _Running(one_line(text))
+    def step_started(self, name: str, text: str, parts: Sequence[str]) -> None:
+        self._steps[name] = _Running(one_line(text), [one_line(part) for part in first_parts(parts)])
 
     def step_ended(self, name: str) -> None:
         self._steps.pop(name, None)
@@ -74,4 +76,5 @@ class LiveDisplay(Lines):
             bar = ProgressBar(progress.total_s, elapsed, width=20)
             row.add_row(Text(" " * 8), bar, Text(f"{progress.phase}, {clock}"), Text(figures(progress)))
             parts += [Text(f"{' ' * 10}{running.text}", no_wrap=True, overflow="ellipsis"), row]
+            parts += [Text(f"{' ' * 12}{part}", "dim", no_wrap=True, overflow="ellipsis") for part in running.parts]
         return Group(*parts)

@@ -1,7 +1,7 @@
 """Progress as plain lines on stderr. Each starts with the layer."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from runner.cli.output import tell
 from runner.engine.running.session import Observer
@@ -13,6 +13,7 @@ from runner.results.records import FAILING_VERDICTS, SETUP, TEARDOWN, Results
 from runner.steps.base import Progress
 
 LINE_EVERY_S = 5
+MAX_PARTS_SHOWN = 12
 
 
 def cell_label(matrix: Mapping[str, object], repetition: int, repeated: bool) -> str:
@@ -31,6 +32,11 @@ def figures(progress: Progress) -> str:
     if progress.errors is not None:
         parts.append(counted(progress.errors, "error"))
     return ", ".join(parts)
+
+
+def first_parts(parts: Sequence[str]) -> list[str]:
+    more = len(parts[MAX_PARTS_SHOWN:])
+    return [*parts[:MAX_PARTS_SHOWN], f"and {more:,} more"] if more else list(parts)
 
 
 class Lines(Observer):
@@ -55,9 +61,11 @@ class Lines(Observer):
         place = f"{self.place}: " if self.place else ""
         return one_line(layer + place + text)
 
-    def step_started(self, name: str, text: str) -> None:
+    def step_started(self, name: str, text: str, parts: Sequence[str]) -> None:
         self._due[name] = time.monotonic() + LINE_EVERY_S
         self.line(text)
+        for part in first_parts(parts):
+            self.line(f"- {part}")
 
     def step_ended(self, name: str) -> None:
         self._due.pop(name, None)
@@ -75,7 +83,7 @@ class Lines(Observer):
             case "cell_started":
                 self.place = self._place_of(event)
             case "step_started":
-                self.step_started(event["name"], f"{event['verb']} {event['description']}")
+                self.step_started(event["name"], f"{event['verb']} {event['description']}", event.get("parts", ()))
             case "step":
                 self.step_ended(event["name"])
             case "check" if event["verdict"] != "skipped":

@@ -221,5 +221,28 @@ class SubscriberKeys(TypedDict, total=False):
     lag_ms: Annotated[Latency, "Of a subscriber: the time from each record's timestamp to its arrival."]
 
 
-class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys):
-    """What a load measured. One that never started has none of it, and a search with no answer only its own keys."""
+class WorkloadPart(TypedDict):
+    """An entry of a `mix`, or a request or a sleep of a flow."""
+
+    name: Annotated[str | None, "The entry's name, or the request's `id`."]
+    entry: Annotated[str | None, "The entry of the `mix` whose flow it is in."]
+    request: Annotated[str, "What it sends, such as the method and the URL."]
+    when: Annotated[str, "Its share of the operations, its condition or its loop."]
+
+
+class Workload(TypedDict):
+    """In words, with secrets masked. What differs from one operation to the next stays as it was written."""
+
+    driver: Annotated[str, "Such as `http` or `flow`."]
+    request: Annotated[str, "What each operation sends, such as the method and the URL."]
+    shape: Annotated[str, "How hard and how long, such as `at 500/s for 9s`."]
+    parts: Annotated[list[WorkloadPart], "Of a flow or a `mix`, in the order written."]
+    has_flow: Annotated[bool, "Whether an operation may be a pass of a flow."]
+
+
+class WorkloadKeys(TypedDict, total=False):
+    workload: Annotated[Workload, "What the load was to send, for the reports."]
+
+
+class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys, WorkloadKeys):
+    """What a load measured. One that never started has only `workload`; a search with no answer, also its own keys."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypedDict, TypeVar
 
 from runner.expr import ExprError, Scope, has_expression, render, to_text
+from runner.expr.filling import filled_text
 from runner.expr.shapes import Shape
 from runner.masking.secrets import Secrets
 from runner.results.records import Fault
@@ -191,6 +192,14 @@ class Verb(Extension[R]):
     def describe(self) -> str:
         """What follows the verb in the plan and in progress lines. It may hold `${{ }}`, as written."""
         return to_text(self.arguments)
+
+    def describe_in(self, scope: Scope) -> str:
+        """`describe` with its values filled in, and a mask for each that is secret."""
+        return filled_text(self.describe(), scope)
+
+    def describe_parts(self, scope: Scope) -> Sequence[str]:
+        """More such lines, for a step that one line cannot show."""
+        return ()
 
     def default_timeout(self) -> float | None:
         """The limit in seconds when the step gives no `timeout`."""

@@ -16,7 +16,17 @@ from runner.load.drivers.checking import check_request
 from runner.load.drivers.table import DRIVERS
 from runner.load.template import OP_SHAPE
 from runner.process.words import cpus
-from runner.results.load import ClusterKeys, LoadResult, Measurement, NamedResult, SearchKeys, StageResult, Stretch
+from runner.results.load import (
+    ClusterKeys,
+    LoadResult,
+    Measurement,
+    NamedResult,
+    SearchKeys,
+    StageResult,
+    Stretch,
+    Workload,
+    WorkloadKeys,
+)
 from runner.results.records import Fault
 from runner.spec.extension import Extension
 from runner.spec.names import UNKNOWN, Names
@@ -24,6 +34,7 @@ from runner.spec.nodes import folder_of, key_of, texts_under
 from runner.spec.schema.checking import conform
 from runner.spec.step import Step
 from runner.steps.base import Context, Verb
+from runner.steps.load_workload import part_in_a_line, workload_of
 
 _REPLY_KEYS = ("parse", "expect")
 _LIMITED_KEYS = ("machines", "processes")
@@ -70,7 +81,7 @@ class Load(Verb[LoadResult]):
         if "search" in self.keys:
             names.plus(**(shape.keys or {}), rate=NUMBER).condition(self.arguments["search"]["while"])
             shape = shape.plus(**shape_of_type(SearchKeys).keys or {})
-        return shape
+        return shape.plus(**shape_of_type(WorkloadKeys).keys or {})
 
     def has_limits(self) -> bool:
         return any(key in self.keys for key in _LIMITED_KEYS)
@@ -92,23 +103,20 @@ class Load(Verb[LoadResult]):
             except ExprError as error:
                 raise BeyondLimit(str(error)).at(self.keys[key]).at(self.arguments) from None
 
-    def describe(self) -> str:
-        keys, rate = self.keys, self.keys.get("rate")
-        if "search" in keys:
-            pace = f"searching from {to_text(keys['search']['from'])}/s to {to_text(keys['search']['to'])}/s"
-        elif isinstance(rate, Mapping):
-            pace = f"from {to_text(rate['from'])}/s to {to_text(rate['to'])}/s"
-        else:
-            pace = f"at {to_text(rate)}/s" if rate else ""
-        if "duration" in keys:
-            length = f"{'in trials of' if 'search' in keys else 'for'} {to_text(keys['duration'])}"
-        else:
-            length = f"for {to_text(keys['count'])} operations" if "count" in keys else ""
-        return " ".join(filter(None, [self.driver, self.planner.describe(), pace, length]))
+    def describe_in(self, scope: Scope) -> str:
+        workload = self._workload(scope)
+        return " ".join(filter(None, [self.driver, workload["request"], workload["shape"]]))
+
+    def describe_parts(self, scope: Scope) -> Sequence[str]:
+        return [part_in_a_line(part) for part in self._workload(scope)["parts"]] if self.planner.holds_drivers else ()
+
+    def _workload(self, scope: Scope) -> Workload:
+        return workload_of(self.driver, self.planner, self.keys, scope)
 
     async def run(self, ctx: Context[LoadResult]) -> None:
         from runner.steps.load_run import LoadRun  # it needs numpy, and `validate` does not
 
+        ctx.result["workload"] = self._workload(ctx.scope)
         await LoadRun(self.driver, self.planner, self.keys, ctx).run(self.step.id)
 
     def later_fault(self, result: LoadResult, fault: Fault) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.engine.planning.describe import WIDTH, describe
+from runner.engine.planning.describe import WIDTH, describe, describe_parts
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
 from runner.engine.planning.schedule import Schedule
@@ -74,6 +74,7 @@ class Outline:
             line = f"{indent}{step.verb} {describe(step, self.scope, self.secrets.mask, self.width)}"
             notes = [_note(key, step.written[key]) for key in MODIFIERS if key in step.written]
             yield f"{line}  [{', '.join(notes)}]" if notes else line
+            yield from (f"{indent}  {part}" for part in describe_parts(step, self.scope, self.secrets.mask, self.width))
             yield from self.lines(self.tree.within(step), f"{indent}  ")
 
 

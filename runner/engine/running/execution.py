@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, cast
 
+from runner.engine.planning.describe import describe_parts
 from runner.engine.running import recording
 from runner.engine.running.cell import trouble_of
 from runner.engine.running.context import StepContext
@@ -76,7 +77,8 @@ class Execution:
         if run.cell.outcome.has("dnf"):  # it measures what unfinished work left behind
             run.marks |= Mark.DNF
         if run.verb.is_announced:
-            run.write("step_started", name=run.name, verb=run.step.verb, description=run.description)
+            parts = describe_parts(run.step, run.scope, run.journal.secrets.mask)
+            run.write("step_started", name=run.name, verb=run.step.verb, description=run.description, parts=parts)
         meter = None
         started_s = run.cell.now()
         status: StepStatus = "ok"

@@ -6,12 +6,13 @@ from runner.expr.values import is_number
 from runner.judging.cell import without_invalid_numbers
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
-from runner.report.tables import measurements, verdict
+from runner.report.tables import loads, measurements, verdict
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
 from runner.report.tables.table import Entry, Line, Table, brief, table
 from runner.report.tables.values import value_tables
 from runner.report.tables.verdict import ListedFailure
+from runner.report.tables.workloads import workload_table
 from runner.report.units import duration, exact, shown
 from runner.results.folder import RunFolder
 from runner.results.records import Results
@@ -36,7 +37,12 @@ class View:
     comparison: Differences | None
     numberless: Table
     loads: Table
+    workloads: Table
+    names: Table
+    stages: Table
+    statuses: Table
     errors: Table
+    measures: Table
     machines: Table
     searches: Table
     trials: Table
@@ -72,8 +78,13 @@ def view(results: Results, run: RunFolder) -> View:
         tables=value_tables(results, rows, run),
         comparison=_comparison(results, run),
         numberless=verdict.numberless_table(results, rows, name),
-        loads=measurements.load_table(measured),
-        errors=measurements.error_table(measured),
+        loads=loads.load_table(measured, run),
+        workloads=workload_table(measured, run),
+        names=loads.name_table(measured, run),
+        stages=loads.stage_table(measured, run),
+        statuses=loads.status_table(measured, run),
+        errors=loads.error_table(measured, run),
+        measures=loads.measure_table(measured, run),
         machines=measurements.machine_table(results, name, run),
         searches=measurements.search_table(measured),
         trials=measurements.trial_table(results, name, run),

@@ -26,6 +26,15 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Band:
+    """A named stretch of the shared axis, such as a stage."""
+
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True)
 class Panel:
     """`unit` is a name whose suffix says how the values are printed. With `log`, a wide range is logarithmic."""
 
@@ -33,6 +42,7 @@ class Panel:
     unit: str
     series: Sequence[Series]
     log: bool = False
+    bands: Sequence[Band] = ()
 
     @property
     def points(self) -> list[Point]:
@@ -61,6 +71,9 @@ def chart(
     height = {1: 220, 2: 130}.get(len(panels), 96)
     for panel in panels:
         top = _legend(drawing, panel, y + _LINE) + 12
+        if panel.bands:
+            top += _LINE
+            _bands(drawing, panel.bands, x, top, height)
         y = top + height
         drawing.path("".join(f"M{x(at):.1f} {top}V{y}" for at, _ in axis.ticks), GRID)
         _panel(drawing, panel, x, top, height, lines)
@@ -122,6 +135,15 @@ def _legend(drawing: Drawing, panel: Panel, y: int) -> int:
     return y
 
 
+def _bands(drawing: Drawing, bands: Sequence[Band], x: Callable[[float], float], top: int, height: int) -> None:
+    """Two shades take turns. A label stands above the panel, if its band has room for a few letters."""
+    for n, band in enumerate(bands):
+        left, right = x(band.start), x(band.end)
+        drawing.shade(left, right, top - _LINE, height + _LINE, 0.18 if n % 2 else 0.05, band.label)
+        if right - left >= min(len(band.label), 4) * CHARACTER:
+            drawing.text((left + right) / 2, top - 4, clipped(band.label, right - left), anchor="middle")
+
+
 def _panel(
     drawing: Drawing, panel: Panel, x: Callable[[float], float], top: int, height: int, marks: Sequence[Marker]
 ) -> None:
@@ -144,7 +166,7 @@ def _panel(
             data = "".join(_strokes([point and (x(point[0]), y(point[1])) for point in series.points]))
             peak = max(value for _, value in filter(None, series.points))
             tip = f"{series.name or panel.title}: at most {shown(peak, panel.unit)}"
-            drawing.path(data, series.colour, 1 if series.dashed else 2, dashed=series.dashed, tip=tip)
+            drawing.path(data, series.colour, 1.5 if series.dashed else 2, dashed=series.dashed, tip=tip)
 
 
 def _strokes(points: Sequence[Point | None]) -> Iterator[str]:

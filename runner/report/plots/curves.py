@@ -25,10 +25,15 @@ def curve_groups(rows: Sequence[Row]) -> Iterator[tuple[str, Curves]]:
     """For each load its rows, as many at a time as there are colours."""
     loads: dict[str, list[tuple[str, list[LoadRecord]]]] = {}
     for row, name, whole in loads_by_row(rows):
-        if results := [result for result in whole.by_repetition.values() if result.get("percentiles")]:
+        if results := [result for result in whole.by_repetition.values() if _has_curve(result)]:
             loads.setdefault(name, []).append((row.label, results))
     for name, curves in loads.items():
         yield from ((name, curves[n : n + len(PALETTE)]) for n in range(0, len(curves), len(PALETTE)))
+
+
+def _has_curve(result: LoadRecord) -> bool:
+    """It takes two operations, and a success, without which there is no latency."""
+    return any(each["ms"] is not None for each in result.get("percentiles") or ()) and result["ops"] > 1
 
 
 def percentile_plot(title: str, curves: Curves) -> Plot:

@@ -9,10 +9,12 @@ from runner.judging.rows import STATUS_WORDS, value_names
 from runner.report.formats.view import View
 from runner.report.plots.curves import capacity_plot, curve_groups, percentile_plot
 from runner.report.plots.dots import comparison_plot, spread_plot
+from runner.report.plots.names import names_plot
 from runner.report.plots.svg import Plot
 from runner.report.plots.timeline import has_timeline, timeline
 from runner.report.tables.cells import cell_namer
-from runner.report.tables.steps import finished_loads
+from runner.report.tables.loads import parts_of
+from runner.report.tables.steps import finished_loads, loads_by_row
 from runner.results.folder import RunFolder
 
 MAX_OF_A_KIND = 12
@@ -35,6 +37,7 @@ def galleries(seen: View, run: RunFolder) -> list[Gallery]:
         "repetitions": ("Repetitions", _dots(seen)),
         "capacity": ("Capacity curves", _capacities(seen, run)),
         "timeline": ("Over time", _timelines(seen, run)),
+        "names": ("Latency by name", _names(seen, run)),
         "percentiles": ("Percentiles", _percentiles(seen)),
     }
     found = []
@@ -69,6 +72,12 @@ def _capacities(seen: View, run: RunFolder) -> Iterator[Painter]:
     for cell, load, result in finished_loads(seen.results):
         if result.get("trials"):
             yield partial(capacity_plot, _titled(seen, f"capacity of {load}", name(cell)), result, run)
+
+
+def _names(seen: View, run: RunFolder) -> Iterator[Painter]:
+    for row, load, whole in loads_by_row(seen.rows):
+        if len(by_name := parts_of(whole, "by_name", run)) > 1:
+            yield partial(names_plot, _titled(seen, f"latency of {load} by name", row.label), by_name)
 
 
 def _percentiles(seen: View) -> Iterator[Painter]:

@@ -12,7 +12,8 @@ CHARACTER = 6.8  # a generous width, as the reader's font is not known
 
 INK, MUTED, GRID, PAPER = "#1f2328", "#656d76", "#e3e7eb", "#ffffff"
 BLUE, ORANGE, GREEN, RED, GREY = "#2a7ad2", "#e08a00", "#1f9254", "#d9363e", "#8c959f"
-PALETTE = (BLUE, ORANGE, GREEN, "#a463d8", "#17a5b8", "#d6569b", "#9a6b3f", GREY)
+PURPLE = "#a463d8"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#17a5b8", "#d6569b", "#9a6b3f", GREY)
 _CLASSES = {INK: "ink", MUTED: "muted", GRID: "grid"}
 _FONT = "-apple-system, 'Segoe UI', 'Liberation Sans', Helvetica, Arial, sans-serif"
 
@@ -58,6 +59,10 @@ class Drawing:
         self.parts.append(
             f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.5" fill="{colour}" fill-opacity=".75">{_tip(tip)}</circle>'
         )
+
+    def shade(self, left: float, right: float, top: float, height: float, opacity: float, tip: str = "") -> None:
+        place = f'x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" height="{height:.1f}"'
+        self.parts.append(f'<rect {place} fill="{GREY}" fill-opacity="{opacity:g}">{_tip(tip)}</rect>')
 
     def heading(self, title: str) -> None:
         self.text(MARGIN, 22, clipped(title, WIDTH - 4 * MARGIN), INK, bold=True)

@@ -1,15 +1,16 @@
-"""A cell over time: each load's throughput and latency, the scraped series, and the faults, on the cell's clock."""
+"""A cell over time: each load's rates, latency and stages, the scraped series, and the faults, on its clock."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from runner.expr.values import is_number
 from runner.report.plots import scales
-from runner.report.plots.chart import Marker, Panel, Series, chart
+from runner.report.plots.chart import Band, Marker, Panel, Series, chart
 from runner.report.plots.svg import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, Plot
 from runner.report.plots.thinning import Track
-from runner.report.tables.steps import Result, is_effect_of, loads_of, results_of, stored_rows
-from runner.report.units import counted
+from runner.report.tables.steps import Result, is_effect_of, loads_of, results_of, stored_mapping, stored_rows
+from runner.report.units import counted, shown
 from runner.results.folder import RunFolder
 from runner.results.load import TimelineRow
 from runner.results.records import Cell, Fault
@@ -33,24 +34,48 @@ def _sources(cell: Cell) -> Iterator[tuple[str, Result]]:
 def timeline(title: str, cell: Cell, run: RunFolder, instances: Collection[str]) -> Plot | None:
     """`instances` are the services' names, by which a series under `of` is keyed."""
     panels: list[Panel] = []
-    notes = []
+    unchanged: list[Panel] = []
+    notes, marks = [], _marks(cell, run)
     for name, result in _sources(cell):
         if "timeline" in result:
-            panels += _load_panels(name, stored_rows(result["timeline"], run))
+            if marks or _has_several_seconds(result, run):
+                panels += _load_panels(name, stored_rows(result["timeline"], run), _stages(result, run))
             continue
         tracks = _tracks(stored_rows(result["samples"], run))
         if tracks is None:
             notes.append(f"'{name}' has over {MAX_NUMBERS} numbers in a reading, too many to draw: `select` some.")
-        panels += _series_panels(name, tracks or {}, instances)
+        for panel in _series_panels(name, tracks or {}, instances):
+            (unchanged if _is_flat(panel) else panels).append(panel)
     panels = [panel for panel in panels if panel.points]
+    if unchanged and panels:
+        values = ", ".join(f"{panel.title} = {shown(panel.points[0][1], panel.unit)}" for panel in unchanged)
+        notes.append(f"Never changed, and so not drawn: {values}.")
+    panels = panels or unchanged  # with no plot, there would be no caption to give their values
     if not panels:
         return None
     if left := len(panels[MAX_PANELS:]):
         notes.append(f"Left out for lack of room: {counted(left, 'panel')}.")
-    panels, marks = panels[:MAX_PANELS], _marks(cell, run)
+    panels = panels[:MAX_PANELS]
     times = [time for panel in panels for time, _ in panel.points] + [mark.at for mark in marks]
     axis = scales.linear(times, "t_s", 10, zero=False, snug=True)
     return chart(title, axis, "Time on the cell's clock", panels, marks, " ".join(notes))
+
+
+def _has_several_seconds(load: Result, run: RunFolder) -> bool:
+    """One second is a flat line, which says no more than the table of loads."""
+    rows = (row for row in stored_rows(load["timeline"], run) if row["span_s"])
+    return len(list(islice(rows, 2))) == 2
+
+
+def _is_flat(panel: Panel) -> bool:
+    """A gap is a change too: the source did not answer."""
+    has_gap = any(point is None for series in panel.series for point in series.points)
+    return len({value for _, value in panel.points}) == 1 and not has_gap
+
+
+def _stages(load: Result, run: RunFolder) -> list[Band]:
+    stages = stored_mapping(load.get("by_stage"), run).items()
+    return [Band(stage["start_s"], stage["end_s"], name) for name, stage in stages if stage["end_s"] > stage["start_s"]]
 
 
 def _marks(cell: Cell, run: RunFolder) -> list[Marker]:
@@ -63,13 +88,15 @@ def _marks(cell: Cell, run: RunFolder) -> list[Marker]:
     return [Marker(fault.at_s, f"{fault.kind} {fault.target}", GREEN if fault.repair else RED) for fault in faults]
 
 
-def _load_panels(name: str, rows: Iterable[TimelineRow]) -> list[Panel]:
-    tracks = {key: Track() for key in ("ok", "errors", *_LATENCIES)}
+def _load_panels(name: str, rows: Iterable[TimelineRow], stages: Sequence[Band]) -> list[Panel]:
+    tracks = {key: Track() for key in ("offered", "ok", "errors", *_LATENCIES)}
     end = None
     for row in rows:
         if not (span := row["span_s"]):
             continue
+        offered = row.get("offered")
         values = {
+            "offered": None if offered is None else offered / span,
             "ok": row["ok"] / span,
             "errors": row["errors"] / span,
             "p50_ms": row["p50_ms"],
@@ -82,11 +109,17 @@ def _load_panels(name: str, rows: Iterable[TimelineRow]) -> list[Panel]:
             track.add(row["t_s"], values[key])  # a row holds for its whole span, so it is drawn as a step
             track.add(row["t_s"] + span, values[key])
         end = row["t_s"] + span
-    rates = [Series("successes", BLUE, tracks["ok"].points())]
+    rates = [
+        Series("offered", GREY, tracks["offered"].points(), dashed=True),
+        Series("successes", BLUE, tracks["ok"].points()),
+    ]
     if any(point and point[1] for point in tracks["errors"].points()):
         rates.append(Series("errors", RED, tracks["errors"].points()))
     latencies = [Series(label, colour, tracks[key].points()) for key, (label, colour) in _LATENCIES.items()]
-    return [Panel(f"{name}: throughput", "ops_per_s", rates), Panel(f"{name}: latency", "ms", latencies, log=True)]
+    return [
+        Panel(f"{name}: throughput", "ops_per_s", rates, bands=stages),
+        Panel(f"{name}: latency", "ms", latencies, log=True, bands=stages),
+    ]
 
 
 def _tracks(samples: Iterable[Result]) -> dict[_Keys, Track] | None:

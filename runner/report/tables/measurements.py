@@ -1,17 +1,14 @@
-"""The tables of what steps measured: loads, searches, faults, audits, and what the services used."""
+"""The tables of what steps measured beside loads.py: machines, searches, faults, audits, and what the services used."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from runner.expr.values import is_number
 from runner.judging.load import capacity
 from runner.judging.rows import Measure, Row, absence
 from runner.report.tables.cells import Namer
+from runner.report.tables.figures import Columns, counts, figure, is_repeated, latencies, named, total
 from runner.report.tables.steps import (
     LoadRecord,
-    Result,
-    dig,
     finished_loads,
     finished_loads_of,
     is_effect_of,
@@ -26,9 +23,7 @@ from runner.report.tables.table import (
     Table,
     axis_columns,
     brief,
-    covered,
     heading,
-    summarised,
     table,
 )
 from runner.report.units import duration, plain, share, shown
@@ -37,74 +32,8 @@ from runner.results.load import FaultRow, MachineRow, Trial
 from runner.results.records import Cell, Fault, Results, UsageRecord
 
 MAX_WARNINGS = 30
-PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "Max": "max"}
-_AUDITED = ("acked", "lost", "duplicated", "reordered", "unacked_present")
-
-Columns = dict[str, Entry | str]
-R = TypeVar("R", bound=Result)
-
-
-def _part(whole: Measure[R], *keys: str, unit: str = "") -> Entry:
-    """One figure of a step's result, over the repetitions. The first key gives the unit, unless `unit` does."""
-    found = {n: value for n, result in whole.by_repetition.items() if (value := dig(result, *keys)) is not None}
-    missing = len(whole.by_repetition) - len(found)
-    return summarised(Measure(found, {"no data": missing} if missing else {}), unit or keys[0])
-
-
-def _named(name: str, whole: Measure[R]) -> Entry:
-    return Entry(name, f"({covered(whole)})" if whole.absent and whole.by_repetition else "")
-
-
-def _total(whole: Measure[R], key: str) -> int:
-    return sum(result.get(key) or 0 for result in whole.by_repetition.values())
-
-
-def _errors(errors: int, ops: int) -> Entry:
-    return Entry(f"{errors:,}", f"({share(errors, ops)})", "warn" if errors else "", number=True)
-
-
-def _repeated(rows: Sequence[Row]) -> bool:
-    return any(row.repetitions > 1 for row in rows)
-
-
-def load_table(rows: Sequence[Row]) -> Table:
-    def lines() -> Iterator[Line]:
-        for row, name, whole in loads_by_row(rows):
-            line = axis_columns(row.matrix) | {"Load": _named(name, whole)}
-            if not whole.by_repetition:
-                yield line | {"Operations": Entry(absence(whole.absent), tone="bad")}
-            elif any("ops" in result for result in whole.by_repetition.values()):
-                ops = _total(whole, "ops")
-                line |= {"Operations": Entry(f"{ops:,}", number=True), "Errors": _errors(_total(whole, "errors"), ops)}
-                line["Successes"] = _part(whole, "ops_per_s")
-                line |= {title: _part(whole, "latency_ms", key) for title, key in PERCENTILES.items()}
-                if any(dig(result, "lag_ms", "p99") is not None for result in whole.by_repetition.values()):
-                    line["Lag p99"] = _part(whole, "lag_ms", "p99")
-                yield line
-
-    caption = "Latency includes failed operations."
-    if _repeated(rows):
-        caption += " Operations and errors are totals; the rest is the median (min-max) over the repetitions."
-    return table("Loads", lines(), caption=caption)
-
-
-def error_table(rows: Sequence[Row]) -> Table:
-    def lines() -> Iterator[Line]:
-        for row, name, whole in loads_by_row(rows):
-            kinds: Counter[str] = Counter()
-            examples: dict[str, str] = {}
-            for result in whole.by_repetition.values():
-                kinds.update(result.get("error_kinds") or {})
-                examples |= result.get("error_examples") or {}
-            for kind, count in (+kinds).most_common():
-                line: Columns = axis_columns(row.matrix) | {
-                    "Load": name,
-                    "Kind": kind,
-                    "Errors": _errors(count, _total(whole, "ops")),
-                }
-                yield line | {"Example": brief(examples.get(kind, ""))}
-
-    return table("Errors", lines())
+_AUDITED = ("acked", "lost", "duplicated", "reordered", "corrupt", "unacked_present")
+_DAMAGE = ("lost", "duplicated", "reordered", "corrupt")
 
 
 def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
@@ -134,9 +63,7 @@ def _machine(machine: MachineRow) -> Columns:
 
 def _figures(part: LoadRecord | MachineRow | Trial) -> Columns:
     whole = Measure({1: part}, {})
-    counts = {"Operations": _part(whole, "ops"), "Errors": _errors(part["errors"], part["ops"])}
-    latency = {title: _part(whole, "latency_ms", PERCENTILES[title]) for title in ("p50", "p99", "Max")}
-    return {**counts, "Successes": _part(whole, "ops_per_s"), **latency}
+    return counts(whole) | {"Successes": figure(whole, "ops_per_s")} | latencies(whole)
 
 
 def trial_table(results: Results, name: Namer, run: RunFolder) -> Table:
@@ -155,9 +82,9 @@ def search_table(rows: Sequence[Row]) -> Table:
         for row, name, whole in loads_by_row(rows):
             if any("trials" in result for result in whole.by_repetition.values()):
                 yield axis_columns(row.matrix) | {
-                    "Load": _named(name, whole),
-                    "Highest rate that held": _part(_with_bounds(whole), "max_rate", unit="ops_per_s"),
-                    "Limited by": _part(whole, "limited_by"),
+                    "Load": named(name, whole),
+                    "Highest rate that held": figure(_with_bounds(whole), "max_rate", unit="ops_per_s"),
+                    "Limited by": figure(whole, "limited_by"),
                 }
 
     return table("Capacity", lines())
@@ -175,21 +102,21 @@ def _with_bounds(searches: Measure[LoadRecord]) -> Measure[LoadRecord]:
 def audit_table(rows: Sequence[Row]) -> Table:
     def lines() -> Iterator[Line]:
         for row, name, whole in steps_by_row(rows, "audit"):
-            line = axis_columns(row.matrix) | {"Audit": _named(name, whole)}
+            line = axis_columns(row.matrix) | {"Audit": named(name, whole)}
             if not whole.by_repetition:
                 yield line | {"Acked": Entry(absence(whole.absent), tone="bad")}
                 continue
             for key in _AUDITED:
-                total = _total(whole, key)
-                tone = "bad" if total and key in ("lost", "duplicated", "reordered") else ""
-                line[heading(key).replace("_", ", ")] = Entry(f"{total:,}", tone=tone, number=True)
+                records = total(whole, key)
+                tone = "bad" if records and key in _DAMAGE else ""
+                line[heading(key).replace("_", ", ")] = Entry(f"{records:,}", tone=tone, number=True)
             yield line
 
-    return table("Audits", lines(), caption="Records, in total over the repetitions." if _repeated(rows) else "")
+    return table("Audits", lines(), caption="Records, in total over the repetitions." if is_repeated(rows) else "")
 
 
 def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
-    """A row for each fault, however many targets it had; one for each load, if it met several."""
+    """A row for each fault, however many targets it had. If it met several loads, the others follow below it."""
 
     def lines() -> Iterator[Line]:
         for cell in results.phases():
@@ -203,6 +130,7 @@ def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
                 in_window = [(load, effect) for load, effect in met if effect.get("in_window")]
                 for load, effect in in_window or met[:1]:  # that no load was measuring is said once
                     yield {**line, **_effect(load, effect)}
+                    line = {}
 
     return table("Faults", lines(), caption="Times are on the cell's clock.")
 
@@ -227,10 +155,10 @@ def usage_table(rows: Sequence[Row]) -> Table:
         for row in rows:
             for name in dict.fromkeys(name for cell in row.cells if cell.gives_numbers for name in cell.usage):
                 whole = row.measure(_usage(name))
-                used = {"CPU time": _part(whole, "cpu_s"), "Peak memory": _part(whole, "max_rss_bytes")}
-                yield axis_columns(row.matrix) | {"Service": _named(name, whole)} | used
+                used = {"CPU time": figure(whole, "cpu_s"), "Peak memory": figure(whole, "max_rss_bytes")}
+                yield axis_columns(row.matrix) | {"Service": named(name, whole)} | used
 
-    return table("Services", lines(), caption="For each cell." if _repeated(rows) else "")
+    return table("Services", lines(), caption="For each cell." if is_repeated(rows) else "")
 
 
 def _usage(name: str) -> Callable[[Cell], UsageRecord | None]:

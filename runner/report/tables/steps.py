@@ -79,3 +79,14 @@ def stored_rows(stored: Sequence[T] | Mapping[str, str] | None, run: RunFolder) 
         yield from stored
     elif isinstance(stored, Mapping) and (path := run.path / stored["file"]).is_file():
         yield from json.loads(path.read_bytes()) if "bytes" in stored else read_rows(path)
+
+
+def stored_mapping(stored: object, run: RunFolder) -> Mapping[str, Any]:
+    """Likewise for a mapping, such as `by_name`. It is empty if the result has none."""
+    if not isinstance(stored, Mapping):
+        return {}
+    # An entry may be called `file` or `bytes`, but those of one mapping are all of one type.
+    if not (isinstance(stored.get("file"), str) and isinstance(stored.get("bytes"), int)):
+        return stored
+    path = run.path / stored["file"]
+    return cast(Mapping[str, Any], json.loads(path.read_bytes())) if path.is_file() else {}

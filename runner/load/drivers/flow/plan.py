@@ -69,9 +69,6 @@ class CheckedPlanner(_ScriptPlanner):
     def check(self, names: Names) -> Shape | None:
         return ScriptChecker(self.load, self.folder).entry(self.node, names)
 
-    def describe(self) -> str:
-        return self.planner_of(self.node).describe()
-
     async def add_to(self, builder: ScriptBuilder, ctx: PlannerContext) -> None:
         await builder.add(self.node)
 
@@ -146,10 +143,6 @@ class FlowPlanner(_ScriptPlanner):
         self.names = checker.by_name
         return None
 
-    def describe(self) -> str:
-        steps = [step for step in nodes.all_steps(self.node["steps"]) if nodes.driver_of(step)]
-        return ", then ".join(self.planner_of(step).describe() for step in steps)
-
     async def add_to(self, builder: ScriptBuilder, ctx: PlannerContext) -> None:
         await builder.add({"flow": self.node})
 
@@ -190,9 +183,6 @@ class MixPlanner(_ScriptPlanner):
             names.problem(self.node, _NO_WEIGHT)
         self.names = checker.by_name
         return None
-
-    def describe(self) -> str:
-        return f"of {', '.join(self.node)}"
 
     async def add_to(self, builder: ScriptBuilder, ctx: PlannerContext) -> None:
         weights = [render(entry.get("weight", 1), ctx.scope) for entry in self.node.values()]

@@ -14,7 +14,7 @@ from runner.load.plan import Work
 from runner.load.template import Varying, unbound, varies
 from runner.results.failures import SetupFailure
 from runner.spec.names import Names
-from runner.spec.nodes import texts_under
+from runner.spec.nodes import listed, texts_under
 
 ENGINES = {
     "fast": "runner.load.drivers.grpc.fast:FastDriver",
@@ -76,7 +76,11 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
         return texts_under(self.node, "proto", "protoset")
 
     def describe(self) -> str:
-        return f"gRPC {to_text(self.node['call'] if isinstance(self.node, Mapping) else self.node)}"
+        if not isinstance(self.node, Mapping):
+            return f"gRPC {to_text(self.node)}"
+        first, *others = map(to_text, listed(self.node["target"]))
+        call = f"gRPC {to_text(self.node['call'])} at {first}"
+        return f"{call} and {len(others)} more" if others else call
 
     def per_operation(self) -> Sequence[str]:
         return ("message", "metadata")

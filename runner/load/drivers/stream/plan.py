@@ -36,6 +36,7 @@ DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "subscribe": {"ids": None, "from": "start"},
 }
 PACING = ("rate_per_stream", "spread")  # they may stand with the driver's keys, or beside `duration`
+_DESCRIBED = ("streams", "window", "size", "batch", "rate_per_stream")
 REQUEST_TIMEOUT = "10s"
 MAX_APPEND_BYTES = 256 << 20
 MAX_IN_FLIGHT = 100_000
@@ -160,7 +161,9 @@ class StreamPlanner(Planner[StreamLoadResult]):
         except ExprError:
             where = "?"
         verb = self.node["verb"]
-        return f"{verb} to {where}" if verb in ("append", "subscribe") else f"{verb} from {where}"
+        action = f"{verb} to {where}" if verb in ("append", "subscribe") else f"{verb} from {where}"
+        given = ", ".join(f"{key}: {to_text(self.node[key])}" for key in _DESCRIBED if key in self.node)
+        return f"{action} ({given})" if given else action
 
     async def prepare(self, value: Any, ctx: PlannerContext) -> Work:
         verb = value["verb"]
