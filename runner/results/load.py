@@ -234,7 +234,7 @@ class Workload(TypedDict):
     """In words, with secrets masked. What differs from one operation to the next stays as it was written."""
 
     driver: Annotated[str, "Such as `http` or `flow`."]
-    request: Annotated[str, "What each operation sends, such as the method and the URL."]
+    request: Annotated[str, "What each operation sends, such as the method and the URL. Empty if it has `parts`."]
     shape: Annotated[str, "How hard and how long, such as `at 500/s for 9s`."]
     parts: Annotated[list[WorkloadPart], "Of a flow or a `mix`, in the order written."]
     has_flow: Annotated[bool, "Whether an operation may be a pass of a flow."]

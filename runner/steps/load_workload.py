@@ -1,6 +1,7 @@
 """`load` in words: what it sends and in what shape, for the plan, the progress lines and the reports."""
 
 import copy
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,11 +21,12 @@ MAX_CHARACTERS = 1000  # of one text
 def workload_of(driver: str, planner: Planner[Any], keys: Mapping[str, Any], scope: Scope) -> Workload:
     """`planner` is the load's, and `keys` are those that every driver shares, as written."""
     load, describer = planner.load, _Describer(planner, scope)
+    request = ""
     parts: list[WorkloadPart] = []
     if driver == "mix":
-        request, parts = f"of {', '.join(load['mix'])}", list(describer.mix(load["mix"]))
+        parts += describer.mix(load["mix"])
     elif driver == "flow":
-        request, parts = "", list(describer.flow(load["flow"]))
+        parts += describer.flow(load["flow"])
     else:
         request = describer.request(load, ["op"])
     shape = shape_in_words(filled_document(keys, scope), has_lanes=planner.has_lanes)
@@ -50,7 +52,7 @@ class _Describer:
         """`node` has a driver as a key."""
         planner = nodes.planner_of(node, self._load, self._folder)
         filled = copy.copy(planner)
-        filled.node = filled_document(planner.node, self._scope, late)
+        filled.node = filled_document(_without_credentials(planner.node), self._scope, late)
         try:
             return filled.describe()
         except Exception:  # the values have not been held to the schema yet, and the load will say what is wrong
@@ -85,6 +87,15 @@ class _Describer:
                 yield _part(None, f"sleep {think_time}", when, entry)
             elif nodes.driver_of(step):
                 yield _part(step.get("id"), self.request(step, late), when, entry)
+
+
+def _without_credentials(node: object) -> object:
+    """Once a password is filled in, a `/` in it would hide where it ends."""
+    if isinstance(node, Mapping):
+        return {key: _without_credentials(item) for key, item in node.items()}
+    if isinstance(node, list):
+        return [_without_credentials(item) for item in node]
+    return re.sub(r"://[^/?#]*@", "://", node) if isinstance(node, str) else node
 
 
 def _defined_by(steps: Sequence[Node]) -> Iterator[str]:

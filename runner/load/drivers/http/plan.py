@@ -15,7 +15,8 @@ from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.drivers.http.request import HttpRequest, Origin, Url, UrlPart, header_name, method_of
 from runner.load.plan import Work
 from runner.load.template import Hole, Varying, hole_of, is_varying, reads_any, unbound, varies
-from runner.masking.secrets import current_secrets
+from runner.masking.secret_names import is_secret_in_query
+from runner.masking.secrets import MASK, current_secrets
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, listed
 
@@ -63,6 +64,14 @@ def _parts(written: object, bound: object, scope: Scope) -> list[UrlPart]:
 
 def _file_varies(part: object) -> bool:
     return isinstance(part, Mapping) and varies(part["file"])
+
+
+def _query_in_words(query: object) -> str:
+    """Unescaped, so that an expression can be read and a secret be found."""
+    if not isinstance(query, Mapping):
+        return to_text(query)
+    pairs = ((to_text(name), item) for name, value in query.items() for item in listed(value))
+    return "&".join(f"{name}={MASK if is_secret_in_query(name) else to_text(item)}" for name, item in pairs)
 
 
 class HttpPlanner(Planner[object]):
@@ -124,7 +133,11 @@ class HttpPlanner(Planner[object]):
         first, *others = listed(keys["url"])
         method = keys.get("method", default_method(keys))
         url = re.sub(r"//[^/?#]*@", "//", to_text(first), count=1) + to_text(keys.get("path", ""))
-        return f"{method} {url} and {len(others)} more" if others else f"{method} {url}"
+        if keys.get("query"):
+            url += ("&" if "?" in url else "?") + _query_in_words(keys["query"])
+        if others:
+            url += f" and {len(others)} more"
+        return f"{method} {url} through {to_text(keys['unix'])}" if "unix" in keys else f"{method} {url}"
 
     def per_operation(self) -> Sequence[str]:
         return ("", "url", "path", "method", "query", "headers", "auth", "body", "json", "form", "multipart")

@@ -44,7 +44,7 @@ def test_each_request_of_a_mix_is_shown_with_its_values_and_without_its_secrets(
         ("buy", "sleep 1ms to 2ms", ""),
         ("buy / read", late, "if op.seq >= 0"),
     ]
-    assert "load mix of browse, buy at 50/s for 8 operations\n" in outcome.stderr
+    assert "load mix at 50/s for 8 operations\n" in outcome.stderr
     assert f"- read: {late} (if op.seq >= 0)\n" in outcome.stderr
     assert "overload is judged by the pass" in markdown
     assert shop.at("/login")[0].query == {"n": "7q"}
@@ -75,6 +75,14 @@ def test_a_load_that_is_the_same_in_every_row_stands_once(cli, shop):
         ["1", "differs", f"`GET {shop.url}/`", "at 50/s for 1 operation"],
         ["2", "differs", f"`GET {shop.url}/`", "at 50/s for 2 operations"],
     ]
+
+
+def test_a_query_is_shown_and_no_credential_is(cli, shop):
+    url = shop.url.replace("//", "//me:${{ '12\\\\x2f sesame' }}@") + "/find?a=1"
+    request = f"""{{url: "{url}", query: {{tag: [x, "${{{{ 1 + 1 }}}}"], token: "open sesame"}}}}"""
+    outcome = cli.run(f"steps: [load: {{http: {request}, count: 1}}]\n")
+    assert f"load http GET {shop.url}/find?a=1&tag=x&tag=2&token=*** with" in outcome.stderr
+    assert "sesame" not in outcome.markdown + outcome.stderr
 
 
 def test_a_value_of_the_wrong_type_is_reported_by_the_load_and_not_by_its_description(cli):
