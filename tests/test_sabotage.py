@@ -38,8 +38,13 @@ class Driver:
 
 
 GRPC = "grpc: {target: '127.0.0.1:$port', call: t.Test/Echo, protoset: ../t.protoset, engine: %s}, concurrency: 2"
+UPLOAD = (
+    "http: {url: 'http://127.0.0.1:$port/', method: PUT, query: {n: '$${{ op.seq }}'}, auth: {bearer: a-long-token}, "
+    "multipart: {f: {file: '$clients', name: '$${{ op.uuid }}'}}, keep_alive: false, ok: 2xx}, concurrency: 2"
+)
 DRIVERS = {
     "http": Driver(Http, "http: {url: 'http://127.0.0.1:$port/', method: PUT, body: x}, concurrency: 2"),
+    "http-upload": Driver(Http, UPLOAD),
     "grpc-fast": Driver(Grpc, GRPC % "fast"),
     "grpc-grpcio": Driver(Grpc, GRPC % "grpcio"),
     "python-async": Driver(Http, "python: {call: '$clients:write', args: {port: $port}}, concurrency: 2"),
