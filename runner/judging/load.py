@@ -5,6 +5,7 @@ A function whose name begins with `why` gives the reason, or None when there is 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from runner.expr import Expression, NoData, Scope, to_text
 from runner.expr.bounds import Bound, Side
@@ -22,10 +23,21 @@ STRAIN = 1.25  # a server whose median service time has grown by less than this 
 
 @dataclass(frozen=True)
 class Allowed:
-    """A load's `allow_errors` and `allow_saturated`."""
+    """A load's `allow_errors` and `allow_saturated`. With `errors` any number may fail, and with `share` so many."""
 
     errors: bool = False
     saturated: bool = False
+    share: str | None = None  # as written, such as `1%`
+
+    @classmethod
+    def of(cls, keys: Mapping[str, object]) -> "Allowed":
+        errors = keys.get("allow_errors")
+        return cls(errors is True, bool(keys.get("allow_saturated")), errors if isinstance(errors, str) else None)
+
+    def excuses(self, errors: int, ops: int) -> bool:
+        """In exact arithmetic, so that 7 of 100 are within 7%."""
+        percent = Fraction(self.share.rstrip("%\n")) if self.share else 0
+        return self.errors or 100 * errors <= percent * ops
 
 
 def why_invalid(result: LoadResult, allowed: Allowed, *, open_loop: bool) -> str | None:
@@ -41,8 +53,8 @@ def why_invalid(result: LoadResult, allowed: Allowed, *, open_loop: bool) -> str
 
 def why_failed(result: LoadResult, allowed: Allowed, is_read: Callable[[str], bool], *, pushed: bool) -> str | None:
     """`is_read` says whether a step reads a key of the result. A `pushed` load issues nothing, and takes what comes."""
-    if result["errors"] and not allowed.errors:
-        return _describe_errors(result, result["error_kinds"])
+    if not allowed.excuses(result["errors"], result["ops"]):
+        return _describe_errors(result, result["error_kinds"], allowed)
     if result["ops"]:
         return None
     if not pushed:
@@ -61,18 +73,24 @@ def why_failed(result: LoadResult, allowed: Allowed, is_read: Callable[[str], bo
 def why_cancelled_load_failed(result: LoadResult, allowed: Allowed) -> str | None:
     """What was in flight or waiting when the load was cut off is no fault of the system's. All other errors are."""
     kinds = {kind: count for kind, count in result["error_kinds"].items() if kind not in (ABANDONED, UNSENT)}
-    return _describe_errors(result, kinds) if kinds and not allowed.errors else None
+    errors = sum(kinds.values())
+    return None if allowed.excuses(errors, result["ok"] + errors) else _describe_errors(result, kinds, allowed)
 
 
-def _describe_errors(result: LoadResult, kinds: Mapping[str, int]) -> str:
+def _describe_errors(result: LoadResult, kinds: Mapping[str, int], allowed: Allowed) -> str:
     """`kinds` has the most frequent first."""
     counts = ", ".join(f"{count:,} {kind}" for kind, count in list(kinds.items())[:NAMED_KINDS])
     example = result["error_examples"].get(next(iter(kinds)))
     causes = f"({counts}): {example}" if example else f"({counts})"
-    return (
-        f"{sum(kinds.values()):,} of {result['ops']:,} operations failed {causes}; "
-        "if that is expected, set `allow_errors: true`"
-    )
+    errors = sum(kinds.values())
+    advice = "if that is expected, set `allow_errors: true`"
+    if allowed.share:
+        advice = _beyond_share(errors, result["ok"] + errors, allowed)
+    return f"{errors:,} of {result['ops']:,} operations failed {causes}; {advice}"
+
+
+def _beyond_share(errors: int, ops: int, allowed: Allowed) -> str:
+    return f"that is {100 * errors / ops:.4g}%, beyond the {allowed.share} of `allow_errors`"
 
 
 @dataclass(frozen=True)
@@ -111,8 +129,8 @@ class TrialRule:
         return why_cancelled_load_failed(result, self.allowed)
 
     def _errors_fail(self) -> bool:
-        """A server that refuses quickly would else pass any condition on latency."""
-        return not (self.allowed.errors or self.condition.names & SHOWS_ERRORS)
+        """A server that refuses quickly would else pass any condition on latency. A share holds whatever is read."""
+        return bool(self.allowed.share) or not (self.allowed.errors or self.condition.names & SHOWS_ERRORS)
 
     def _why_not_held(self, result: LoadResult, scope: Scope, observed: dict[str, object]) -> str | None:
         try:
@@ -123,8 +141,10 @@ class TrialRule:
             return "a generator was saturated"
         if unmet:
             return unmet
-        if result["errors"] and self._errors_fail():
-            return f"{result['errors']:,} operations failed"
+        errors, ops = result["errors"], result["ops"]
+        if self._errors_fail() and not self.allowed.excuses(errors, ops):
+            failed = f"{errors:,} operations failed"
+            return f"{failed}: {_beyond_share(errors, ops, self.allowed)}" if self.allowed.share else failed
         return None if result["ok"] else "no operation succeeded"
 
 
@@ -156,7 +176,7 @@ def why_search_failed(trials: Sequence[Trial]) -> str | None:
     return f"even the lowest rate, {last['rate']:,g}/s, did not hold ({last['reason']}{read})"
 
 
-def search_warnings(trials: Sequence[Trial]) -> Iterator[str]:
+def search_warnings(trials: Sequence[Trial], *, poisson: bool = False) -> Iterator[str]:
     limit = _limit(trials)
     if limit == "stopped":
         yield "The search was stopped before it had an answer."
@@ -168,7 +188,7 @@ def search_warnings(trials: Sequence[Trial]) -> Iterator[str]:
         yield "The search was limited by the operations allowed in flight, not the server: raise `concurrency`."
     if any(trial["confirming"] and not trial["held"] for trial in trials):
         yield "A rate held once and then failed, so the search went lower. A longer `duration` steadies the answer."
-    if is_confirmed(trials) and _fell_behind(last := trials[-1]):
+    if is_confirmed(trials) and _fell_behind(last := trials[-1], poisson):
         yield (
             f"At {last['rate']:,g}/s only {last['ops_per_s']:,.0f}/s succeeded, though the condition held: "
             "add a limit on `latency_ms` to find a rate that can be sustained."
@@ -211,9 +231,10 @@ def _only_waited_for_workers(trial: Trial, calm: Trial) -> bool:
     return median_ms < calm_median_ms * STRAIN and service_p99_ms < p99_ms / STRAIN
 
 
-def _fell_behind(trial: Trial) -> bool:
-    """Those in flight when the window closed are no shortfall."""
+def _fell_behind(trial: Trial, poisson: bool) -> bool:
+    """Those in flight when the window closed are no shortfall, and nor are those that chance never offered."""
     window_s = trial["window"]["end_s"] - trial["window"]["start_s"]
     in_flight_s = min((trial["service_time_ms"]["p50"] or 0) / 1000, window_s / 2)
     succeeded = (trial["ops_per_s"] or 0) * window_s
-    return succeeded < KEPT_UP_SHARE * trial["rate"] * (window_s - in_flight_s) - 1
+    offered = trial["ops"] / window_s if poisson else trial["rate"]
+    return succeeded < KEPT_UP_SHARE * offered * (window_s - in_flight_s) - 1

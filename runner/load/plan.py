@@ -81,7 +81,7 @@ class Stage:
 
     @property
     def end_s(self) -> float:
-        return self.start_s + self.duration_s
+        return round(self.start_s + self.duration_s, 9)
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,9 @@ class LoadPlan:
 
     With neither `duration_s` nor `count` it runs until it is stopped. A search runs one plan per trial, each with
     fresh generators and a `first_seq` beyond every `op.seq` used before.
+
+    Under stages with rates, `rate` is from the first one's start to the last one's end. Under stages with workers,
+    `concurrency` is the most that any has.
     """
 
     driver: str
@@ -100,6 +103,7 @@ class LoadPlan:
     duration_s: float | None = None
     count: int | None = None
     stages: tuple[Stage, ...] = ()  # they fill `duration_s`
+    poisson: bool = False  # else arrivals are even
     request_timeout_s: float = 10.0
     drain_s: float = 15.0
     rows: Sequence[object] = ()

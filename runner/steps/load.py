@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from runner.expr import ExprError, Scope, has_expression, render, to_text
+from runner.expr import ExprError, Scope, has_expression, render
 from runner.expr.errors import BeyondLimit
 from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, NUMBER, Shape, mapping_of, record
 from runner.load.control.options import contradictions
+from runner.load.control.stage_keys import stage_names
 from runner.load.control.window import outside_window
 from runner.load.data import read_rows, row_shape
 from runner.load.drivers.base import Planner
@@ -133,12 +134,10 @@ class Load(Verb[LoadResult]):
                 self.planner.names or (), shape_of_type(NamedResult), "names come from a `mix`, a flow's ids or Python"
             )
             stage = stage.plus(by_name=parts["by_name"])
-        stages = self.keys.get("stages", [])
-        if isinstance(stages, list) and all(isinstance(each, Mapping) and "name" in each for each in stages):
-            names = [each["name"] for each in stages]
-            if not has_expression(names):
-                return parts | {"by_stage": _only(list(map(to_text, names)), stage, "this load has no `stages`")}
-        return parts | {"by_stage": mapping_of(stage)}
+        names = stage_names(self.keys)
+        if "stages" in self.keys and (not names or has_expression(names)):
+            return parts | {"by_stage": mapping_of(stage)}
+        return parts | {"by_stage": _only(names, stage, "this load has no `stages`")}
 
     def _check_keys(self, names: Names) -> None:
         names.text(self.keys)
@@ -171,5 +170,7 @@ def _settled(value: Any, names: Names) -> Any:
     """`value` with what is known of it filled in. The schema check reports a known value of the wrong type."""
     if isinstance(value, Mapping):
         return {key: _settled(item, names) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_settled(item, names) for item in value]
     known = names.known(value)
     return value if known is UNKNOWN or isinstance(known, Mapping) else known

@@ -16,6 +16,7 @@ from runner.load.control.search import Bracket
 from runner.load.control.transport import Transport
 from runner.load.data import PackedRows, read_rows
 from runner.load.drivers.base import Planner, PlannerContext
+from runner.load.generator.schedule import numbers_used
 from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
 from runner.results.failures import Failure, Invalid, SetupFailure
@@ -34,7 +35,7 @@ class LoadRun:
         self._keys: Mapping[str, Any] = render(keys, ctx.scope)
         self._planner_ctx = cast(PlannerContext, ctx)  # a driver adds keys of its own to the result
         self._earlier_faults = len(ctx.faults)
-        self._allowed = judging.Allowed(bool(self._keys.get("allow_errors")), bool(self._keys.get("allow_saturated")))
+        self._allowed = judging.Allowed()
         self._name: str | None = None
 
     async def run(self, name: str | None) -> None:
@@ -42,6 +43,7 @@ class LoadRun:
         self._name = name
         try:
             plan = await self._plan()
+            self._allowed = judging.Allowed.of(self._keys)
         except ExprError as error:
             raise error.at(self._planner.node).at(self._planner.load) from None
         if "search" in self._keys:
@@ -147,9 +149,8 @@ class LoadRun:
             except ExprError as error:
                 raise error.at(written) from None
             bracket.note(rate, trials[-1]["held"])
-            issued = math.ceil(rate * (plan.warmup_s + (plan.duration_s or 0))) + 2 * plan.lane_count
-            plan = replace(plan, first_seq=plan.first_seq + issued)
-        warnings = list(judging.search_warnings(trials))
+            plan = replace(plan, first_seq=plan.first_seq + numbers_used(plan))
+        warnings = list(judging.search_warnings(trials, poisson=plan.poisson))
         if judging.is_confirmed(trials):
             ctx.result.update(result)
             warnings = result["warnings"] + warnings

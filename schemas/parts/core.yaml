@@ -6,6 +6,11 @@ bare: {doc: "An expression, written without `${{ }}`.", type: [string, number, b
 duration: {doc: "A duration with its unit: `500ms`, `1.5s`, `1m30s`.", format: runner-duration}
 positive_duration: {doc: "A duration above zero, with its unit.", format: runner-positive-duration}
 size: {doc: "Bytes, or a size with its unit: `4KiB` (4,096), `4kB` (4,000).", format: runner-size}
+share:
+  doc: A share from 0% to 100%, with its sign.
+  type: string
+  pattern: '^(100(\.0+)?|[0-9]{1,2}(\.[0-9]{1,20})?|\.[0-9]{1,20})%$'
+  errorMessage: must be a share from 0% to 100%, such as 1% or 0.5%
 identifier:
   doc: A name that expressions can read.
   type: string

@@ -33,6 +33,18 @@ load:
           maximum: 1
           default: 0.05
         settle: {doc: The pause between trials., is: duration, default: 1s}
+    stages:
+      doc: >
+        In place of `rate` and `duration`: the parts of one window, with no gap between them. All have `rate`, or all
+        have `concurrency`.
+      type: array
+      minItems: 1
+      maxItems: 1000
+      items: {is: stage}
+    arrivals:
+      doc: How an open loop spaces its operations. `poisson` is at random, from `seed`.
+      enum: [even, poisson]
+      default: even
     parse: {doc: "How the body of a reply becomes `value`, for `expect`.", is: parse, default: text}
     expect: {doc: What must hold of each reply., is: expect, literal: true}
     concurrency:
@@ -55,7 +67,12 @@ load:
         The limit on finishing after the window. What is left then becomes `unsent` or `abandoned` errors. The default
         is `request_timeout` plus 5s.
       is: duration
-    allow_errors: {doc: Failed operations are counted either way. They fail the cell unless this is true., type: boolean}
+    allow_errors:
+      doc: >
+        Failed operations are counted either way. They fail the cell unless this is true, or a share such as `1%` that
+        `errors / ops` is not beyond.
+      forms: {boolean: {}, string: {is: share}}
+      errorMessage: must be true, false or a share such as 1%
     allow_saturated:
       doc: Keep the numbers of an open loop whose generator used over 90% of a core. Otherwise the cell is INVALID.
       type: boolean
@@ -64,7 +81,7 @@ load:
         A CSV file with a header, or a JSON Lines file (`.jsonl`, `.ndjson`). Its rows are `op.row` in turn, starting
         over at the end. Rows that may be used only once need `count`, and no `warmup`.
       type: string
-    seed: {doc: The seed of `op.random` and of the phases of `spread`., type: integer, minimum: 0, default: 0}
+    seed: {doc: "The seed of `op.random`, of `arrivals` and of the phases of `spread`.", type: integer, minimum: 0, default: 0}
     processes:
       doc: Generator processes on each machine. They share one window and one schedule.
       type: integer
@@ -76,6 +93,32 @@ load:
         The CPUs for the generators: a number, a list, or text such as `0-3,6`. With at least as many CPUs as
         processes, each has its own.
       forms: {string: {}, number: {type: integer, minimum: 0}, array: {minItems: 1, items: {type: integer, minimum: 0}}}
+
+stage:
+  doc: One of a load's `stages`.
+  required: [duration]
+  one_of: [rate, concurrency]
+  properties:
+    name: {doc: "Its key in `by_stage`. The default is `stage1`, `stage2` and so on.", type: string, minLength: 1}
+    duration: {doc: Its length., is: positive_duration}
+    rate:
+      doc: Operations per second, or a ramp. Here 0 sends nothing.
+      forms:
+        number: {minimum: 0, maximum: 100000000}
+        object:
+          required: [from, to]
+          properties:
+            from: {doc: The rate at the stage's start., type: number, minimum: 0, maximum: 100000000}
+            to: {doc: The rate at its end., type: number, minimum: 0, maximum: 100000000}
+    concurrency:
+      doc: The workers of a closed loop, or a ramp. One that is removed finishes its operation.
+      forms:
+        number: {type: integer, minimum: 0, maximum: 100000}
+        object:
+          required: [from, to]
+          properties:
+            from: {doc: The workers at the stage's start., type: integer, minimum: 0, maximum: 100000}
+            to: {doc: The workers at its end., type: integer, minimum: 0, maximum: 100000}
 
 expect:
   doc: >

@@ -232,3 +232,31 @@ def test_an_answer_that_was_not_sustained_gets_a_warning(median_ms, ops_per_s, b
         "add a limit on `latency_ms` to find a rate that can be sustained."
     )
     assert list(judging.search_warnings(trials))[1:] == ([warning] if behind else [])
+
+
+@pytest.mark.parametrize(
+    ("share", "ok", "errors", "passes"),
+    [("7%", 93, 7, True), ("7%", 92, 7, False), ("0.1%", 999, 1, True), ("0%", 10**6, 1, False), ("100%", 0, 5, True)],
+)
+def test_a_share_of_errors_fails_only_beyond_it(share, ok, errors, passes):
+    allowed, result = Allowed.of({"allow_errors": share}), measured(ok, {"reset": errors})
+    assert (judging.why_failed(result, allowed, unread, pushed=False) is None) == passes
+    for condition in ("latency_ms.p99 < 20", "errors < 100"):
+        assert TrialRule(bare(condition), allowed).judge(50, result, {}, [])["held"] == (passes and ok > 0)
+
+
+def test_a_share_is_named_with_what_was_measured():
+    reason = judging.why_failed(measured(97, {"reset": 3}), Allowed(share="1%"), unread, pushed=False)
+    assert reason.endswith("(3 reset): by the peer; that is 3%, beyond the 1% of `allow_errors`")
+
+
+def test_what_a_cancellation_cut_off_is_no_part_of_a_share():
+    allowed = Allowed(share="1%")
+    assert judging.why_cancelled_load_failed(measured(99, {"unsent": 900, "reset": 1}), allowed) is None
+    assert "that is 2%" in judging.why_cancelled_load_failed(measured(98, {"unsent": 900, "reset": 2}), allowed)
+
+
+def test_poisson_arrivals_that_never_came_are_no_shortfall():
+    trials = search(lambda rate: measured(160, ops_per_s=80), highest=100)
+    assert "only 80/s succeeded" in list(judging.search_warnings(trials))[-1]
+    assert "only 80/s succeeded" not in list(judging.search_warnings(trials, poisson=True))[-1]

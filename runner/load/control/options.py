@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from runner.expr import seconds
+from runner.expr import ExprError, seconds
 from runner.expr.values import is_number
-from runner.load.plan import LoadPlan, Rate, Work
+from runner.load.control.stage_keys import has_worker_stages, peak, stage_contradictions, stages_of, written_stages
+from runner.load.plan import Lanes, LoadPlan, Rate, Work
 from runner.process.words import cpus
 
 CONCURRENCY = 64
 TRIAL = "5s"
 DRAIN_MARGIN_S = 5.0
+NO_ARRIVALS = "in a closed loop an operation starts when the last has ended, so `arrivals: poisson` needs a `rate`"
 
 
 def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -> Iterator[tuple[str | None, str]]:
@@ -19,7 +21,9 @@ def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -
     rate, search = keys.get("rate"), keys.get("search")
     if "duration" in keys and "count" in keys:
         yield "count", "a load has both `duration` and `count`: keep one"
-    if search:
+    if "stages" in keys:
+        yield from stage_contradictions(keys, has_lanes)
+    elif search:
         if "count" in keys:
             yield "count", "each trial of a search lasts `duration`, so it has no `count`"
         if isinstance(rate, Mapping) or (is_number(rate) and rate):
@@ -33,8 +37,14 @@ def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -
             yield "rate", "a ramp from 0 to 0 sends nothing: for the closed loop, leave out `rate`"
     elif not ("duration" in keys or "count" in keys or background):
         yield None, "this load would never end: give it `duration` or `count`, or run it with `background: true`"
+    if keys.get("arrivals") == "poisson" and _is_closed_loop(keys) and not has_lanes:
+        yield "arrivals", NO_ARRIVALS
     processes, machines = keys.get("processes", 1), keys.get("machines") or 1
     concurrency = keys.get("concurrency", CONCURRENCY)
+    if has_worker_stages(keys):
+        concurrency = peak(keys, "concurrency") or None
+    elif "stages" in keys and not written_stages(keys):
+        concurrency = None
     if has_lanes or not all(map(is_number, (processes, machines, concurrency))):
         return
     if (total := processes * machines) > concurrency:
@@ -49,7 +59,19 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
         rate = _rate(lanes.rate * lanes.count)
     duration = keys.get("duration", TRIAL if "search" in keys else None)
     duration_s = None if duration is None else seconds(duration)
-    if rate and count:
+    stages, poisson = stages_of(keys), keys.get("arrivals") == "poisson"
+    if stages:
+        duration_s, first, last = stages[-1].end_s, stages[0].rate, stages[-1].rate
+        rate = Rate(first.start, last.end) if first and last else None
+    if lanes:
+        _refuse_for_lanes(lanes, rate, keys)
+    seed = int(keys.get("seed", 0))
+    if rate and count and poisson:
+        from runner.load.generator.poisson import position_of  # it needs numpy, and `validate` does not
+
+        # The window closes between the last operation and the one that would have come next.
+        duration_s = (position_of(seed, count - 1) + position_of(seed, count)) / 2 / rate.start
+    elif rate and count:
         slots = count
         if lanes and (lanes.rate or lanes.spread):
             # Lanes with schedules of their own each need whole periods for their part of the count.
@@ -61,18 +83,40 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
         driver=driver,
         work=work,
         rate=rate,
-        concurrency=int(keys.get("concurrency", CONCURRENCY)),
+        concurrency=int(peak(keys, "concurrency") or keys.get("concurrency", CONCURRENCY)),
         warmup_s=seconds(keys.get("warmup", 0)),
         duration_s=duration_s,
         count=count,
+        stages=stages,
+        poisson=poisson,
         request_timeout_s=timeout_s,
         drain_s=seconds(keys["drain"]) if "drain" in keys else _longest_operation_s(work, timeout_s) + DRAIN_MARGIN_S,
         rows=rows,
-        seed=int(keys.get("seed", 0)),
+        seed=seed,
         generators=processes * int(keys.get("machines") or 1),
         processes=processes,
         cpus=tuple(cpus(keys["cpus"])) if "cpus" in keys else (),
     )
+
+
+def _is_closed_loop(keys: Mapping[str, Any]) -> bool:
+    return has_worker_stages(keys) if "stages" in keys else not (keys.get("rate") or "search" in keys)
+
+
+def _refuse_for_lanes(lanes: Lanes, rate: Rate | None, keys: Mapping[str, Any]) -> None:
+    """What only a prepared driver can tell."""
+    staged, poisson = "stages" in keys, keys.get("arrivals") == "poisson"
+    if not (staged or poisson):
+        return
+    key = "stages" if staged else "arrivals: poisson"
+    if lanes.pushed:
+        raise ExprError(f"this load takes what comes, so it has no `{key}`")
+    if lanes.rate:
+        raise ExprError(f"`{key}` cannot go with a rate for each stream: give the total as `rate`")
+    if poisson and lanes.spread:
+        raise ExprError("Poisson arrivals have no phase to `spread`: keep one")
+    if poisson and not (rate or "search" in keys):
+        raise ExprError(NO_ARRIVALS)
 
 
 def _rate(value: Any) -> Rate | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.load.generator.periods import Periods
-from runner.load.generator.schedule import Schedule
+from runner.load.generator.schedule import Timetable
 from runner.load.histogram import Floats, Whole
 from runner.load.mixing import choose_entries
 from runner.load.plan import LoadPlan
@@ -24,7 +24,7 @@ class Slices:
     entries: Whole
 
 
-def slices_of(plan: LoadPlan, periods: Periods, schedule: Schedule, turns: range, first_seq: int) -> Slices:
+def slices_of(plan: LoadPlan, periods: Periods, schedule: Timetable, turns: range, first_seq: int) -> Slices:
     """`first_seq` is the `op.seq` that the first of the `turns` would have had."""
     starts = _starts(periods, schedule, turns)
     sizes = np.diff(starts, append=len(turns))
@@ -42,7 +42,7 @@ def slices_of(plan: LoadPlan, periods: Periods, schedule: Schedule, turns: range
     return Slices(due_s[slices], counts[slices, entries], entries)
 
 
-def _starts(periods: Periods, schedule: Schedule, turns: range) -> Whole:
+def _starts(periods: Periods, schedule: Timetable, turns: range) -> Whole:
     """Places in `turns`. The first and the last are slices by themselves, so that the extremes are exact."""
     if len(turns) <= UNSENT_POINTS:
         return np.arange(len(turns))

@@ -16,6 +16,7 @@ from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule, quota, sequence
 from runner.load.op import IDLE, OUT_OF_SOCKETS, Op
 from runner.load.plan import LoadPlan
+from runner.load.stages import worker_changes
 from runner.results.failures import Invalid
 
 RECONNECT_WAIT_S = 0.01
@@ -132,6 +133,53 @@ class ClosedLane(Lane):
             self._context.crashed(error)
 
 
+class StagedClosedLane(ClosedLane):
+    """A closed loop of the workers whose number is below that of the moment. Another one finishes, and then rests."""
+
+    def __init__(self, index: int, context: LaneContext, pacer: "Pacer") -> None:
+        super().__init__(index, context)
+        self._pacer = pacer
+        self._resting = {op.worker: op for op in self.idle}  # in place of `idle`
+        self._changes = worker_changes(context.plan.stages)
+        _, self._workers = next(self._changes)  # also those of the warmup
+        self._coming = next(self._changes, (math.inf, 0))
+        self._woken = 0  # no worker below this number rests
+
+    @property
+    def finished(self) -> bool:
+        return self.exhausted and len(self._resting) == len(self.ops)
+
+    def begin(self) -> None:
+        self.limit()
+        self._pacer.expect(self.tick(monotonic()), self)
+
+    def tick(self, now: float) -> float:
+        """Wake the workers that have been added, and give the time of the next call."""
+        self._follow_stages(now)
+        added, self._woken = range(self._woken, self._workers), self._workers
+        for worker in added:
+            if op := self._resting.pop(worker, None):
+                self.next(op, monotonic())
+        added_meanwhile = self._woken < self._workers
+        return monotonic() if added_meanwhile else self._window.start + self._coming[0]
+
+    def next(self, op: Op, now: float) -> None:
+        self._follow_stages(now)  # the pacer may be late, and a worker that was removed must issue nothing more
+        if op.worker < self._workers and now < self._until:
+            super().next(op, now)
+            return
+        op.sent = IDLE
+        self._resting[op.worker] = op
+        if self.finished:
+            self._context.changed()
+
+    def _follow_stages(self, now: float) -> None:
+        while now >= self._window.start + self._coming[0]:
+            self._workers = self._coming[1]
+            self._woken = min(self._woken, self._workers)
+            self._coming = next(self._changes, (math.inf, 0))
+
+
 class OpenLane(Lane):
     """Operations are issued as they fall due. When no worker is free, the next to finish takes the oldest."""
 
@@ -209,13 +257,13 @@ class OpenLane(Lane):
 
 
 class Pacer:
-    """Wakes each open lane when its next operation is due."""
+    """Wakes each lane when its next operation is due, or its number of workers changes."""
 
     def __init__(self) -> None:
-        self._queue: list[tuple[float, int, OpenLane]] = []
+        self._queue: list[tuple[float, int, OpenLane | StagedClosedLane]] = []
         self._alarm = Alarm(self._ring)
 
-    def expect(self, due: float, lane: OpenLane) -> None:
+    def expect(self, due: float, lane: OpenLane | StagedClosedLane) -> None:
         if due != math.inf:
             heapq.heappush(self._queue, (due, lane.index, lane))
             if self._queue[0][2] is lane:
@@ -229,3 +277,9 @@ class Pacer:
             if due != math.inf:
                 heapq.heappush(queue, (due, index, lane))
         self._alarm.set(max(queue[0][0], now + MIN_TICK_S) if queue else math.inf)
+
+
+def lane_for(index: int, context: LaneContext, pacer: Pacer) -> Lane:
+    if context.plan.rate:
+        return OpenLane(index, context, pacer)
+    return StagedClosedLane(index, context, pacer) if context.plan.stages else ClosedLane(index, context)

@@ -11,7 +11,7 @@ from runner.load.generator.backlog import UNSENT_POINTS, Slices, slices_of
 from runner.load.generator.periods import ClockWindow as ClockWindow
 from runner.load.generator.periods import Periods, groups
 from runner.load.generator.requests import RequestRecorder
-from runner.load.generator.schedule import Schedule
+from runner.load.generator.schedule import Timetable
 from runner.load.histogram import Floats, Whole
 from runner.load.op import SAMPLE, UNSENT
 from runner.load.plan import LoadPlan
@@ -76,7 +76,7 @@ class Recorder:
         if now < self._window.end:
             self.failed(now, now - waited_s, now, target, kind, detail)
 
-    def unsent(self, schedule: Schedule, turns: range, now: float, why: str, first_seq: int = 0) -> None:
+    def unsent(self, schedule: Timetable, turns: range, now: float, why: str, first_seq: int = 0) -> None:
         """A lane's backlog, with its latency so far. `first_seq` is the `op.seq` of its first operation."""
         if not turns:
             return

@@ -10,7 +10,7 @@ from time import monotonic, process_time
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, import_driver
 from runner.load.generator.alarm import Alarm
-from runner.load.generator.lanes import ClosedLane, Lane, LaneContext, OpenLane, Pacer
+from runner.load.generator.lanes import Lane, LaneContext, Pacer, lane_for
 from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.op import ABANDONED, IDLE, UNSENT, Op
@@ -51,7 +51,7 @@ class LoadShare:
         pacer = Pacer()
         for lane in self.lanes:
             if plan.workers_of(lane):
-                self._lanes[lane] = OpenLane(lane, context, pacer) if plan.rate else ClosedLane(lane, context)
+                self._lanes[lane] = lane_for(lane, context, pacer)
 
     async def run(self, start: StartOrder) -> tuple[float, float]:
         """Gives the times, from the window's start, at which the window closed and the drain ended."""

@@ -225,7 +225,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
         if keys.get("keep") is True and keys.get("discard") is True:
             found.append((self.node, "`keep` and `discard` contradict each other: drop one"))
         for key in self.load:
-            if verb == "subscribe" and key in ("rate", "search", "count", *PACING):
+            if verb == "subscribe" and key in ("rate", "search", "count", "stages", "arrivals", *PACING):
                 found.append((key, f"a subscriber takes what comes, so it has no `{key}`"))
             elif key in PACING and key in keys:
                 found.append((key_of(dict(self.load), key), f"`{key}` is given twice: keep one"))
