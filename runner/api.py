@@ -76,7 +76,7 @@ def run(
         results = thread.submit(run_plan, plan, folder, Observer(), interrupts, resuming=False).result()
     if interrupts.received:
         signal.raise_signal(interrupts.received)
-    return Run(**vars(results), folder=folder.path)
+    return _opened(results, folder.path)
 
 
 def load_results(folder: str | os.PathLike[str]) -> Run:
@@ -84,4 +84,11 @@ def load_results(folder: str | os.PathLike[str]) -> Run:
     from runner.results.folder import RunFolder
 
     found = RunFolder.at(Path(folder))
-    return Run(**vars(found.read().results), folder=found.path)
+    return _opened(found.read().results, found.path)
+
+
+def _opened(results: Results, folder: Path) -> Run:
+    from runner.load.control.stored_summaries import restore_summaries
+
+    restore_summaries([cell.steps for cell in results.cells], folder)
+    return Run(**vars(results), folder=folder)

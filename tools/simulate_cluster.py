@@ -13,7 +13,7 @@ import socket
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import replace
@@ -31,7 +31,7 @@ from runner.load.control.cluster.worker import relay as shard
 from runner.load.control.coordinator import Coordinator, Second, Surroundings
 from runner.load.plan import LoadPlan, Rate, Work
 from runner.load.protocol import Finished, Ready, SecondTally
-from runner.load.tally import Tally, newest_sent, union
+from runner.load.tally import Outcomes, Tally, newest_sent, union
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.reaper import Reaper
@@ -80,6 +80,7 @@ class Replay:
         for second in range(int(plan.duration_s)):
             await asyncio.sleep(start.at + second + 1 - time.monotonic())
             moved = replace(tally, busy=[tally.busy[0] + second], newest=[tally.newest[0] + second])
+            moved.by_due_second = defaultdict(Outcomes, {second: Outcomes(tally.ok_latency)})
             writer.write(protocol.frame(SecondTally(second, moved)))
         writer.write(protocol.frame(Finished(plan.duration_s, plan.duration_s)))
         writer.close()

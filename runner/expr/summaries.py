@@ -32,11 +32,19 @@ def percentiles_in(source: str) -> list[Fraction]:
 
 
 class Summary(dict[str, Any]):
-    """It lists the usual `figures`. Any other percentile is computed when it is read, and is null without a sample."""
+    """It lists the usual `figures`. Any other percentile is computed when it is read, and is null without a sample.
 
-    def __init__(self, figures: Mapping[str, object], percentile: Callable[[Fraction], object]) -> None:
+    `as_text` gives the buckets behind it, for the run folder.
+    """
+
+    def __init__(
+        self,
+        figures: Mapping[str, object],
+        percentile: Callable[[Fraction], object],
+        as_text: Callable[[], str] | None = None,
+    ) -> None:
         super().__init__(figures)
-        self.percentile = percentile
+        self.percentile, self.as_text = percentile, as_text
 
     def __missing__(self, key: str) -> object:
         if (percent := percent_of(key)) is None:

@@ -120,6 +120,7 @@ class TrialRule:
             "generator": result["generator"],
             "window": result["window"],
             "hlog": result["hlog"],
+            "histograms": result["histograms"],
         }
 
     def why_cancelled_search_failed(self, result: LoadResult, earlier: Sequence[Trial]) -> str | None:

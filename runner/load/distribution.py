@@ -1,11 +1,14 @@
 """Numbers of any sign and size, such as those of `op.measure`, counted in buckets that are three digits fine."""
 
+import base64
+import json
 import math
 import struct
+import zlib
 from collections import Counter
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -50,7 +53,18 @@ class Distribution:
     def summary(self) -> Measure:
         mean = min(max(self.sum / self.count, self.min), self.max) if self.count else None
         figures = {"count": self.count, "sum": self.sum, **figures_of(self.percentile, mean)}
-        return cast(Measure, Summary(figures, self.percentile))
+        return cast(Measure, Summary(figures, self.percentile, self.as_text))
+
+    def as_text(self) -> str:
+        state = [self.count, self.sum, self.min, self.max, sorted(self.buckets.items())]
+        return base64.b64encode(zlib.compress(json.dumps(state).encode(), 1)).decode()
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        self = cls()
+        self.count, self.sum, self.min, self.max, buckets = json.loads(zlib.decompress(base64.b64decode(text)))
+        self.buckets.update(dict(buckets))
+        return self
 
     def _note(self, count: int, total: float, lowest: float, highest: float) -> None:
         self.count += count

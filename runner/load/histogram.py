@@ -102,7 +102,7 @@ class Histogram:
         """In milliseconds, and all null when there is no sample."""
         mean_s = min(max(self.sum_s / self.count, self.min_s), self.max_s) if self.count else 0.0
         figures = figures_of(self.percentile_ms, _ms(mean_s) if self.count else None)
-        return cast(Latency, Summary(figures, self.percentile_ms))
+        return cast(Latency, Summary(figures, self.percentile_ms, self.as_text))
 
     def curve(self) -> list[Percentile]:
         """Percentiles that get denser towards the tail, as far as the samples reach."""

@@ -125,6 +125,7 @@ class Figures(Counts):
     generator: Annotated[GeneratorHealth, "Whether the generators kept up."]
     window: Annotated[Window, "When it measured, on the cell's clock."]
     hlog: Annotated[str, "The path of an HdrHistogram interval log, in nanoseconds."]
+    histograms: Annotated[str, "The path of the file behind `between`, `windows` and the percentiles not listed here."]
 
 
 class Trial(Figures):
@@ -201,7 +202,6 @@ class Measurement(Figures):
     gap_open: Annotated[bool, "Whether the window ended in such a gap."]
     faults: Annotated[list[FaultRow], "A row for each step that caused a fault while the load ran."]
     timeline: Annotated[Sequence[TimelineRow], "A row for each second."]
-    histograms: Annotated[str, "The path of the file behind `between`, `windows` and the percentiles not listed here."]
     warnings: Annotated[list[str], "Reasons to doubt the numbers."]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from runner.load.control.breakdown import by_name, by_stage, measures, per_second
 from runner.load.control.ledger import GeneratorState, Ledger
+from runner.load.control.stored_summaries import write_summaries
 from runner.load.control.stretches import LoggedSeconds
 from runner.load.control.transport import Machine
 from runner.load.control.window import outside_window
@@ -107,6 +108,7 @@ def describe(
     if machines:
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]
     result["warnings"] = list(dict.fromkeys(_warnings(result, ledger)))
+    write_summaries(result, histograms)
     return result
 
 
