@@ -149,6 +149,37 @@ def test_every_driver_is_in_the_table():
     assert {driver.keys.partition(":")[0] for driver in DRIVERS.values()} == set(table.DRIVERS.own)
 
 
+# With `allow_errors`, the load itself passes. Each check on a part of its result must then notice by itself.
+PARTS = {
+    "by-name": "writes.by_name.write.errors == 0 and writes.by_name.write.latency_ms.p95 < 5000",
+    "measures": "writes.measures.written.count == writes.ops",
+    "windows": "writes | windows('1s') | all(it.latency_ms.p9999 < 5000)",
+    "between": "(writes | between(writes.window.start_s + 1, writes.window.end_s)).latency_ms.p05 < 5000",
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize(
+    ("reaction", "noticed_by"),
+    [(Reaction.STORE, set()), (Reaction.HANG, set(PARTS)), (Reaction.REFUSE, {"by-name", "measures"})],
+    ids=["healthy", "stalls", "refuses"],
+)
+def test_a_part_of_the_result_passes_only_for_a_system_that_stays_healthy(cli, loop, reaction, noticed_by):
+    store = Store(cli.folder / "stored", lambda broken: reaction if broken else Reaction.STORE, 0.3)
+    with closing(Http(store)) as system:
+        call = {"call": f"{ROOT}/tests/sabotage/clients.py:timed_write", "args": {"port": system.port}}
+        keys = f"{LOOPS[loop]}, concurrency: 2, duration: 2s, drain: 500ms, allow_errors: true, allow_saturated: true"
+        outcome = cli.run(
+            f"""
+            steps:
+              - {{id: writes, load: {{python: {json.dumps(call)}, {keys}}}}}
+              - assert: {json.dumps([{"name": name, "that": that} for name, that in PARTS.items()])}
+            """,
+            code=1 if noticed_by else 0,
+        )
+    assert {check["name"] for check in outcome.cell["checks"] if check["verdict"] != "pass"} == noticed_by
+
+
 def start_system(case, stored):
     react = SABOTAGES[case.sabotage].react
     return DRIVERS[case.driver].system(Store(stored, react, WARMUPS_S[case.warmup])) if react else Absent()

@@ -32,7 +32,7 @@ def test_a_summary_lists_only_the_usual_figures():
 
 @pytest.mark.parametrize(
     ("key", "advice"),
-    [("p100", "use `max`"), ("p990", "write `p99`"), ("p99900", "write `p999`"), ("p5", "p05 or p50")],,
+    [("p100", "use `max`"), ("p990", "write `p99`"), ("p99900", "write `p999`"), ("p5", "p05 or p50")],
 )
 def test_a_spelling_that_could_be_misread_is_an_error(cli, key, advice):
     with pytest.raises(ExprError, match=advice):

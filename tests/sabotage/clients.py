@@ -2,7 +2,7 @@
 
 import asyncio
 import http.client
-from contextlib import closing
+from contextlib import closing, suppress
 
 
 def blocking_write(op, port):
@@ -13,6 +13,15 @@ def blocking_write(op, port):
 
 async def write(op, port):
     await _request(port, "PUT", b"x")
+
+
+def timed_write(op, port):
+    """It keeps its failures to itself, so only `by_name` and `measures` can tell."""
+    with suppress(Exception):
+        with op.timed("write"):
+            if not blocking_write(op, port):
+                raise RuntimeError("refused")
+        op.measure("written", 1)
 
 
 class Log:
