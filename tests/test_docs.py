@@ -33,7 +33,9 @@ def test_every_yaml_example_is_valid(cli, page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tutorial", "language", "services", "failure-tests", "streams", "load", "ci"])
+@pytest.mark.parametrize(
+    "name", ["tutorial", "language", "services", "failure-tests", "streams", "load", "load-results", "ci"]
+)
 def test_the_examples_that_need_no_server_of_yours_pass(cli, name):
     complete = [
         path for path in examples(cli, ROOT / f"docs/{name}.md") if not path.read_text().startswith("params: {")

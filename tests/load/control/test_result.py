@@ -13,7 +13,7 @@ from tests.load.control.test_verdict import BACKEND, ERROR
 from tests.load.declared import differences, load_differences
 from tests.servers import OK
 
-EVERY_LOADS = Measurement.__required_keys__
+EVERY_LOADS = Measurement.__required_keys__ | {"workload"}
 
 
 def test_a_load_with_errors_and_a_fault(rig, serve):
