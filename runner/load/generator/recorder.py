@@ -12,7 +12,7 @@ from runner.load.generator.periods import ClockWindow as ClockWindow
 from runner.load.generator.periods import Periods, groups
 from runner.load.generator.requests import RequestRecorder
 from runner.load.generator.schedule import Timetable
-from runner.load.histogram import Floats, Whole
+from runner.load.histogram import Floats, Histogram, Whole
 from runner.load.op import SAMPLE, UNSENT
 from runner.load.plan import LoadPlan
 from runner.load.protocol import SecondTally
@@ -130,7 +130,7 @@ class Recorder:
         now, due = self._gave_up_at, self._window.start + slices.due_s
         tally = self._seconds[self._second(now)]
         tally.failed_latency.record(now - due, slices.counts)
-        self._by_due(tally, due, now - due, UNSENT, slices.counts)
+        self._failed_by_due(tally, due, now - due, UNSENT, slices.counts)
         self.requests.unsent(slices, now, tally)
 
     def _tally_successes(self) -> None:
@@ -181,8 +181,13 @@ class Recorder:
                     tally.by_stage[stage].succeeded += count
         scheduled, sent, ended, slept, targets, sizes, records, statuses = self._measured(columns)
         latencies = ended - (sent if self._pushed else scheduled) - slept
-        tally.ok_latency.record(latencies)
-        self._by_due(tally, scheduled, latencies, None)
+        for second, picked in groups(self._periods.seconds(scheduled)):
+            (batch := Histogram()).record(latencies[picked])  # once for both, since every success pays for it
+            tally.ok_latency.merge(batch)
+            tally.by_due_second[second].ok_latency.merge(batch)
+        if self._periods.has_stages:
+            for stage, picked in groups(self._periods.stages(scheduled)):
+                tally.by_stage[stage].record(latencies[picked], None)
         tally.service_time.record(ended - sent - slept)
         tally.bytes += int(sizes.sum())
         tally.records += int(records.sum())
@@ -196,22 +201,20 @@ class Recorder:
             tally.from_warmup += int((scheduled < self._window.start).sum())
             latencies = ended - (sent if self._pushed else scheduled) - slept
             tally.failed_latency.record(latencies)
-            self._by_due(tally, scheduled, latencies, kind)
+            self._failed_by_due(tally, scheduled, latencies, kind, None)
             tally.service_time.record(ended - sent - slept)
             tally.count_statuses(statuses)
             tally.count_errors(kind, len(ended), example)
             tally.errors_by_target[target] += len(ended)
             tally.failed_at.update(Counter(((ended - self._window.start) * 1000).astype(np.int64).tolist()))
 
-    def _by_due(
-        self, tally: Tally, due: Floats, latencies: Floats, error_kind: str | None, times: Whole | None = None
-    ) -> None:
+    def _failed_by_due(self, tally: Tally, due: Floats, latencies: Floats, kind: str, times: Whole | None) -> None:
         splits = [(tally.by_due_second, self._periods.seconds(due))]
         if self._periods.has_stages:
             splits.append((tally.by_stage, self._periods.stages(due)))
         for outcomes, keys in splits:
             for key, picked in groups(keys):
-                outcomes[key].record(latencies[picked], error_kind, None if times is None else times[picked])
+                outcomes[key].record(latencies[picked], kind, None if times is None else times[picked])
 
     def _measured(self, columns: Floats) -> Floats:
         measured = columns[SCHEDULED] >= self._window.start
