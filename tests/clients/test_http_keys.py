@@ -258,8 +258,9 @@ def test_a_unix_socket(cli, serve, way, tmp_path_factory):
     absent = cli.run(scenario(step(way, http)), code=1 if way == "probe" else 3)
     assert f"{path.parent.name}/s" in absent.cell["reason"]
     server = serve(unix=path)
-    cli.run(scenario(step(way, http)))
-    assert [(seen.target, seen.headers["host"], len(seen.body)) for seen in server.seen] == [("/a", "localhost", 2**20)]
+    cli.run(scenario(step(way, http, count=3)))
+    assert {(seen.target, seen.headers["host"], len(seen.body)) for seen in server.seen} == {("/a", "localhost", 2**20)}
+    assert server.connections == (2 if way == "flow" else 1)  # a flow's user makes its own, after the first look
 
 
 @every_way
