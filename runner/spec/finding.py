@@ -45,7 +45,9 @@ def find_bundled(name: str) -> list[Path]:
     file = path if path.suffix == ".yaml" else Path(f"{path}.yaml")
     if os.path.isfile(file):
         return [file]
-    return scenarios_in(path) if os.path.isdir(path) else []
+    if not os.path.isdir(path) or any(scenarios_in(inner) for inner in path.iterdir() if inner.is_dir()):
+        return []  # its own scenarios would pass for the whole of it
+    return scenarios_in(path)
 
 
 def bundled_names() -> dict[str, Path]:
