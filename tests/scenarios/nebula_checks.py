@@ -35,9 +35,10 @@ def written_checks(node):
 
 def never_red(layer, red):
     """The checks of a layer that are not among `red`, which has pairs of a scenario and a check's name."""
+    shared = ("mesh", "baseline")
     return [
         (path.stem, pattern)
-        for path in sorted((SUITE / layer).glob("*.yaml"))
+        for path in [*sorted((SUITE / layer).glob("*.yaml")), SUITE / "baseline.yaml"]
         for pattern in written_checks(yaml.safe_load(path.read_text()))
-        if not any(path.stem in (scenario, "mesh") and fnmatch.fnmatchcase(name, pattern) for scenario, name in red)
+        if not any(path.stem in (scenario, *shared) and fnmatch.fnmatchcase(name, pattern) for scenario, name in red)
     ]

@@ -40,6 +40,8 @@ BUGS = [
     ("many-scopes", "flood", ["No client of any scope is sent more than the bandwidth bound"]),
     ("worker-kill", "keep-orphans", ["The gateways drop the dead worker's entities", "No entity comes back twice"]),
     ("worker-kill", "restore-twice", ["No entity comes back twice", "The world has as much scenery as before"]),
+    ("worker-kill", "restore-others", ["Each piece of scenery comes back"]),
+    ("worker-kill", "strand-leases", ["The restore is inside the per-container budget"]),
     ("worker-kill", "restore-half", ["The world has as much scenery as before"]),
     (
         "worker-kill",
@@ -48,7 +50,10 @@ BUGS = [
     ),
     ("gateway-stop", "new-session", ["Every session is reclaimed within the bound", "Every session keeps its id"]),
     ("gateway-stop", "keep-claims", ["Every session is reclaimed within the bound", SERVED]),
+    ("gateway-stop", "welcome-twice,lose-pawn", ["Every session is reclaimed within the bound"]),
     ("gateway-kill", "new-session", ["The sessions are all refused or all reclaimed"]),
+    ("gateway-kill", "evict-dead-claims,welcome-twice,lose-pawn", ["The sessions are all refused or all reclaimed"]),
+    ("control-plane-restart", "new-id,reregister-workers", ["The stall is inside the bound"]),
     ("control-plane-restart", "lose-lease", ["Every lease has the same owner, state and epoch"]),
     (
         "control-plane-restart",
@@ -57,6 +62,8 @@ BUGS = [
     ),
     ("control-plane-restart", "drop-clients,new-session", ["No client is disconnected", "No session id changes"]),
     ("control-plane-empty", "register-once,drop-clients", ["The gateways register again", "No client is disconnected"]),
+    ("control-plane-empty", "new-id,reregister-workers", ["The gateways register again"]),
+    ("mesh-restart", "strand-leases", ["The same containers come back as in the baseline"]),
     ("mesh-restart", "flap-lease", ["The curve is monotonic"]),
     ("mesh-restart", "lose-lease", ["The same containers come back as in the baseline"]),
     ("mesh-restart", "slow-restore", ["Each step is inside the per-container budget"]),
@@ -82,6 +89,7 @@ BUGS = [
         ["The saturated container is reported with its cause and component", "The mesh does not grow for it"],
     ),
     ("rolling-upgrade", "new-session", ["Every session is kept across the replacement"]),
+    ("rolling-upgrade", "lose-pawn", ["Every session is kept across the replacement"]),
     ("rolling-upgrade", "ignore-drain", ["A drain moves every client off gw1 within the reclaim bound"]),
     ("rolling-upgrade", "refuse-joins", ["Protocol 18, the gateway's own, is admitted", "Every client is in the mesh"]),
 ]
@@ -132,7 +140,9 @@ def test_the_suite_runs_at_the_stated_shapes(suite):
 @pytest.mark.slow
 @pytest.mark.parametrize(("scenario", "switches", "red"), BUGS, ids=[f"{bug[0]}:{bug[1]}" for bug in BUGS])
 def test_a_planted_bug_turns_its_checks_red(cli, scenario, switches, red):
-    assert named(run(cli, scenario, f"switches={switches}"), "fail") >= set(red)
+    outcome = run(cli, scenario, f"switches={switches}")
+    assert named(outcome, "fail") >= set(red)
+    assert not named(outcome, "gap_closed")
 
 
 @pytest.mark.slow
@@ -152,8 +162,26 @@ def test_every_check_and_every_switch_is_tried():
     assert len(SCENARIOS) == 11
     assert never_red("synthetic", red) == []
     tried = {name for bug in BUGS for name in bug[1].split(",")} | {switch for switch, _ in GAPS.values()}
-    real_layer_only = {"slow-tick", "no-profile"}
+    real_layer_only = {"slow-tick", "no-profile", "spare-worker"}
     assert tried | real_layer_only == set(runpy.run_path(SUITE / "standin/switches.py")["Switch"])
+
+
+def test_a_users_scenario_can_include_the_mesh_and_read_its_routines(cli):
+    outcome = cli.run(f"""
+        include: {SUITE}/synthetic/mesh.yaml
+        params: {{clients: 2, workers: 1}}
+        steps:
+          - call: crowd_first_gateway
+          - call: all_active
+          - {{id: served, call: still_served}}
+          - {{id: now, call: observe}}
+          - record:
+              met: served.served.met
+              workers: now.state.value.totals.liveWorkers
+              joined: now.totals.value.joined
+              first: now.clients.value[0].name
+        """)
+    assert outcome.cell["values"] == {"met": True, "workers": 1, "joined": 2, "first": "load0"}
 
 
 def test_a_kill_that_nobody_watches_is_invalid(cli):

@@ -30,8 +30,17 @@ IN_TIME = "The kill comes before the load ends"
 VICTIM = "The victim is a worker that owns containers"
 CONNECTED = "Clients are connected at the kill"
 SOMETHING = "The mesh has containers to restore"
+COMPILES = "The load client compiles and runs"
+SAME = "The same containers come back"
+AS_BASELINE = "The same containers come back as in the baseline"
+IN_BUDGET = "Each step is inside the per-container budget"
+FIRST_STEP = "Step 1 is close to the baseline's"
+ONE_CURVE = "The baseline is one curve, with steps from 1 and seconds that never fall"
+SAME_LAYER = "The baseline is of this layer"
 BUGS = [
-    ("sustained", "slow-tick,flood,no-profile", [TICK, BANDWIDTH, PROFILED]),
+    ("worker-kill", "strand-leases", [OWNED]),
+    ("mesh-restart", "strand-leases", [OWNED, SAME]),
+    ("sustained", "slow-tick,flood,no-profile,spare-worker", [TICK, BANDWIDTH, PROFILED]),
     ("burst", "refuse-joins", [ALL_IN, "Nobody is refused"]),
     ("worker-kill", "lose-lease,drop-clients", [OWNED, "No client is disconnected"]),
     ("mesh-restart", "slow-import", [OWNED]),
@@ -149,6 +158,60 @@ def test_the_captured_leases_count_again_only_on_new_workers(project, state):
     outcome = project.run("mesh-restart")
     assert outcome.cell["values"]["containers"] == 40
     assert columns(table(outcome.folder, "mesh-restart-curve")[-1], "containersOwned liveWorkers") == ["40", "4"]
+    curve = table(outcome.folder, "mesh-restart")
+    assert [row["step"] for row in curve] == [str(n) for n in range(1, 41)]
+    assert {row["container"] for row in curve} == {container["id"] for container in state["containers"]}
+
+    project.replay(state)
+    project.write("next.json", json.dumps(state).replace(str(2**30), str(2**30 + 1)))
+    (project.root / "serving").unlink()
+    again = project.run("mesh-restart", f"-Baseline {outcome.folder.name}/mesh-restart.csv")
+    assert {AS_BASELINE, IN_BUDGET, "Step 40 is close to the baseline's"} <= named(again, "pass")
+
+
+def baseline(project, containers, step_s):
+    rows = [f"{n},{container},{n * step_s}\n" for n, container in enumerate(containers.split(), 1)]
+    project.cli.write("baseline.csv", "step,container,seconds\n" + "".join(rows))
+    return "-Workers 1 -Baseline baseline.csv"
+
+
+@pytest.mark.slow
+def test_a_slow_restore_fails_against_the_baseline_though_the_total_is_in_budget(project):
+    outcome = project.run("mesh-restart", baseline(project, "c0 c1 c2 c3 c4 c5", 0.3), switches="slow-restore", code=1)
+    assert named(outcome, "fail") == {IN_BUDGET, FIRST_STEP}
+    seconds = [float(row["seconds"]) for row in table(outcome.folder, "mesh-restart")]
+    assert seconds == sorted(seconds)
+
+
+@pytest.mark.slow
+def test_a_baseline_of_as_many_other_containers_fails(project):
+    outcome = project.run("mesh-restart", baseline(project, "c0 c1 c2 c3 c4 c9", 1), code=1)
+    assert named(outcome, "fail") == {AS_BASELINE}
+
+
+@pytest.mark.parametrize(
+    ("text", "red"),
+    [
+        ("layer,step,container,seconds\nsynthetic,1,c0,0.3\n", SAME_LAYER),
+        ("step,container,seconds\n2,c0,1\n", ONE_CURVE),
+    ],
+)
+def test_a_bad_baseline_is_refused_before_the_mesh_starts(project, text, red):
+    project.cli.write("bad.csv", text)
+    assert named(project.run("mesh-restart", "-Baseline bad.csv", code=1), "fail") == {red}
+    assert not (project.root / "calls").exists()
+
+
+@pytest.mark.parametrize("scenario", ["sustained", "worker-kill"])
+def test_a_load_client_that_does_not_compile_shows_the_compilers_message(project, state, scenario):
+    project.replay(state | {"gateways": [{"ready": True, "activeClients": 0}]})
+    errors = shlex.quote(str(CAPTURES / "build-failed.txt"))
+    project.command("dotnet", f"cat {errors}; echo The build failed. >&2; exit 1")
+    outcome = project.run(scenario, code=1)
+    assert (outcome.cell["status"], named(outcome, "fail")) == ("invalid", {COMPILES})
+    assert "Program.cs(1,26): error CS0103: The name 'clients' does not exist" in outcome.stdout
+    assert "loadgen.csv" not in outcome.stdout
+    assert project.calls("nebula")[-1] == "nebula stop --yes"
 
 
 def test_a_mesh_without_containers_is_invalid_to_restart(project, state):
@@ -228,7 +291,12 @@ def test_every_check_is_tried():
     red = [(scenario, name) for scenario, _, names in BUGS for name in names]
     red += [
         ("burst", KEPT),
-        ("mesh-restart", SOMETHING),
+        ("sustained", COMPILES),
+        *(("mesh-restart", name) for name in (SOMETHING, AS_BASELINE, IN_BUDGET, FIRST_STEP, ONE_CURVE, SAME_LAYER)),
         *(("worker-kill", name) for name in (IN_TIME, VICTIM, CONNECTED)),
     ]
     assert never_red("real", red) == []
+
+
+def test_a_dry_run_names_a_baseline_that_is_not_there(project):
+    assert "gone.csv" in project.run("mesh-restart", "-Baseline gone.csv", options=["--dry-run"], code=3).stderr

@@ -1,52 +1,46 @@
-# What the real-layer scenarios share: a Nebula project, its CLI, its load client, and the readings taken from them.
+# What the real scenarios share: a Nebula project, its CLI, its load client, and their readings.
 include: ../thresholds.yaml
 
 params:
-  project:
-    default: ${{ env.PWD | default('.') }}
-    type: path
-    env: NEBULA_PROJECT
-    help: The folder of the Nebula project.
+  project: {default: "${{ env.PWD }}", type: path, env: NEBULA_PROJECT, help: The Nebula project's folder.}
   workers: 4
   clients: 100
   seconds: {default: 60, help: How long the load client runs.}
   ramp_seconds: {default: 10, help: The time over which the clients connect.}
-  dashboard_port: {default: 7080, help: As in the project's nebula.json.}
-  gateway_port: {default: 7000, help: As in the project's nebula.json.}
+  dashboard_port: {default: 7080, help: As in nebula.json.}
+  gateway_port: {default: 7000, help: As in nebula.json.}
   kill_worker: {default: w2, help: The victim in worker-kill.}
-  kill_after_seconds: {default: 30, help: "In worker-kill, the time from the first client's arrival to the kill."}
+  kill_after_seconds: {default: 30, help: From the first client's arrival to the kill.}
   build: {default: false, help: Run `nebula build` first.}
-  sample_seconds: {default: 5, help: The time between readings of /api/state and /api/cost.}
-  player:
-    default: Builds/Linux64/Nebula.x86_64
-    help: The player build, in the project. Its name is `executable` in nebula.json.
+  sample_seconds: {default: 5, help: Between readings of /api/state and /api/cost.}
+  player: {default: Builds/Linux64/Nebula.x86_64, help: The build in the project; see `executable` in nebula.json.}
   logs:
     default: ${{ params.project }}/${{ params.player.rsplit('/', 1)[0] }}/Logs
     type: path
     help: The folder of the workers' logs.
-  loadgen:
-    default: Packages/com.1by3.nebula/Services~/Nebula.LoadGen
-    help: The load client's folder, in the project.
+  loadgen: {default: Packages/com.1by3.nebula/Services~/Nebula.LoadGen, help: The load client in the project.}
 
 requires:
   commands:
-    - {name: nebula, hint: "Install Nebula's CLI, or run nebula/synthetic, which needs none."}
-    - {name: dotnet, hint: "Install the .NET SDK, which runs the load client."}
+    - {name: nebula, hint: "Install Nebula's CLI, or run nebula/dotnet."}
+    - {name: dotnet, hint: Install the .NET SDK.}
   files:
     - name: ${{ params.project }}/${{ params.player }}
       if: not params.build
-      hint: >-
-        There is no player build. Pass `-- -Build` to make one, or run nebula/synthetic, which needs none.
-        `-- -Player PATH` names a build elsewhere in the project.
+      hint: There is no player build. Pass `-- -Build` or `-- -Player PATH`, or run nebula/dotnet or nebula/synthetic.
     - name: ${{ params.project }}/${{ params.loadgen }}/Nebula.LoadGen.csproj
-      hint: The load-test project is missing. Run from the Nebula checkout, or pass `-- -Project DIR`.
+      hint: Run from the Nebula checkout, or pass `-- -Project DIR`.
     - name: ${{ params.project }}/Temp/UnityLockfile
       absent: true
       warn: true
-      hint: The Unity Editor has the project open, so `nebula build` will work on a copy, which takes longer.
+      hint: The Unity Editor is open, so `nebula build` will work on a copy, which takes longer.
   ports:
-    - {name: "${{ params.dashboard_port }}", hint: "If a mesh is running, end it with `nebula stop`."}
-    - {name: "${{ params.gateway_port }}", hint: "If a mesh is running, end it with `nebula stop`."}
+    - name: ${{ [params.dashboard_port, params.gateway_port] }}
+      hint: If a mesh is running, end it with `nebula stop`.
+
+probes:
+  state: {http: "http://127.0.0.1:${{ params.dashboard_port }}/api/state", parse: json}
+  poll: {probe: state, every: 100ms}
 
 routines:
   build:
@@ -75,28 +69,24 @@ routines:
     - id: state
       timeout: 3m
       wait:
-        http: http://127.0.0.1:${{ params.dashboard_port }}/api/state
-        parse: json
-        every: 250ms
+        probe: poll
         until: >-
-          value.totals.liveWorkers == params.workers and value.gateways | selectattr('ready') | length > 0
-          and value.containers | rejectattr('state', '==', 'active') == []
+          value.totals.liveWorkers == params.workers and value.gateways | any(it.ready)
+          and not value.containers | any(it.state != 'active')
 
-  # One run of the load client, with the mesh sampled beside it. It exits 1 on a changed session or a lost pawn.
+  # One run of the load client, with the mesh sampled beside it.
   drive:
     - id: state
       background: true
       scrape:
-        http: http://127.0.0.1:${{ params.dashboard_port }}/api/state
-        parse: json
+        probe: state
         every: ${{ params.sample_seconds }}s
-        select: >-
-          {'desiredWorkers': value.desiredWorkers, 'liveWorkers': value.totals.liveWorkers,
-           'players': value.totals.players, 'bots': value.totals.bots, 'containers': value.totals.containers,
-           'tickMsMax': value.workers | map(attribute='tickMs') | max,
-           'utilizationMax': value.workers | map(attribute='utilization') | max,
-           'dirty': value.workers | selectattr('oldestDirtySeconds', 'defined') | map(attribute='oldestDirtySeconds'),
-           'scale': value.scale.action ~ '/' ~ value.scale.blockedBy}
+        select: >- # only newer builds have oldestDirtySeconds
+          dict(value.totals, desiredWorkers=value.desiredWorkers,
+          tickMsMax=value.workers | pluck(it.tickMs) | max,
+          utilizationMax=value.workers | pluck(it.utilization) | max,
+          oldestDirtySecondsMax=value.workers | pluck(it.oldestDirtySeconds) | max | default(''),
+          scale=value.scale.action ~ '/' ~ value.scale.blockedBy)
     - id: cost
       background: true
       scrape:
@@ -112,24 +102,23 @@ routines:
           --gateway 127.0.0.1:${{ params.gateway_port }} --clients ${{ params.clients }} --seconds ${{ params.seconds }}
           --ramp ${{ args.ramp_seconds }} --bot --name-prefix scale-${{ args.name }} --csv ${{ cell.dir }}/loadgen.csv
         cwd: ${{ params.project }}
-        ok: [0, 1]
+        ok: [0, 1] # 1 is a changed session, a lost pawn, or a failed build
     - join: {id: [state, cost], stop: true}
-    # A reading that failed stays in the table, as a row with its error and no numbers.
+    - id: rows
+      wait: {file: "${{ cell.dir }}/loadgen.csv", parse: csv, within: 5s}
+    - gate:
+        name: The load client compiles and runs
+        that: rows.met
+        show:
+          said: >-
+            client.stdout | parse(regex='(?P<line>[^/\n]*error \w+:.*)') | pluck(it.line) or client.stderr or rows.error
+    # A reading that failed stays in its table, with its error and no numbers.
     - table:
         name: ${{ args.name }}-state
-        in: ${{ state.samples }}
-        columns:
-          t: item.t_s | round(1)
-          desiredWorkers: item.value.desiredWorkers
-          liveWorkers: item.value.liveWorkers
-          players: item.value.players
-          bots: item.value.bots
-          containers: item.value.containers
-          tickMsMax: item.value.tickMsMax
-          utilizationMax: item.value.utilizationMax
-          oldestDirtySecondsMax: item.value.dirty | max if item.value.dirty | default([]) else '' # newer builds only
-          scale: item.value.scale
-          error: item.error | default('')
+        in: >-
+          ${{ state.samples | pluck(dict(it.value | default({}), t=it.t_s | round(1), error=it.error | default(''))) }}
+        columns: [t, desiredWorkers, liveWorkers, players, bots, containers, tickMsMax, utilizationMax,
+          oldestDirtySecondsMax, scale, error]
     - table:
         name: ${{ args.name }}-cost
         in: ${{ cost.samples }}
@@ -141,36 +130,12 @@ routines:
           dominant: item.value.dominant
           saturation: item.value.saturation
           error: item.error | default('')
-    - id: rows
-      scrape:
-        file: ${{ cell.dir }}/loadgen.csv
-        parse: csv
-    - table:
-        name: ${{ args.name }}-loadgen
-        in: ${{ rows.value }}
-        columns:
-          t: item.t
-          connected: item.connected
-          joined: item.joined
-          reconnects: item.reconnects
-          sessionChanges: item.sessionChanges
-          pawnLosses: item.pawnLosses
-          rejections: item.rejections
-          packetsIn: item.packetsIn
-          packetsOut: item.packetsOut
-          bytesIn: item.bytesIn
-          bytesOut: item.bytesOut
-          rttP50: item.rttP50
-          rttP95: item.rttP95
-          replicasAvg: item.replicasAvg
-          replicasMax: item.replicasMax
-          bytesPerClientAvg: item.bytesPerClientAvg
-          bytesPerClientMax: item.bytesPerClientMax
-          gateways: item.gateways
+    - table: {name: "${{ args.name }}-loadgen", in: "${{ rows.value }}"}
+    - let: {last: rows.value | last}
     # The load client exits 0 when everyone is refused.
     - assert:
         name: Every client is in the mesh at the end
-        that: rows.value[-1].joined == params.clients
+        that: last.joined == params.clients
 
   # A worker's first profile line covers one slow boot tick, and is left out.
   profiles:
@@ -181,30 +146,30 @@ routines:
           regex: >-
             \[nebula\] profile (?P<ticks>\d+) ticks/\d+s .*?avg (?P<avgMs>[\d.]+)ms max (?P<maxMs>[\d.]+)ms
             .*?auth (?P<authoritative>\d+) ghosts (?P<ghosts>\d+)
-        select: value | selectattr('n', '>', 1)
+        select: >-
+          value | where(it.n > 1) | pluck(dict(it, sample=it.n, worker=it.file.split('/')[-1].removesuffix('.log')))
     - table:
         name: ${{ args.name }}-profile
         in: ${{ lines.value }}
-        columns:
-          worker: item.file.rsplit('/', 1)[-1].removesuffix('.log')
-          sample: item.n
-          avgMs: item.avgMs
-          maxMs: item.maxMs
-          ticks: item.ticks
-          authoritative: item.authoritative
-          ghosts: item.ghosts
+        columns: [worker, sample, avgMs, maxMs, ticks, authoritative, ghosts]
 
   # The whole of sustained and of burst, which differ only in the ramp.
   steady_load:
     - id: load
-      call: {routine: drive, with: {name: "${{ args.name }}", ramp_seconds: "${{ args.ramp_seconds }}"}}
+      call: {routine: drive, with: "${{ args }}"}
     - id: profile
-      call: {routine: profiles, with: {name: "${{ args.name }}"}}
+      call: {routine: profiles, with: "${{ args }}"}
     - let:
-        last: load.rows.value[-1]
-        sampled_ms: load.state.samples | rejectattr('error') | map(attribute='value.tickMsMax')
-        profiled_ms: profile.lines.value | map(attribute='maxMs')
-        peak_bytes_per_s: load.rows.value | map(attribute='bytesPerClientMax') | max
+        last: load.last
+        sampled_ms: load.state.samples | where(it.error is none) | pluck(it.value.tickMsMax)
+        profiled_ms: profile.lines.value | pluck(it.maxMs)
+        peak_bytes_per_s: load.rows.value | pluck(it.bytesPerClientMax) | max
+    - record:
+        joined: last.joined
+        replicas_mean: last.replicasAvg
+        rtt_p95_ms: last.rttP95
+        client_peak_bytes_per_s: peak_bytes_per_s
+        worst_tick_ms: (sampled_ms + profiled_ms) | max
     - assert:
         - name: Nobody is refused
           that: last.rejections == 0
@@ -213,12 +178,6 @@ routines:
         - name: No client is sent more than the bandwidth bound
           that: peak_bytes_per_s < thresholds.client_bytes_per_s
         - name: Every worker logged a profile after its boot
-          that: profile.lines.value | map(attribute='file') | unique | length >= params.workers
+          that: range(1, params.workers + 1) | fill('w{}') | all(it in profile.lines.value | pluck(it.worker))
         - name: The worst worker tick is inside one tick period
-          that: (sampled_ms + profiled_ms) | max <= thresholds.worker_tick_ms
-    - record:
-        joined: last.joined
-        replicas_mean: last.replicasAvg
-        rtt_p95_ms: last.rttP95
-        client_peak_bytes_per_s: peak_bytes_per_s
-        worst_tick_ms: (sampled_ms + profiled_ms) | max
+          that: values.worst_tick_ms <= thresholds.worker_tick_ms

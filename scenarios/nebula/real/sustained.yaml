@@ -3,8 +3,7 @@ layer: real
 tags: [soak]
 include: mesh.yaml
 
-setup:
-  - call: build
+setup: [call: build]
 
 steps:
   - call: start

@@ -2,9 +2,7 @@ description: A worker of a loaded Nebula mesh is killed. Its containers find an 
 layer: real
 tags: [soak]
 include: mesh.yaml
-
-setup:
-  - call: build
+setup: [call: build]
 
 steps:
   - gate:
@@ -15,39 +13,31 @@ steps:
     background: true
     call: {routine: drive, with: {name: worker-kill, ramp_seconds: "${{ params.ramp_seconds }}"}}
   - timeout: 5m # `dotnet run` compiles first
-    wait:
-      http: http://127.0.0.1:${{ params.dashboard_port }}/api/state
-      parse: json
-      every: 250ms
-      until: value.gateways | sum(attribute='activeClients') > 0
+    wait: {probe: poll, until: value.gateways | any(it.activeClients > 0)}
   - sleep: ${{ params.kill_after_seconds }}s # the fault's place in the schedule
 
-  - id: before
-    scrape:
-      http: http://127.0.0.1:${{ params.dashboard_port }}/api/state
-      parse: json
+  - {id: before, scrape: {probe: state}}
   - let:
-      lost: before.value.containers | selectattr('worker', '==', params.kill_worker) | fill('{id}@{epoch}')
-      owned: before.value.containers | selectattr('worker') | length
-  - gate:
-      - name: The victim is a worker that owns containers
-        that: lost | length > 0
-      - name: Clients are connected at the kill
-        that: before.value.gateways | sum(attribute='activeClients') > 0
-  - let:
-      victim: before.value.workers | selectattr('id', '==', params.kill_worker) | first
+      victim: before.value.workers | where(it.id == params.kill_worker) | first
+      lost: before.value.containers | where(it.worker == params.kill_worker)
       # The orchestrator may need its whole timeout to notice.
       budget_s: before.value.workerTimeoutSeconds + thresholds.restore_per_container_s * lost | length
+  - gate:
+      - name: The victim is a worker that owns containers
+        that: lost != []
+      - name: Clients are connected at the kill
+        that: before.value.gateways | any(it.activeClients > 0)
   - id: death
     kill: {pid: "${{ victim.pid }}"}
+  # By id, since other containers stream in meanwhile.
   - id: restored
     wait:
-      http: http://127.0.0.1:${{ params.dashboard_port }}/api/state
-      parse: json
-      every: 100ms
+      probe: poll
       within: ${{ budget_s }}s
-      select: value.containers | selectattr('worker') | selectattr('state', '==', 'active') | fill('{id}@{epoch}')
-      until: value | length >= owned and value | select('in', lost) == []
+      select: value.containers | where(it.id in before.value.containers | pluck(it.id))
+      until: >-
+        lost | all(value | any(it.id == old.id and it.epoch > old.epoch), as='old')
+        and value | all(it.state == 'active' and it.worker != '')
 
   - join: load
   - call: {routine: profiles, with: {name: worker-kill}}
@@ -55,11 +45,9 @@ steps:
   - assert:
       - name: Every container is owned again inside the budget
         that: restored.met
+        show: {why: restored.error}
       - name: No client is disconnected
-        that: load.rows.value[-1].reconnects == 0
-  - record:
-      containers: lost | length
-      pawn_losses: load.rows.value[-1].pawnLosses
+        that: load.last.reconnects == 0
+  - record: {containers: lost | length, pawn_losses: load.last.pawnLosses}
   - if: restored.met
-    record:
-      restore_s: restored.ended_s - death.started_s
+    record: {restore_s: restored.ended_s - death.started_s}

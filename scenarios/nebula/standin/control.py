@@ -131,7 +131,8 @@ class ControlPlane:
         for lease in self.owned(member.id):
             if not self._lost(lease):
                 heirs = [worker.id for worker in self.serving()]
-                self.assign(lease, min(heirs, key=lambda heir: len(self.owned(heir)), default=""))
+                heir = min(heirs, key=lambda heir: len(self.owned(heir)), default="")
+                self.assign(self._strand(lease) if Switch.STRAND_LEASES in self.switches else lease, heir)
         self.commit()
 
     def expire(self) -> None:
@@ -160,3 +161,10 @@ class ControlPlane:
         if lose:
             del self.leases[lease.id]
         return lose
+
+    def _strand(self, lease: Lease) -> Lease:
+        """Leave it without an owner for good, and give the new container that takes its place."""
+        newcomer = self.leases[f"rt_{lease.id}"] = Lease(f"rt_{lease.id}", lease.scope, lease.span, lease.home)
+        lease.home = 0
+        self.assign(lease, "")
+        return newcomer

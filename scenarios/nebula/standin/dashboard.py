@@ -1,4 +1,4 @@
-"""The orchestrator's HTTP API. /api/state and /api/cost use Nebula's field names."""
+"""The orchestrator's HTTP API. /api/state and /api/cost use Nebula's field names, and add `scenery`."""
 
 import time
 
@@ -72,6 +72,7 @@ class Dashboard:
                 for lease in plane.leases.values()
             ],
             "gateways": [self._gateway(row) for row in plane.rows("gateway")],
+            "scenery": sorted(name for row in plane.rows("worker") for name in row.report.get("scenery", [])),
             "totals": {
                 "liveWorkers": len(plane.serving()),
                 "parkedWorkers": sum(worker["alive"] and worker["parked"] for worker in workers),

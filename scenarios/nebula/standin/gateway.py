@@ -60,6 +60,11 @@ class Gateway:
             self.lost_peer()
         del self.workers[worker["incarnation"]]
 
+    def lost_control_plane(self) -> None:
+        if Switch.NEW_ID in self.switches:
+            self.id = self.uplink.identity["id"] = f"{self.id}-again"
+        self.lost_peer()
+
     def lost_peer(self) -> None:
         if Switch.DROP_CLIENTS in self.switches:
             self.close_clients()
@@ -92,7 +97,10 @@ class Gateway:
                 return
             await asyncio.sleep(RETRY_S)
         told = "shared" if Switch.SHARE_SESSION in self.switches else session
-        link.send("welcome", session=told, reclaimed=answer["reclaimed"], gateway=self.id)
+        reclaimed = answer["reclaimed"] and not (Switch.LOSE_PAWN in self.switches and hello["slot"] == 1)
+        link.send("welcome", session=told, reclaimed=reclaimed, gateway=self.id)
+        if reclaimed and Switch.WELCOME_TWICE in self.switches and hello["slot"] == 0:
+            link.send("welcome", session=told, reclaimed=reclaimed, gateway=self.id)
         self.viewers[number] = Viewer(link, told, hello)
         async for ping in link:
             link.send("pong", sent=ping["sent"])
@@ -124,7 +132,7 @@ async def main() -> None:
     options = parser.parse_args()
     async with asyncio.TaskGroup() as tasks:
         gateway = Gateway(options, tasks)
-        tasks.create_task(gateway.uplink.keep(gateway.follow, gateway.lost_peer))
+        tasks.create_task(gateway.uplink.keep(gateway.follow, gateway.lost_control_plane))
         tasks.create_task(every(FRAME_S, gateway.frame))
         tasks.create_task(every(HEARTBEAT_S, gateway.heartbeat))
         await gateway.registered.wait()

@@ -14,17 +14,18 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from switches import Switch, switches
 from wire import HOST
 
 BUILD = Path("Builds/Linux64")
 PLAYER = BUILD / "Nebula.x86_64"
 CONTAINERS = 6
 PIDS = Path("Temp/standin-pids.json")
+SWITCHES = os.environ.get("STANDIN_SWITCHES", "")
 
 
 def launch(program: str, log: str, *args: object) -> int:
-    command = [sys.executable, Path(__file__).with_name(program), *args]
-    command.append(f"--switches={os.environ.get('STANDIN_SWITCHES', '')}")
+    command = [sys.executable, Path(__file__).with_name(program), *args, f"--switches={SWITCHES}"]
     with (BUILD / "Logs" / f"{log}.log").open("w") as out:
         words = [str(word) for word in command]
         return subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=out, stderr=out, start_new_session=True).pid
@@ -40,10 +41,11 @@ def start(workers: int) -> None:
     port = ports["dashboardPort"]
     member = ("--orchestrator", f"{HOST}:{port}", "--index")
     world = ("--workers", workers, "--containers", CONTAINERS, "--storage", "Library/Nebula")
+    processes = workers + (Switch.SPARE_WORKER in switches(SWITCHES))
     pids = [
         launch("orchestrator.py", "orchestrator", "--port", port, *world),
         launch("gateway.py", "gateway", *member, 1, "--port", ports["gatewayPort"]),
-        *(launch("worker.py", f"w{index}", *member, index) for index in range(1, workers + 1)),
+        *(launch("worker.py", f"w{index}", *member, index) for index in range(1, processes + 1)),
     ]
     PIDS.write_text(json.dumps(pids))
 

@@ -13,6 +13,8 @@ class Switch(StrEnum):
     REFUSE_JOINS = "refuse-joins"
     SHARE_SESSION = "share-session"  # clients are told the same session id
     NEW_SESSION = "new-session"  # a returning client gets a new session
+    WELCOME_TWICE = "welcome-twice"  # the first client reclaims its session twice
+    LOSE_PAWN = "lose-pawn"  # the second client returns to its session id, but not to its pawn
     KEEP_ORPHANS = "keep-orphans"  # a dead worker's entities stay on the clients
     DROP_CLIENTS = "drop-clients"  # losing a worker or the control plane closes the client links
     KEEP_CLAIMS = "keep-claims"  # session claims are not released
@@ -22,11 +24,16 @@ class Switch(StrEnum):
     DOUBLE_PAWN = "double-pawn"
     RESTORE_TWICE = "restore-twice"
     RESTORE_HALF = "restore-half"
+    RESTORE_OTHERS = "restore-others"  # as many entities come back, but not the same ones
     SLOW_RESTORE = "slow-restore"
     SLOW_TICK = "slow-tick"
     NO_PROFILE = "no-profile"  # w1 writes no profile lines
+    SPARE_WORKER = "spare-worker"  # `nebula start` starts one more than it was asked for
+    # Bugs in both
+    NEW_ID = "new-id"  # a gateway or worker that loses the control plane comes back under another id
     # Bugs in the orchestrator
     LOSE_LEASE = "lose-lease"  # the first lease to be imported or orphaned is forgotten
+    STRAND_LEASES = "strand-leases"  # a dead worker's containers stay orphans, while as many new ones stream in
     BUMP_EPOCHS = "bump-epochs"  # importing the snapshot changes the epochs
     SLOW_IMPORT = "slow-import"
     FLAP_LEASE = "flap-lease"  # admitting a worker makes the first container restore again

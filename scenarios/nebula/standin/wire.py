@@ -118,7 +118,7 @@ class Uplink:
                     return reply
             await asyncio.sleep(RETRY_S)
 
-    async def keep(self, on_view: Callable[[Message], None], on_loss: Callable[[], None] = lambda: None) -> None:
+    async def keep(self, on_view: Callable[[Message], None], on_loss: Callable[[], None]) -> None:
         while True:
             if link := await dial(self.address):
                 self._link = link

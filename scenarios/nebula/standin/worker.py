@@ -59,6 +59,10 @@ class Worker:
             self.containers[name] = Container(mine[name])
             self.tasks.create_task(self._restore(self.containers[name]))
 
+    def lost_control_plane(self) -> None:
+        if Switch.NEW_ID in self.switches:
+            self.id = self.uplink.identity["id"] = f"{self.id}-again"
+
     async def _restore(self, container: Container) -> None:
         name, (low, high) = container.lease["id"], container.lease["span"]
         saved = (await self.uplink.ask("load", container=name))["entities"]
@@ -70,6 +74,8 @@ class Worker:
             saved = saved * 2
         elif Switch.RESTORE_HALF in self.switches:
             saved = saved[::2]
+        elif Switch.RESTORE_OTHERS in self.switches:
+            saved = [entity if "session" in entity else entity | {"name": f"{entity['name']}'"} for entity in saved]
         for entity in saved:
             self._spawn(container, entity)
         container.restored = container.changed = True
@@ -160,6 +166,7 @@ class Worker:
             players=bots.count(False),
             bots=bots.count(True),
             serverDriven=len(entities) - len(bots),
+            scenery=[entity["name"] for entity in entities if "session" not in entity],
             containers={name: {"tickMs": c.tick_ms, "bytesOut": c.bytes_per_s} for name, c in self.containers.items()},
         )
 
@@ -175,7 +182,7 @@ async def main() -> None:
     async with asyncio.TaskGroup() as tasks:
         worker = Worker(options, tasks)
         worker.uplink.identity["address"] = address_of(await listen(options.port, worker.serve))
-        tasks.create_task(worker.uplink.keep(worker.follow))
+        tasks.create_task(worker.uplink.keep(worker.follow, worker.lost_control_plane))
         tasks.create_task(every(TICK_S, worker.tick))
         tasks.create_task(every(HEARTBEAT_S, worker.heartbeat))
         tasks.create_task(every(CHECKPOINT_S, worker.checkpoint))

@@ -1,51 +1,41 @@
-description: >-
-  The planner explains its moves, respects holds and cohesion groups, and adds a worker only when that would help.
+description: The planner explains its moves, respects holds and cohesion groups, and adds a worker only when that helps.
 layer: synthetic
 include: mesh.yaml
-
-params:
-  workers: 2
+params: {workers: 2}
 
 routines:
   # Declare costs, groups and holds, ask for a rebalance, and see what really changed hands.
   rebalance:
     - request:
-        http:
-          url: http://${{ services.orchestrator.addr.api }}/api/hints
-          method: POST
-          json: ${{ args.hints }}
-    - id: before
-      scrape:
-        http: http://${{ services.orchestrator.addr.api }}/api/state
-        parse: json
+        http: {url: "http://${{ services.orchestrator.addr.api }}/api/hints", json: "${{ args.hints }}"}
+    - {id: before, scrape: {probe: state}}
     - id: plan
       request:
         http: {url: "http://${{ services.orchestrator.addr.api }}/api/rebalance", method: POST}
         parse: json
     - call: all_active
-    - id: after
-      scrape:
-        http: http://${{ services.orchestrator.addr.api }}/api/state
-        parse: json
+    - {id: after, scrape: {probe: state}}
     - id: moved
-      scrape:
-        http: http://${{ services.orchestrator.addr.api }}/api/state
-        parse: json
-        select: value.containers | reject('in', before.value.containers) | map(attribute='id')
+      scrape: {probe: state, select: value.containers | where(it not in before.value.containers) | pluck(it.id)}
+    - let:
+        scale: after.value.scale
+        cause: scale.cause | default('')
+        component: scale.component | default('')
+        growth: after.value.desiredWorkers - before.value.desiredWorkers
     - assert:
         name: "Every move is explained: ${{ args.case }}"
-        that: plan.value.moves | selectattr('reason') | map(attribute='container') | unique | sort == moved.value
+        that: plan.value.moves | where(it.reason != '') | pluck(it.container) | unique | sort == moved.value
     - table:
         name: autoscale-rebalance
         columns:
           case: args.case
           moved: moved.value | join(' ')
-          reasons: plan.value.moves | map(attribute='reason') | unique | join(' / ')
+          reasons: plan.value.moves | pluck(it.reason) | unique | join(' / ')
           desiredWorkers: after.value.desiredWorkers
-          action: after.value.scale.action
-          blockedBy: after.value.scale.blockedBy
-          cause: after.value.scale.cause | default('')
-          component: after.value.scale.component | default('')
+          action: scale.action
+          blockedBy: scale.blockedBy
+          cause: cause
+          component: component
 
 steps:
   - call: start_world # w1 has c0 and c2, w2 has c1 and c3
@@ -73,34 +63,27 @@ steps:
           c3: {tickMs: 6, holdSeconds: 600}
   - assert:
       - name: Nothing moves under a hold
-        that: held.moved.value | select('in', ['c0', 'c3']) == []
+        that: not held.moved.value | any(it in ['c0', 'c3'])
       - name: A group with a held member is not split
         that: ('c2' in held.moved.value) == ('c0' in held.moved.value)
 
   - id: released
     call:
       routine: rebalance
-      with:
-        case: the group's hold released
-        hints: {c0: {tickMs: 2, group: pair}}
+      with: {case: the group's hold released, hints: {c0: {tickMs: 2, group: pair}}}
   - assert:
       name: The group moves as one once its hold ends
       that: released.moved.value == ['c0', 'c2']
 
-  - id: saturated
+  - id: full
     call:
       routine: rebalance
-      with:
-        case: one container fills a tick
-        hints: {c3: {tickMs: 17}}
-  - let:
-      scale: saturated.after.value.scale
+      with: {case: one container fills a tick, hints: {c3: {tickMs: 17}}}
   - assert:
       - name: The saturated container is reported with its cause and component
-        that: >-
-          [scale.blockedBy, scale.cause | default(''), scale.component | default('')] == ['c3', 'no-boundary', 'simulation']
+        that: full.scale.blockedBy == 'c3' and full.cause == 'no-boundary' and full.component == 'simulation'
       - name: The mesh does not grow for it
-        that: saturated.after.value.desiredWorkers == saturated.before.value.desiredWorkers
+        that: full.growth == 0
 
   - id: busy
     call:
@@ -110,7 +93,7 @@ steps:
         hints: {c0: {tickMs: 7}, c1: {tickMs: 7}, c2: {tickMs: 7}, c3: {tickMs: 7}}
   - assert:
       name: The mesh grows when another worker would help
-      that: busy.after.value.desiredWorkers == busy.before.value.desiredWorkers + 1
+      that: busy.growth == 1
   - record:
-      moves: (uneven.moved.value + released.moved.value + saturated.moved.value + busy.moved.value) | length
+      moves: "[uneven, released, full, busy] | pluck(it.moved.value | length) | sum"
       moves_under_hold: held.moved.value | length

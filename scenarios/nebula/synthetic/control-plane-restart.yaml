@@ -2,50 +2,37 @@ description: The orchestrator is killed under a running mesh, and comes back wit
 layer: synthetic
 include: mesh.yaml
 
-params:
-  clients: 24
-
 steps:
-  - call: start_world
-  - start: gateway
-  - call: populate
-  - id: before
-    call: observe
-
-  - id: death
-    kill: orchestrator
+  - call: start_mesh
+  - {id: before, call: settle}
+  - {id: death, kill: orchestrator}
   - start: orchestrator
-  - id: back
-    wait:
-      http: http://${{ services.orchestrator.addr.api }}/api/state
-      parse: json
-      until: value.totals.liveWorkers == params.workers and value.gateways | selectattr('ready') | length == params.gateways
-  - call: still_served
-  - id: after
-    call: observe
+  - {id: back, call: rejoin}
+  - {id: after, call: settle}
 
   - let:
+      whole: back.gateways.met and back.workers.met
       stall_s: back.ended_s - death.started_s
       lease: "'{id}: {worker}, {state}, epoch {epoch}'"
   - assert:
       - name: Every lease has the same owner, state and epoch
-        that: after.state.value.containers | fill(lease) == before.state.value.containers | fill(lease)
+        that: after.state.containers | fill(lease) == before.state.containers | fill(lease)
       - name: The stall is inside the bound
-        that: stall_s <= thresholds.control_plane_stall_s
+        that: whole and stall_s <= thresholds.control_plane_stall_s
       - name: No client is disconnected
-        that: after.totals.value.reconnects == 0
+        that: after.totals.reconnects == 0
       - name: No session id changes
-        that: after.totals.value.sessionChanges == 0
-  - record:
-      stall_s: stall_s
-      leases: after.state.value.containers | length
+        that: after.totals.sessionChanges == 0
+  - if: whole
+    record: {stall_s: stall_s}
+  - record: {leases: after.state.containers | length}
   - table:
       name: control-plane-restart
-      in: ${{ after.state.value.containers }}
+      in: ${{ after.state.containers }}
       columns:
         container: item.id
         worker: item.worker
         state: item.state
         epoch: item.epoch
-        unchanged: item in before.state.value.containers
-        stallSeconds: stall_s | round(3)
+        unchanged: item in before.state.containers
+        stallSeconds: stall_s | round(3) if whole

@@ -2,37 +2,28 @@ description: Keyed scopes laid over the public world. Nothing leaks between them
 layer: synthetic
 tags: [soak]
 include: mesh.yaml
-
 params:
-  clients: {default: 100, help: Shared evenly among the keyed scopes and the public world.}
+  clients: {default: 100, help: Shared evenly among the scopes and the public world.}
   scopes: 4
-  seconds: {default: 3, help: How long the shape is held once every client is in.}
+  seconds: {default: 3, help: How long the full mesh is held.}
 
 steps:
-  - call: start_world
-  - start: gateway
-  - call: populate
+  - call: start_mesh
   - sleep: ${{ params.seconds }}s # the measured window
-  - call: still_served
-  - id: after
-    call: observe
-  - let:
-      peak_bytes_per_s: after.clients.value | map(attribute='peakBytesPerSec') | max
+  - {id: after, call: settle}
   - assert:
       - name: No client hears of an entity outside its scope
-        that: after.totals.value.leaks == 0
+        that: after.totals.leaks == 0
       - name: No client of any scope is sent more than the bandwidth bound
-        that: peak_bytes_per_s < thresholds.client_bytes_per_s
-  - record:
-      leaks: after.totals.value.leaks
-      client_peak_bytes_per_s: peak_bytes_per_s
+        that: after.peak_bytes_per_s < thresholds.client_bytes_per_s
+  - record: {leaks: after.totals.leaks, client_peak_bytes_per_s: after.peak_bytes_per_s}
   - table:
       name: many-scopes
-      in: ${{ after.clients.value | groupby('scope') }}
+      in: ${{ after.clients | groupby('scope') }}
       columns:
         scope: item.grouper
         clients: item.list | length
-        replicasAvg: item.list | mean(attribute='replicas') | round(1)
-        peakBytesPerSecAvg: item.list | mean(attribute='peakBytesPerSec') | round
-        peakBytesPerSecMax: item.list | map(attribute='peakBytesPerSec') | max
-        leaks: item.list | sum(attribute='leaks')
+        replicasAvg: item.list | pluck(it.replicas) | mean | round(1)
+        peakBytesPerSecAvg: item.list | pluck(it.peakBytesPerSec) | mean | round
+        peakBytesPerSecMax: item.list | pluck(it.peakBytesPerSec) | max
+        leaks: item.list | pluck(it.leaks) | sum

@@ -1,10 +1,7 @@
 description: Each gateway is drained and replaced under load, at one protocol version. Other versions are tried too.
 layer: synthetic
 include: mesh.yaml
-
-params:
-  clients: 24
-  workers: 2
+params: {workers: 2}
 
 services:
   visitors:
@@ -12,23 +9,20 @@ services:
     command: >-
       ${{ run.python }} ../standin/loadgen.py --gateway ${{ services.gateway[0].addr.clients }}
       --clients 3 --protocols 17,18,19 --name-prefix visitor --seconds 0 --ramp 0 --status-port ${{ self.ports.status }}
-    ready:
-      http: http://${{ self.addr.status }}/totals
-      parse: json
-      until: value.joined + value.refused == 3
+    ready: {tcp: "${{ self.addr.status }}"}
 
 steps:
   - call: start_world
   - start: gateway
-
   - start: visitors
   - id: visits
-    scrape:
+    wait:
       http: http://${{ services.visitors.addr.status }}/clients
       parse: json
+      until: value | all(it.joined or it.refusal != '')
   - stop: visitors
   - let:
-      admitted: visits.value | selectattr('joined') | map(attribute='protocol')
+      admitted: visits.value | where(it.joined) | pluck(it.protocol)
   - assert:
       - name: Protocol 18, the gateway's own, is admitted
         that: 18 in admitted
@@ -41,10 +35,7 @@ steps:
   - table:
       name: rolling-upgrade-protocols
       in: ${{ visits.value }}
-      columns:
-        protocol: item.protocol
-        admitted: item.joined
-        refusal: item.refusal
+      columns: {protocol: item.protocol, admitted: item.joined, refusal: item.refusal}
 
   - call: populate
   - for_each:
@@ -53,36 +44,25 @@ steps:
         - request:
             http:
               url: http://${{ services.orchestrator.addr.api }}/api/gateways/drain
-              method: POST
               json: {id: "gw${{ index }}", draining: true}
         - id: drained
           wait:
-            http: http://${{ services.clients.addr.status }}/clients
-            parse: json
-            select: value | map(attribute='gateway') | unique
+            probe: clients
             within: ${{ thresholds.session_reclaim_s }}s
-            until: value | select('in', ['gw' ~ index, '']) == []
+            until: value | all(it.joined and it.gateway != 'gw' ~ index)
         - assert:
             name: A drain moves every client off gw${{ index }} within the reclaim bound
             that: drained.met
         - restart: ${{ item }}
-  - call: still_served
-  - id: after
-    call: observe
+  - {id: after, call: settle}
   - assert:
       name: Every session is kept across the replacement
-      that: after.clients.value | map(attribute='reclaims') | min > 0 and after.totals.value.sessionChanges == 0
+      that: after.clients | all(it.reclaimed and it.sessionChanges == 0)
   - record:
-      reclaims: after.totals.value.reclaims
-      session_changes: after.totals.value.sessionChanges
-      slowest_reclaim_s: after.clients.value | map(attribute='reclaimSeconds') | max
+      reclaims: after.totals.reclaims
+      session_changes: after.totals.sessionChanges
+      slowest_reclaim_s: after.slowest_reclaim_s
   - table:
       name: rolling-upgrade
-      in: ${{ after.clients.value }}
-      columns:
-        client: item.name
-        gateway: item.gateway
-        reclaims: item.reclaims
-        reclaimSeconds: item.reclaimSeconds
-        sessionChanges: item.sessionChanges
-        pawnLosses: item.pawnLosses
+      in: ${{ after.clients }}
+      columns: [client, gateway, reclaims, reclaimSeconds, sessionChanges, pawnLosses]
