@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from runner.cli.progress import Lines
-from runner.engine.running.session import Observer
 
 
 @contextmanager
-def display() -> Iterator[Observer]:
+def display() -> Iterator[Lines]:
     """The live display on a terminal, and plain lines elsewhere."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield Lines()

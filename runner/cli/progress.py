@@ -36,13 +36,14 @@ def figures(progress: Progress) -> str:
 class Lines(Observer):
     def __init__(self) -> None:
         self.results = Results()
+        self.deferred: Mapping[str, Event] = {}  # those that are not done yet
         self.place = ""  # the cell that runs now
         self.done = self.total = 0
         self._repeated = False
         self._due: dict[str, float] = {}
 
     def begin(self, history: History) -> None:
-        self.results = history.results
+        self.results, self.deferred = history.results, history.deferred
         self.done = len(history.finished - {SETUP, TEARDOWN})
         self._count()
         self.line(f"{self.results.scenario}: {'resumed' if self.done else 'started'}")

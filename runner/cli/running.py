@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -54,6 +55,8 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
                 if not as_json:
                     gap = "\n" if several else ""
                     say(summary(results, folder) + gap, kept=f"the results are in {folder.path}")
+                if observer.deferred:
+                    tell(f"Deferred steps are left. To run them: runner cleanup {shlex.quote(str(folder.path))}")
         signal = interrupts.received  # read once, so that the printed status and the exit code agree
         status = status_of_all([results.status for results, _ in runs], interrupted=bool(signal))
         if as_json:

@@ -256,3 +256,9 @@ def test_killed_at_any_moment_it_leaves_a_report_and_no_child(cli, seed):
     reached = (cli.folder / "reached").read_text().count("\n") if (cli.folder / "reached").exists() else 0
     assert results["status"] == "interrupted"
     assert reached - 1 <= sum(cell["status"] == "passed" for cell in results["cells"]) <= reached
+
+
+@pytest.mark.parametrize("manual", [True, False])
+def test_a_run_that_leaves_deferred_steps_says_how_to_run_them(cli, manual):
+    run = cli.run(f"steps: [defer: {{manual: {manual}, steps: [sleep: 1ms]}}]\n")
+    assert (f"runner cleanup {run.folder}" in run.stderr) is manual

@@ -261,6 +261,22 @@ def test_a_flipped_byte_in_the_clone_is_invalid_unless_verify_is_off(cli):
 
 
 @slow
+def test_a_push_that_fails_is_an_error_after_which_the_bucket_is_still_listed(cli, s3):
+    s3.intercept = lambda request: buckets.s3_error(403, "AccessDenied") if request.path.endswith(".cue") else None
+    cell = bench(cli, *s3.flags, *ONE, code=1).cell
+    assert (cell["status"], cell["steps"]["clone"]["status"]) == ("error", "skipped")
+    assert cell["steps"]["stored"]["value"]["keys"] == len(s3.sizes(s3.bucket)) == 1
+
+
+@slow
+def test_git_reaches_the_daemon_past_your_proxy(cli, s3):
+    env = {"http_proxy": "http://127.0.0.1:1", "no_proxy": "localhost"}
+    flags = ("-endpoint", s3.endpoint.replace("127.0.0.1", "localhost"), "-bucket", s3.bucket)
+    run = bench(cli, *flags, *ONE, env=env)
+    assert run.cell["values"]["clone_requests"] == 4
+
+
+@slow
 def test_a_push_at_its_limit_is_a_dnf_with_counts(cli, s3):
     stalled = stall(s3, lambda _: sum(each.method == "PUT" for each in s3.requests) == 4)
     run = bench(cli, *s3.flags, "-repos", "many", "-builds", "before", "-reps", "1", "-push-timeout", "4s", code=1)

@@ -10,7 +10,10 @@ from contextlib import closing
 
 import pytest
 
+from runner.clients.s3 import Location
+from runner.expr import render
 from runner.process.ports import Ports
+from runner.spec.scenario import bind, load
 from tests import buckets
 from tests.builds.repos import Repo
 from tests.support import ROOT, Cli
@@ -89,6 +92,14 @@ def test_the_defaults_need_no_flag_anywhere_in_the_checkout(checkout, folder):
     assert order == [(n, repo, build) for n in repos for repo in repos[n] for build in ("before", "after")]
 
 
+def test_the_default_endpoint_is_addressed_as_the_daemon_does_it():
+    """Nothing is sent: the scenario's expressions are only evaluated."""
+    scenario = bind(load(ROOT / "scenarios/objgit.yaml"), {"bucket": "pail"})
+    scope = {"params": scenario.params, "env": {}, "prefixes": ["a/"]}
+    location = Location.of(render(scenario.document.root["probes"]["usage"]["s3"], scope))
+    assert location == Location("pail", "https://t3.storage.dev", "auto", addressing="virtual")
+
+
 def test_what_is_lacking_is_named(cli, checkout):
     assert "$BUCKET" in checkout("run", "objgit", "--dry-run", code=2).stderr
     outside = cli("run", "objgit", "--dry-run", "--", "-bucket", "b", code=3, env={"PATH": "/nowhere"}).stderr
@@ -120,6 +131,17 @@ def test_a_run_in_the_checkout_and_both_ways_to_clean_up(checkout, minio, bucket
     assert len(minio.sizes(bucket)) == 1 + (len(stored) - 1) // 2
     inside("cleanup", second, code=0)
     assert list(minio.sizes(bucket)) == ["formatbench/not-ours"]
+
+
+@pytest.mark.slow
+def test_a_dnf_is_a_result_and_out_holds_the_run_folders(checkout, minio, bucket):
+    checkout.write(".env", f"BUCKET={bucket}\nPUSH_TIMEOUT=1ms\n{TIGRIS_KEYS}")
+    Repo(checkout.folder)("branch", "fix/slow-push")
+    flags = ("-endpoint", minio.endpoint, "-repos", "small", "-builds", "fixed=fix/slow-push", "-reps", "1")
+    checkout("run", "objgit", "--", *flags, "-out", "runs", code=0)
+    checkout("run", "objgit", "--", *flags, "-out", "runs", "-allow-dnf=false", code=1)
+    runs = [json.loads(path.read_text()) for path in checkout.folder.glob("runs/*/results.json")]
+    assert [cell["status"] for run in runs for cell in run["cells"]] == ["dnf", "dnf"]
 
 
 @pytest.mark.parametrize(
