@@ -50,7 +50,9 @@ def judge(assertion: Assertion, scope: Scope, *, gate: bool = False) -> tuple[Ju
     obstacle = decide(check, assertion, scope)
     check.evidence = gather(assertion, scope)
     try:
-        check.observed |= _shown(assertion, scope)
+        for name, value in _shown(assertion, scope).items():
+            is_other = check.observed.get(name, value) != value  # what the check read under that name must stand
+            check.observed[f"{name} (shown)" if is_other else name] = value
     except ExprError as error:
         check.verdict, check.reason, obstacle = "fail", str(error), error
     return check, obstacle

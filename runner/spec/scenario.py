@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -130,10 +130,16 @@ def _read(document: Document, path: Path, chain: tuple[Path, ...]) -> Map:
         _merge(merged, _read_named(document, name, (*chain, path)))
     _merge(merged, root)
     root.update(merged)
-    for key in base:
-        if key not in root and key not in _NOT_INHERITED:
-            root[key], root.places[key] = base[key], base.places[key]
+    if isinstance(root.get("report"), Map) and isinstance(base.get("report"), Map):
+        _inherit(root["report"], base["report"])  # or adding a note would drop the base's checks
+    _inherit(root, base, but=_NOT_INHERITED)
     return root
+
+
+def _inherit(own: Map, base: Map, but: Collection[str] = ()) -> None:
+    for key in base:
+        if key not in own and key not in but:
+            own[key], own.places[key] = base[key], base.places[key]
 
 
 def _read_named(document: Document, name: str, chain: tuple[Path, ...]) -> Map:
@@ -184,12 +190,25 @@ def _merge(into: Map, root: Map) -> None:
     for key in _SHARED:
         for name, node in root.get(key, {}).items():
             section = into.setdefault(key, Map(root.position))
+            if key == "params":
+                node = _still_secret(node, section.get(name), position(name) or root.position)
             _replace_keeping_order(section, name, node)
             section.places[name] = position(root[key], name)
     for key, entries in root.get("requires", {}).items():
         requires = into.setdefault("requires", {})
         names = [_required_name(entry) for entry in listed(entries)]
         requires[key] = [old for old in requires.get(key, []) if _required_name(old) not in names] + listed(entries)
+
+
+def _still_secret(param: object, replaced: object, where: Position) -> object:
+    """To give a secret param another default must not publish its value. Only `secret: false` does."""
+    if not (isinstance(replaced, dict) and replaced.get("secret")):
+        return param
+    if not isinstance(param, dict):
+        default, param = param, Map(where)
+        param["default"] = default
+    param.setdefault("secret", True)
+    return param
 
 
 def _required_name(entry: Any) -> Any:

@@ -13,14 +13,19 @@ routines:
 
   cleanup:
     - gate: {name: -bucket or BUCKET says where to delete, that: params.bucket != ''}
+    - run: [test, -f, "${{ params.cleanup }}"] # or it would be taken for a glob
     - {id: list, scrape: {file: "${{ params.cleanup }}"}}
     - let:
         endpoint: params.endpoint
         bucket: params.bucket
-        lines: list.value.split('\n') | pluck(it | trim) | where(it != '' and not it.startswith('#'))
+        lines: >-
+          list.value.replace('\ufeff', '\n').split('\n') | pluck(it | trim) | where(it != '' and not it.startswith('#'))
         # ORG/BUILD-REPO-UUID, which no other repository's keys start with. A line may have either spelling's ending.
-        pattern: "'^([^/\\\\s]+/)+[^/\\\\s]+-[^/\\\\s]+-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}([.]git)?/?$'"
-        stems: lines | where(it is search(pattern)) | pluck(it.removesuffix('/').removesuffix('.git'))
+        uuid: "'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}'"
+        pattern: "'^(?!.*' ~ uuid ~ '.*' ~ uuid ~ ')([^/\\\\s]+/)+[^/\\\\s]+-[^/\\\\s]+-' ~ uuid ~ '([.]git)?/?$'"
+        stems: >-
+          lines | where(it is search(pattern)) | pluck(it.removesuffix('/').removesuffix('.git'))
+          | unique(case_sensitive=true)
         prefixes: (stems | pluck(it ~ '/')) + (stems | pluck(it ~ '.git/'))
         others: lines | where(it is not search(pattern))
     - assert:

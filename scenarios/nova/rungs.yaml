@@ -61,7 +61,8 @@ report:
         p50: p50_ms, p99: p99_ms, Max: max_ms, Errors: errors, Backlog stalls: backlog_stalls}
   notes:
     - Judge latency by the fixed-rate row, since a closed loop shows its own queue.
-    - A subscriber's figures are lag, from timestamp to arrival. When catching up, that is the backlog's age.
+    - A subscriber's operations are deliveries, and its figures lag, from timestamp to arrival.
+      When catching up, that is the backlog's age.
     - A live writer and its subscriber overlap, so they share one figure of backlog stalls.
     - On one machine, store and generator share cores, disk and loopback. That shows scaling, not production figures.
     - {if: not params.addr, text: These stand-in stars say nothing about Nova.}

@@ -194,7 +194,7 @@ def test_cleanup_takes_the_original_harness_list_under_both_spellings(cli, minio
 def test_a_line_that_is_no_cells_prefix_deletes_nothing_and_fails(cli, minio, bucket, with_a_good_line):
     good, other, bare = new_prefix(), new_prefix(), str(uuid.uuid4())
     bad = ["formatbench", "formatbench/", "/", ".git", "*", "formatbench/before", other[:-1], f"{other}/refs"]
-    bad += [f"users/{bare}", f"a-b-{bare}", f"/{other}", f"{other} {other}", "users/project"]
+    bad += [f"users/{bare}", f"a-b-{bare}", f"/{other}", f"{other} {other}", other + other, "users/project"]
     kept = {f"{other}/refs/a", f"{other[:-1]}/a", f"users/{bare}/a", f"a-b-{bare}/a", "users/project/a", ".git/a"}
     kept |= {"formatbench/before/a", "formatbench.git/a"}
     fill(minio, bucket, [*kept, f"{good}/a"])
@@ -212,6 +212,15 @@ def test_cleanup_of_an_empty_list_no_list_or_no_bucket_sends_nothing(cli):
         flags = ("--", "-endpoint", s3.endpoint, "-bucket", "b", "-cleanup")
         assert cli.run("formatbench", *flags, "empty.txt").cell["values"] == {"prefixes": 0, "deleted_keys": 0}
         assert "absent.txt" in cli.run("formatbench", *flags, "absent.txt", code=1).cell["reason"]
+        cli.run("formatbench", *flags, "repo[s].txt", code=1)
         env = {"CLEANUP": "repos.txt", "AWS_ENDPOINT_URL": s3.endpoint}
         assert "says where to delete" in cli.run("formatbench", code=1, env=env).stdout
         assert not s3.requests
+
+
+def test_lists_that_were_joined_are_each_deleted_once(cli, minio, bucket):
+    first, second = new_prefix(), new_prefix()
+    fill(minio, bucket, [f"{first}/a", f"{second}/a"])
+    cli.write("repos.txt", f"\ufeff{first}\n\ufeff{second}\n{first}.git\n")
+    run = cli.run("formatbench", "--", "-endpoint", minio.endpoint, "-bucket", bucket, "-cleanup", "repos.txt")
+    assert run.cell["values"] == {"prefixes": 2, "deleted_keys": 2}

@@ -74,3 +74,17 @@ def test_a_bad_base_is_refused(cli, name, message):
 def test_a_mistake_is_shown_in_the_file_that_has_it(cli):
     cli.write("base.yaml", "description: x\nsteps: [assert: params.absent]\n")
     assert "base.yaml:2" in cli.refused("extends: base.yaml\n")
+
+
+def test_adding_to_the_report_keeps_the_bases_checks(cli):
+    cli.write("base.yaml", "steps: [{record: {a: 1}}]\nreport: {assert: row.a > 100}")
+    assert "mine" in cli.run("extends: base.yaml\nreport: {notes: [mine]}\n", code=1).markdown
+    cli.run("extends: base.yaml\nreport: {assert: row.a > 0}\n")
+
+
+@pytest.mark.parametrize("how", ["extends", "include"])
+@pytest.mark.parametrize(("param", "shown"), [("dev", False), ("{help: x}", False), ("{secret: false}", True)])
+def test_a_secret_param_stays_secret_when_it_is_replaced(cli, how, param, shown):
+    cli.write("base.yaml", "params: {word: {default: '', secret: true}}")
+    scenario = f"{how}: base.yaml\nparams: {{word: {param}}}\nsteps: [{{sleep: 1ms}}]\n"
+    assert ("swordfish99" in cli.run(scenario, "--set", "word=swordfish99").markdown) is shown

@@ -45,3 +45,8 @@ def test_a_threshold_that_is_only_shown_is_not_enforced(cli):
 def test_a_check_on_medians_takes_no_show(cli):
     said = cli.refused("steps: [record: {a: 1}]\nreport: {assert: {that: row.a == 1, show: {a: row.a}}}")
     assert "`show` is for the checks of steps" in said
+
+
+def test_what_is_shown_does_not_replace_what_the_check_read(cli):
+    cell = cli.run("steps: [{let: {n: 5}}, {assert: {that: n == 0, show: {n: n - 5}}}]\n", code=1).cell
+    assert cell["checks"][0]["observed"] == {"n": 5, "n (shown)": 0}

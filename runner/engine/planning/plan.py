@@ -167,7 +167,7 @@ def _placed(warning: Problem) -> str:
 
 
 def _settle(scenario: Scenario, options: Options, found: Examined) -> Plan:
-    scenario, tree = side_jobs.narrowed(scenario, found.tree)
+    scenario, tree = side_jobs.narrowed(scenario, found.tree, options.params)
     thresholds = MarkedDict()
     scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
     plan = Plan(scenario, options, scope, tree, found.reads, [_placed(each) for each in found.warnings])

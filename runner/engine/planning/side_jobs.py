@@ -1,5 +1,6 @@
 """A param with `instead` asks for a side job, such as a cleanup: its routine runs in place of the scenario."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from runner.engine.planning.step_checks import StepChecker
@@ -25,9 +26,12 @@ def check(document: Document, checker: StepChecker, names: Names) -> None:
             names.problem(routine, f"there is no routine '{routine}'{suggest(routine, routines)}")
 
 
-def narrowed(scenario: Scenario, tree: StepTree) -> tuple[Scenario, StepTree]:
+def narrowed(scenario: Scenario, tree: StepTree, given: Mapping[str, object]) -> tuple[Scenario, StepTree]:
     """What is left to run of a valid scenario: all of it, unless a param asks for a side job."""
     document = scenario.document
+    for name, param in document.params.items():
+        if param.instead and given.get(name) == "":  # as from a shell variable that is not set
+            raise BadInput(f"the param '{name}' was given an empty value: give it one, or leave it out for a whole run")
     asked = {name: param.instead for name, param in document.params.items() if param.instead and scenario.params[name]}
     if not asked:
         return scenario, tree

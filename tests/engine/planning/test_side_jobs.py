@@ -56,3 +56,7 @@ def test_the_routine_is_checked_without_what_it_will_lack(cli, routines, message
         routines: {routines}
     """
     assert message in cli.refused(scenario)
+
+
+def test_an_empty_value_does_not_start_the_whole_run(cli):
+    assert "empty value" in cli.run(SCENARIO, "--", "-sweep", "", code=2, env={"WANTED": "1"}).stderr
