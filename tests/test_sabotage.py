@@ -152,13 +152,14 @@ def test_every_driver_is_in_the_table():
 # With `allow_errors`, the load itself passes. Each check on a part of its result must then notice by itself.
 PARTS = {
     "by-name": "writes.by_name.write.errors == 0 and writes.by_name.write.latency_ms.p95 < 5000",
+    "by-stage": "writes.by_stage.late.latency_ms.p95 < 5000",
     "measures": "writes.measures.written.count == writes.ops",
     "windows": "writes | windows('1s') | all(it.latency_ms.p9999 < 5000)",
     "between": "(writes | between(writes.window.start_s + 1, writes.window.end_s)).latency_ms.p05 < 5000",
 }
 
 
-@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize("loop", ["concurrency: 2", "rate: 20"])
 @pytest.mark.parametrize(
     ("reaction", "noticed_by"),
     [(Reaction.STORE, set()), (Reaction.HANG, set(PARTS)), (Reaction.REFUSE, {"by-name", "measures"})],
@@ -168,7 +169,8 @@ def test_a_part_of_the_result_passes_only_for_a_system_that_stays_healthy(cli, l
     store = Store(cli.folder / "stored", lambda broken: reaction if broken else Reaction.STORE, 0.3)
     with closing(Http(store)) as system:
         call = {"call": f"{ROOT}/tests/sabotage/clients.py:timed_write", "args": {"port": system.port}}
-        keys = f"{LOOPS[loop]}, concurrency: 2, duration: 2s, drain: 500ms, allow_errors: true, allow_saturated: true"
+        stages = f"[{{{loop}, duration: 1s}}, {{name: late, {loop}, duration: 1s}}]"
+        keys = f"stages: {stages}, drain: 500ms, allow_errors: true, allow_saturated: true"
         outcome = cli.run(
             f"""
             steps:

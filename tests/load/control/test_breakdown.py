@@ -14,6 +14,7 @@ from runner.load.control.histogram_log import HELD_S, SecondsWriter
 from runner.load.control.ledger import Ledger
 from runner.load.control.result import describe
 from runner.load.generator import backlog
+from runner.load.generator.periods import Periods
 from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.mixing import choose_entries, entry_chooser
@@ -115,6 +116,18 @@ def test_a_stage_that_was_cut_short_or_never_reached(tmp_path):
     assert (stages["b"]["end_s"], stages["b"]["ops_per_s"]) == (ON_CELL + 3, 2)
     assert stages["c"]["start_s"] == stages["c"]["end_s"] == ON_CELL + 3
     assert stages["c"]["ops_per_s"] is stages["c"]["latency_ms"]["max"] is None
+
+
+def test_a_name_or_stage_that_only_failed_has_no_latency(tmp_path):
+    result = result_of(tmp_path, [Made(1, 0.001, ok=False), Made(5, 0.1, name=1)])
+    assert result["by_name"]["x"]["latency_ms"]["p95"] is result["by_stage"]["a"]["latency_ms"]["p95"] is None
+
+
+def test_the_clocks_rounding_moves_no_operation_over_an_edge():
+    start = next(at for at in 2**20 - np.arange(1, 10) / 10 if at + 1 - at < 1)
+    periods = Periods(ClockWindow(start, start + 8), [replace(STAGES[0], duration_s=1), replace(STAGES[1], start_s=1)])
+    due = np.array([start + 1, np.nextafter(start + 8, 0)])
+    assert (periods.seconds(due).tolist(), periods.stages(due).tolist()) == ([1, 7], [1, 1])
 
 
 def test_a_late_failure_of_the_warmup_is_in_the_first_stage_and_second_but_was_not_offered_there(tmp_path):

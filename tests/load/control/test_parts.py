@@ -7,6 +7,7 @@ import pytest
 
 import runner
 from runner.expr import expression
+from runner.load.generator import poisson
 from runner.load.mixing import ENTRY, draw
 from tests.servers import OK
 
@@ -33,6 +34,28 @@ def test_a_backlog_that_began_in_the_warmup_keeps_its_entries(rig, serve):
     ones = sum(draw(0, seq, ENTRY) < 0.5 for seq in range(40, 80))
     assert result["by_name"]["one"]["error_kinds"]["unsent"] == ones
     assert result["timeline"][0]["offered"] == 40
+
+
+@pytest.mark.parametrize("arrivals", ["even", "poisson"])
+def test_a_long_backlog_has_the_entries_stages_and_seconds_of_the_whole_schedule(rig, serve, arrivals):
+    url = serve(never).url
+    stages = [
+        {"rate": {"from": 0, "to": 200_000}, "duration": "700ms"},
+        {"rate": 0, "duration": "100ms"},
+        {"rate": 50_000, "duration": "400ms"},
+    ]
+    mix = {"one": {"http": url}, "other": {"http": url}}
+    result = rig(mix=mix, stages=stages, arrivals=arrivals, drain="50ms", concurrency=2, processes=2)
+    # Where the schedule stands at the first stage's end, after one second, and at the end.
+    edges = [70_000, 80_000, 90_000]
+    ramped, first_second, ops = edges if arrivals == "even" else [poisson.first_from(0, edge) for edge in edges]
+    ones = [draw(0, seq, ENTRY) < 0.5 for seq in range(ops)]
+    assert [(stage["errors"], stage["by_name"]["one"]["errors"]) for stage in result["by_stage"].values()] == [
+        (ramped, sum(ones[:ramped])),
+        (0, 0),
+        (ops - ramped, sum(ones[ramped:])),
+    ]
+    assert [row["offered"] for row in result["timeline"]][:2] == [first_second, ops - first_second]
 
 
 def test_a_name_is_not_credited_with_a_rate_that_the_server_did_not_reach(rig, serve):

@@ -129,6 +129,14 @@ def test_a_block_may_not_have_the_name_of_an_entry(cli):
     assert "'buy', which is taken" in cli.run(scenario, code=1).cell["reason"]
 
 
+def test_in_a_mix_the_warmup_is_left_out_and_stages_have_the_blocks(rig, operation):
+    mix = {"own": {"python": operation("with op.timed('part'):\n    op.measure('one', 1)")}}
+    stages = [{"rate": 100, "duration": "100ms"}, {"rate": 50, "duration": "100ms"}]
+    result = rig(mix=mix, stages=stages, warmup="100ms")
+    assert [stage["by_name"]["part"]["ops"] for stage in result["by_stage"].values()] == [10, 5]
+    assert result["measures"]["one"]["count"] == 15
+
+
 def test_in_a_mix_each_name_has_what_the_server_saw(cli, serve):
     server = serve(OK)
     cli.write(
