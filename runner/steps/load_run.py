@@ -19,6 +19,7 @@ from runner.load.drivers.base import Planner, PlannerContext
 from runner.load.generator.schedule import numbers_used
 from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
+from runner.masking.secrets import current_secrets
 from runner.results.failures import Failure, Invalid, SetupFailure
 from runner.results.load import LoadResult, Trial
 from runner.spec.nodes import folder_of
@@ -192,4 +193,6 @@ def _progress(label: str, plan: LoadPlan, second: Second) -> Progress:
         return Progress("warmup", second.elapsed_s + plan.warmup_s, plan.warmup_s, *figures)
     if plan.duration_s and second.elapsed_s > math.ceil(plan.duration_s):
         return Progress("drain", second.elapsed_s - plan.duration_s, plan.drain_s, *figures)
+    if begun := [stage for stage in plan.stages if stage.start_s < second.elapsed_s]:
+        label += f" ({current_secrets().mask(begun[-1].name)})"
     return Progress(label, min(second.elapsed_s, plan.duration_s or math.inf), plan.duration_s, *figures)

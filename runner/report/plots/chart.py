@@ -139,7 +139,7 @@ def _bands(drawing: Drawing, bands: Sequence[Band], x: Callable[[float], float],
     """Two shades take turns. A label stands above the panel, if its band has room for a few letters."""
     for n, band in enumerate(bands):
         left, right = x(band.start), x(band.end)
-        drawing.shade(left, right, top - _LINE, height + _LINE, 0.18 if n % 2 else 0.05, band.label)
+        drawing.shade(left, right, top - _LINE, height + _LINE, 0.13 if n % 2 else 0.04, band.label)
         if right - left >= min(len(band.label), 4) * CHARACTER:
             drawing.text((left + right) / 2, top - 4, clipped(band.label, right - left), anchor="middle")
 

@@ -57,6 +57,6 @@ def _whole(workload: Workload) -> Columns:
 
 def _parts(workload: Workload) -> Iterator[Line]:
     for part in workload["parts"]:
-        name = " / ".join(filter(None, [part["entry"], part["name"]]))
+        name = "/".join(filter(None, [part["entry"], part["name"]]))
         request = "flow" if part["request"] == "flow" else Entry(brief(part["request"]), code=True)
         yield {"Name": name, "Request": request, "Shape": part["when"]}

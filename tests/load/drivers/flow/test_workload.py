@@ -2,7 +2,10 @@
 
 import pytest
 
+from runner.load.control.coordinator import Second
 from runner.load.control.wording import shape_in_words
+from runner.load.plan import LoadPlan, Stage, Work
+from runner.steps.load_run import _progress
 from tests.report.runs import table_under
 
 JOURNEY = """
@@ -40,9 +43,9 @@ def test_each_request_of_a_mix_is_shown_with_its_values_and_without_its_secrets(
         ("", "mix", "at 50/s for 8 operations"),
         ("browse", f"GET {shop.url}/list/OUTER/${{{{ op.seq }}}}", "75% of the operations"),
         ("buy", "flow", "25% of the operations"),
-        ("buy / login", f"GET {shop.url}/login?n=***", "as each user opens, unmeasured"),
+        ("buy/login", f"GET {shop.url}/login?n=***", "as each user opens, unmeasured"),
         ("buy", "sleep 1ms to 2ms", ""),
-        ("buy / read", late, "if op.seq >= 0"),
+        ("buy/read", late, "if op.seq >= 0"),
     ]
     assert "load mix at 50/s for 8 operations\n" in outcome.stderr
     assert f"- read: {late} (if op.seq >= 0)\n" in outcome.stderr
@@ -54,6 +57,34 @@ def test_a_closed_loop_is_not_said_to_be_judged_by_the_pass(cli, shop):
     markdown = cli.run(JOURNEY.replace("SITE", shop.url).replace("PACE", "concurrency: 2")).markdown
     assert "with 2 workers for 8 operations" in markdown and "is one pass" in markdown
     assert "overload" not in markdown
+
+
+def test_the_report_of_a_load_in_stages_counts_what_the_server_saw(drive, shop):
+    shop.routes["/busy"] = (503, b"<b>later</b>", [])
+    outcome = drive("""
+        mix: {fine: {http: SITE/}, busy: {http: SITE/busy}}
+        stages: [{name: slow, rate: 10, duration: 1s}, {name: fast, rate: 30, duration: 1s}]
+        allow_errors: true
+    """)["outcome"]
+    fine, busy = str(len(shop.at("/"))), str(len(shop.at("/busy")))
+
+    def columns(title, *headings):
+        return [
+            tuple(row[heading].split(" (")[0] for heading in headings) for row in table_under(outcome.markdown, title)
+        ]
+
+    assert columns("By name", "Name", "Operations") == [("fine", fine), ("busy", busy)]
+    assert columns("By status", "Status", "Replies") == [("200", fine), ("503", busy)]
+    assert columns("By stage", "Stage", "Offered") == [("slow", "10/s"), ("fast", "30/s")]
+    assert columns("Errors", "Kind", "In") == [("http_503", "busy")]
+    assert ">fast</text>" in (plot := (outcome.folder / "plots/timeline-1.svg").read_text())
+    assert "offered: at most 30/s" in plot
+
+
+def test_progress_names_the_stage_of_the_second_that_has_passed():
+    plan = LoadPlan("http", Work(None, ()), duration_s=4, stages=(Stage("ramp", 0, 2), Stage("hold", 2, 2)))
+    phases = [_progress("load", plan, Second(elapsed_s, 1, 1, 0)).phase for elapsed_s in (2, 3, 5)]
+    assert phases == ["load (ramp)", "load (hold)", "drain"]
 
 
 def test_the_plan_lists_the_requests(cli):
