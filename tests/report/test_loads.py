@@ -57,7 +57,7 @@ def test_stages_have_a_table_and_are_marked_beside_the_offered_rate(tmp_path):
         "hold": part(p95=7.0, rate={"from": 200, "to": 200}, start_s=1, end_s=3, offered_per_s=200.0),
         "spike": part(0, rate={"from": 900, "to": 900}, start_s=3, end_s=3, offered_per_s=None),
     }
-    files = of_load(tmp_path, by_stage=stages, timeline=seconds(90, 150, 140, offered=200))
+    files = of_load(tmp_path, by_stage=stages, timeline=seconds(90, 150, 140, offered=200), window={"end_s": 3})
     rows = table_under(files["results.md"], "By stage")
     assert [[row[key] for key in ("Stage", "Shape", "Ran for", "Offered", "p95")] for row in rows] == [
         ["ramp", "0 to 200/s", "1s", "100/s", "5ms"],
@@ -67,6 +67,12 @@ def test_stages_have_a_table_and_are_marked_beside_the_offered_rate(tmp_path):
     plot = files["plots/timeline-1.svg"]
     assert {"ramp", "hold", "offered"} <= set(texts(plot)) and "spike" not in plot
     assert {"offered: at most 200/s", "successes: at most 150/s"} <= set(texts(plot, "title"))
+
+
+def test_a_last_row_that_reaches_into_the_drain_does_not_thin_the_offered_rate(tmp_path):
+    first, last = seconds(9, 9, offered=10)
+    files = of_load(tmp_path, timeline=[first, last | {"span_s": 1.4, "offered": 30}], window={"end_s": 2})
+    assert "offered: at most 30/s" in texts(files["plots/timeline-1.svg"], "title")
 
 
 def test_a_closed_loop_has_no_offered_rate(tmp_path):

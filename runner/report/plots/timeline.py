@@ -1,7 +1,7 @@
 """A cell over time: each load's rates, latency and stages, the scraped series, and the faults, on its clock."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
 from runner.expr.values import is_number
@@ -12,7 +12,6 @@ from runner.report.plots.thinning import Track
 from runner.report.tables.steps import Result, is_effect_of, loads_of, results_of, stored_mapping, stored_rows
 from runner.report.units import counted, shown
 from runner.results.folder import RunFolder
-from runner.results.load import TimelineRow
 from runner.results.records import Cell, Fault
 
 MAX_PANELS = 24
@@ -39,7 +38,7 @@ def timeline(title: str, cell: Cell, run: RunFolder, instances: Collection[str])
     for name, result in _sources(cell):
         if "timeline" in result:
             if marks or _has_several_seconds(result, run):
-                panels += _load_panels(name, stored_rows(result["timeline"], run), _stages(result, run))
+                panels += _load_panels(name, result, run)
             continue
         tracks = _tracks(stored_rows(result["samples"], run))
         if tracks is None:
@@ -88,15 +87,13 @@ def _marks(cell: Cell, run: RunFolder) -> list[Marker]:
     return [Marker(fault.at_s, f"{fault.kind} {fault.target}", GREEN if fault.repair else RED) for fault in faults]
 
 
-def _load_panels(name: str, rows: Iterable[TimelineRow], stages: Sequence[Band]) -> list[Panel]:
-    tracks = {key: Track() for key in ("offered", "ok", "errors", *_LATENCIES)}
+def _load_panels(name: str, load: Result, run: RunFolder) -> list[Panel]:
+    tracks = {key: Track() for key in ("ok", "errors", *_LATENCIES)}
     end = None
-    for row in rows:
+    for row in stored_rows(load["timeline"], run):
         if not (span := row["span_s"]):
             continue
-        offered = row.get("offered")
         values = {
-            "offered": None if offered is None else offered / span,
             "ok": row["ok"] / span,
             "errors": row["errors"] / span,
             "p50_ms": row["p50_ms"],
@@ -110,16 +107,29 @@ def _load_panels(name: str, rows: Iterable[TimelineRow], stages: Sequence[Band])
             track.add(row["t_s"] + span, values[key])
         end = row["t_s"] + span
     rates = [
-        Series("offered", GREY, tracks["offered"].points(), dashed=True),
+        Series("offered", GREY, _offered(load, run).points(), dashed=True),
         Series("successes", BLUE, tracks["ok"].points()),
     ]
     if any(point and point[1] for point in tracks["errors"].points()):
         rates.append(Series("errors", RED, tracks["errors"].points()))
+    stages = _stages(load, run)
     latencies = [Series(label, colour, tracks[key].points()) for key, (label, colour) in _LATENCIES.items()]
     return [
         Panel(f"{name}: throughput", "ops_per_s", rates, bands=stages),
         Panel(f"{name}: latency", "ms", latencies, log=True, bands=stages),
     ]
+
+
+def _offered(load: Result, run: RunFolder) -> Track:
+    """It ends with the window. The last row may reach into the drain, in which nothing is due."""
+    track = Track()
+    for row in stored_rows(load["timeline"], run):
+        if row.get("offered") is not None:
+            span_s = round(min(row["span_s"], load["window"]["end_s"] - row["t_s"]), 5)
+            if span_s > 0:
+                track.add(row["t_s"], row["offered"] / span_s)
+                track.add(row["t_s"] + span_s, row["offered"] / span_s)
+    return track
 
 
 def _tracks(samples: Iterable[Result]) -> dict[_Keys, Track] | None:
