@@ -33,6 +33,7 @@ def measured(ok=100, kinds=None, *, p99=10, service=(4, 8), late=0.1, saturated=
         },
         "window": {"start_s": 3.0, "end_s": 5.0},
         "hlog": "load.hlog",
+        "histograms": "load.histograms.jsonl",
         **keys,
     }
 
