@@ -67,7 +67,7 @@ class Sabotage:
     read_back: bool = False
 
 
-FAILED = r"^failed .*(operations failed|nothing was measured)"
+FAILED = r"^failed .*(operations failed|nothing was measured|aborted after|ended in a stall)"
 SABOTAGES = {
     "healthy": Sabotage(lambda _: Reaction.STORE, "^passed", read_back=True),
     "never-answers": Sabotage(lambda _: Reaction.HANG, FAILED, "duration: 200ms, drain: 100ms"),
@@ -77,6 +77,14 @@ SABOTAGES = {
     "never-started": Sabotage(None, r"(?i)refused|connect", "duration: 200ms"),
 }
 LOOPS = {"closed": "rate: 0", "open": "rate: 20"}
+# Each stands in place of a loop and of the sabotage's own keys.
+PACINGS = {
+    "rate-stages": "stages: [{rate: {from: 0, to: 60}, duration: 800ms}, {rate: 0, duration: 200ms}]",
+    "worker-stages": "stages: [{concurrency: {from: 1, to: 2}, duration: 800ms}, {concurrency: 0, duration: 200ms}]",
+    "poisson": "rate: 30, duration: 1s, arrivals: poisson",
+    "share": "rate: 30, duration: 1s, allow_errors: 10%",
+    "abort": "rate: 30, duration: 2s, allow_errors: true, abort: {if: errors > 0.2 * ops, over: 1s}",
+}
 WARMUPS_S = {"cold": 0, "warm": 0.15}
 PLACES = {"foreground": "background: false", "background": "background: true"}
 
@@ -113,6 +121,14 @@ def crossed(driver):
     return cases
 
 
+def paced(pacing):
+    return [Case("http", sabotage, pacing, "warm", "foreground") for sabotage in SABOTAGES]
+
+
+def paced_on_a_cluster(sabotage):
+    return [Case("http", sabotage, pacing, "warm", "foreground", machines=2) for pacing in PACINGS]
+
+
 def slow(name, cases):
     return pytest.param(cases, id=name, marks=pytest.mark.slow)
 
@@ -121,6 +137,8 @@ TABLE = [
     pytest.param(QUICK, id="quick"),
     *(slow(driver, crossed(driver)) for driver in DRIVERS),
     slow("cluster", [Case("http", sabotage, "closed", "warm", "background", machines=2) for sabotage in SABOTAGES]),
+    *(slow(pacing, paced(pacing)) for pacing in PACINGS),
+    slow("paced-cluster", [case for each in ("healthy", "only-errors") for case in paced_on_a_cluster(each)]),
 ]
 CASES_PER_RUNNER = 8  # a case mostly waits, so several runners work side by side
 
@@ -189,7 +207,12 @@ def start_system(case, stored):
 
 def scenario(case, port, stored):
     driver, sabotage = DRIVERS[case.driver], SABOTAGES[case.sabotage]
-    keys = [driver.keys, sabotage.keys, LOOPS[case.loop], f"warmup: {WARMUPS_S[case.warmup]}s"]
+    if case.loop in PACINGS:
+        own = driver.keys.removesuffix(", concurrency: 2") if case.loop == "worker-stages" else driver.keys
+        keys = [own, PACINGS[case.loop], "drain: 500ms"]
+    else:
+        keys = [driver.keys, sabotage.keys, LOOPS[case.loop]]
+    keys.append(f"warmup: {WARMUPS_S[case.warmup]}s")
     if case.machines > 1:
         keys.append(f"machines: {case.machines}")
     text = f"steps:\n  - id: writes\n    {PLACES[case.place]}\n    load: {{{', '.join(keys)}}}\n"

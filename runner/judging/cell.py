@@ -16,6 +16,7 @@ class Trouble:
     allowed: bool = False  # a DNF under `allow_dnf`
     at_setup: bool = False
     is_check: bool = False
+    aborted: bool = False
 
     @classmethod
     def of_check(cls, check: Check) -> "Trouble":
@@ -36,6 +37,7 @@ class CellVerdict(TypedDict):
     later_errors: list[str]
     dnf_allowed: bool
     setup_failed: bool
+    aborted: bool
 
 
 @dataclass
@@ -60,14 +62,15 @@ class Outcome:
             "later_errors": [trouble.reason for trouble in ranked[1:]],
             "dnf_allowed": bool(self.troubles) and all(trouble.allowed for trouble in self.troubles),
             "setup_failed": self.status == "error" and self.troubles[0].at_setup,
+            "aborted": any(trouble.aborted for trouble in self.troubles),
         }
 
     def _by_weight(self) -> list[Trouble]:
-        """What ended the cell, then the first failure that did not, and last a DNF that is no reason to fail."""
+        """What ended the cell, then the first failure that did not and any abort, and last an allowed DNF."""
         endings = [each for each in self.troubles if each.status != "failed" and not each.allowed]
         failures = [each for each in self.troubles if each.status == "failed"]
         allowed = [each for each in self.troubles if each.allowed]
-        return endings + failures[:1] + allowed
+        return endings + failures[:1] + [each for each in failures[1:] if each.aborted] + allowed
 
 
 def without_invalid_numbers(results: Results) -> Results:

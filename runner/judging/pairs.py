@@ -49,6 +49,8 @@ def obstacle(row: Row, name: str | None = None) -> str | None:
         return "was not run"
     if row.has_dnf:
         return "has a DNF"  # the repetitions that finished are the fast ones
+    if any(cell.aborted for cell in row.cells):
+        return "has an aborted load"  # likewise, the others are the good ones
     if name:
         measure = row.value(name)
         given = len(measure.numbers)

@@ -58,10 +58,14 @@ class Ready:
 
 @dataclass(frozen=True)
 class SecondTally:
-    """What ended in the second that starts at `second`, which is negative in the warmup. None is left out."""
+    """What ended in the second that starts at `second`, which is negative in the warmup. None is left out.
+
+    `waits` are from generator/lookout.py, if the load pauses by design.
+    """
 
     second: int
     tally: "Tally"
+    waits: tuple[tuple[float, float], ...] | None = None
 
 
 @dataclass(frozen=True)

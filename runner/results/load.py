@@ -146,6 +146,16 @@ class NamedResult(Counts):
     latency_ms: Annotated[Latency, "Of all of them, failures included. With no success it is no data."]
 
 
+class RecentFigures(Counts):
+    """What the `if` of an `abort` reads: the operations that ended in its last `over`."""
+
+    error_kinds: Annotated[dict[str, int], "The errors by kind."]
+    ops_per_s: Annotated[float | None, "The successes, per second."]
+    latency_ms: Annotated[Latency, "Of all of them, failures included. With no success it is no data."]
+    by_status: Annotated[dict[str, int], "How many replies had each status."]
+    by_name: Annotated[dict[str, NamedResult], "As the load's own."]
+
+
 # `from` is a keyword of Python's.
 Ramp = TypedDict(
     "Ramp", {"from": Annotated[float, "At the stage's start."], "to": Annotated[float, "At its planned end."]}

@@ -126,6 +126,7 @@ class Cell:
     tables: Annotated[dict[str, list[str]], "By name: the files of `table` steps' rows."] = field(default_factory=dict)
     elapsed_s: Annotated[float | None, "How long it took."] = None
     reason_is_check: Annotated[bool, "Whether `reason` only names one of `checks`."] = False
+    aborted: Annotated[bool, "Whether a load's `abort` stopped it early. The row is then not compared."] = False
 
     @property
     def ok(self) -> bool:

@@ -125,8 +125,11 @@ class Context(Protocol[R_co]):
     def table(self, name: str, rows: Rows) -> None:
         """Have `rows` added to the run folder's `<name>.csv`."""
 
-    def fail(self, reason: str) -> None:
-        """Fail the cell, and let the steps go on. To end the cell, raise a `Failure`."""
+    def fail(self, reason: str, *, aborted: bool = False) -> None:
+        """Fail the cell, and let the steps go on. To end the cell, raise a `Failure`.
+
+        With `aborted` the step did not measure all that it was meant to, so the cell's row is not compared.
+        """
 
     def warn(self, text: str) -> None:
         """Say something in the progress lines and the report, without failing."""

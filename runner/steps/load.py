@@ -8,7 +8,7 @@ from runner.expr import ExprError, Scope, has_expression, render
 from runner.expr.errors import BeyondLimit
 from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import ANY, NUMBER, Shape, mapping_of, record
-from runner.load.control.options import contradictions
+from runner.load.control.options import abort_over_s, contradictions
 from runner.load.control.stage_keys import stage_names
 from runner.load.control.window import outside_window
 from runner.load.data import read_rows, row_shape
@@ -22,6 +22,7 @@ from runner.results.load import (
     LoadResult,
     Measurement,
     NamedResult,
+    RecentFigures,
     SearchKeys,
     StageResult,
     Stretch,
@@ -48,7 +49,7 @@ class Load(Verb[LoadResult]):
         literal: true
     """
     reported = True
-    bare_keys = ("while",)
+    bare_keys = ("while", "if")
 
     def __init__(self, step: Step) -> None:
         super().__init__(step)
@@ -61,6 +62,8 @@ class Load(Verb[LoadResult]):
         self.keys = {key: value for key, value in self.arguments.items() if key not in (self.driver, *_REPLY_KEYS)}
         if "search" in self.keys:  # its `while` is evaluated for each trial
             self.keys["search"] = {key: value for key, value in self.keys["search"].items() if key != "while"}
+        if "abort" in self.keys:  # and its `if` for each second
+            self.keys["abort"] = {key: value for key, value in self.keys["abort"].items() if key != "if"}
 
     def parts(self) -> Sequence[Extension[Any]]:
         return [self.planner]
@@ -77,6 +80,8 @@ class Load(Verb[LoadResult]):
         own = check_request(self.driver, self.planner, with_op)
         shape = shape_of_type(Measurement).plus(**own.keys or {})
         shape = replace(shape.plus(**self._named_parts()), stretch=shape_of_type(Stretch))
+        if "abort" in self.keys:
+            self._check_abort(names, shape)
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:
@@ -149,6 +154,13 @@ class Load(Verb[LoadResult]):
         if "cpus" in self.keys and names.certain and (chosen := names.known(self.keys["cpus"])) is not UNKNOWN:
             with names.reporting(self.keys["cpus"]):
                 cpus(chosen)
+
+    def _check_abort(self, names: Names, load: Shape) -> None:
+        recent = shape_of_type(RecentFigures).plus(by_name=(load.keys or {})["by_name"])
+        names.plus(**recent.keys or {}).condition(self.arguments["abort"]["if"])
+        if names.certain and (known := names.known(self.keys["abort"])) is not UNKNOWN:
+            with names.reporting(self.arguments["abort"]):
+                abort_over_s(known)
 
     def _op(self, names: Names) -> Shape:
         if "data" not in self.keys:

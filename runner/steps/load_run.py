@@ -9,9 +9,10 @@ from typing import Any, cast
 
 from runner.expr import ExprError, bare, render, seconds, to_text
 from runner.judging import load as judging
-from runner.load.control.coordinator import Coordinator, Second, Surroundings
+from runner.judging.abort import AbortRule
+from runner.load.control.coordinator import Abort, Coordinator, Second, Surroundings
 from runner.load.control.local import LocalTransport
-from runner.load.control.options import contradictions, plan_of
+from runner.load.control.options import abort_over_s, contradictions, plan_of
 from runner.load.control.search import Bracket
 from runner.load.control.transport import Transport
 from runner.load.data import PackedRows, read_rows
@@ -21,13 +22,14 @@ from runner.load.plan import LoadPlan, Rate
 from runner.load.template import bind, unbound
 from runner.masking.secrets import current_secrets
 from runner.results.failures import Failure, Invalid, SetupFailure
-from runner.results.load import LoadResult, Trial
+from runner.results.load import LoadResult, RecentFigures, Trial
 from runner.spec.nodes import folder_of
 from runner.spec.schema.checking import conform
 from runner.steps.base import Context, Progress
 
 PRECISION = 0.05
 SETTLE = "1s"
+_CONDITIONS = {"search": {"while": "true"}, "abort": {"if": "true"}}  # the schema wants what is evaluated later
 
 
 class LoadRun:
@@ -38,6 +40,9 @@ class LoadRun:
         self._earlier_faults = len(ctx.faults)
         self._allowed = judging.Allowed()
         self._name: str | None = None
+        self._abort_rule: AbortRule | None = None  # of the current run of generators
+        self._abort_error: ExprError | None = None
+        self._aborted = False
 
     async def run(self, name: str | None) -> None:
         """`name` is the step's id, for warnings."""
@@ -51,13 +56,17 @@ class LoadRun:
             await self._search(plan)
         else:
             await self._measure(plan)
+        if self._abort_error:
+            raise self._abort_error
 
     async def _plan(self) -> LoadPlan:
         planner, keys, ctx = self._planner, self._keys, self._ctx
         for key, value in keys.items():
-            conform(value | {"while": "true"} if key == "search" else value, "load", key)
+            conform(value | _CONDITIONS[key] if key in _CONDITIONS else value, "load", key)
         for _, problem in contradictions(keys, ctx.background, planner.has_lanes):
             raise ExprError(problem)
+        if "abort" in keys:
+            abort_over_s(keys["abort"])
         request = None
         if not planner.holds_drivers:
             request = bind(planner.node, ctx.scope)
@@ -102,8 +111,27 @@ class LoadRun:
             histograms=ctx.rows(f"{stem}.histograms.jsonl"),
             hlog=hlog,
             hlog_link=ctx.link(hlog),
+            abort=self._abort(f"{label}: " if trial else "") if "abort" in self._keys else None,
         )
         return Coordinator(plan, transport, around)
+
+    def _abort(self, prefix: str) -> Abort:
+        written = self._planner.load["abort"]["if"]
+        self._abort_rule = rule = AbortRule(bare(written), abort_over_s(self._keys["abort"]))
+
+        def is_due(recent: RecentFigures, elapsed_s: int) -> bool:
+            try:
+                if reason := rule.why_abort(recent, elapsed_s, self._ctx.scope):
+                    self._ctx.fail(prefix + reason, aborted=True)  # at once, since the drain may be cancelled
+                    self._aborted = True
+            except ExprError as error:
+                self._abort_error, self._aborted = error.at(written), True
+            return self._aborted
+
+        return Abort(rule.over_s, is_due)
+
+    def _abort_warnings(self) -> list[str]:
+        return [warning] if self._abort_rule and (warning := self._abort_rule.warning()) else []
 
     async def _measure(self, plan: LoadPlan) -> None:
         """A load that is no search. However it ends, the step's result has what was measured."""
@@ -114,6 +142,7 @@ class LoadRun:
                 result = await coordinator.run()
             finally:
                 ctx.result.update(coordinator.result or {})
+            result["warnings"] += self._abort_warnings()
             await self._finish(coordinator.summaries)
         except asyncio.CancelledError:
             # The cancellation may be an allowed DNF, which must not excuse the errors that came before it.
@@ -125,6 +154,8 @@ class LoadRun:
         if reason := judging.why_invalid(result, self._allowed, open_loop=plan.rate is not None):
             raise Invalid(reason)
         self._fail_for(judging.why_failed(result, self._allowed, ctx.is_read, pushed=plan.work.pushed))
+        if self._abort_rule:
+            self._fail_for(self._abort_rule.why_stalled(result))
 
     async def _search(self, plan: LoadPlan) -> None:
         ctx, keys, written = self._ctx, self._keys["search"], self._planner.load["search"]["while"]
@@ -143,7 +174,7 @@ class LoadRun:
             coordinator = self._coordinator(plan, transport, len(trials) + 1)
             result = await self._run_trial(coordinator, rule, trials)
             summaries += coordinator.summaries
-            if ctx.stopping.is_set():
+            if ctx.stopping.is_set() or self._aborted:
                 break
             try:
                 trials.append(rule.judge(rate, result, ctx.scope, trials))
@@ -154,10 +185,11 @@ class LoadRun:
         warnings = list(judging.search_warnings(trials, poisson=plan.poisson))
         if judging.is_confirmed(trials):
             ctx.result.update(result)
-            warnings = result["warnings"] + warnings
+            warnings = result["warnings"] + warnings + self._abort_warnings()
         answer = judging.search_answer(trials)
         ctx.result.update({"max_rate": answer["max_rate"], "limited_by": answer["limited_by"], "warnings": warnings})
-        self._fail_for(judging.why_search_failed(trials))
+        if not self._aborted:
+            self._fail_for(judging.why_search_failed(trials))
         await self._finish(summaries)
 
     async def _run_trial(self, coordinator: Coordinator, rule: judging.TrialRule, earlier: list[Trial]) -> LoadResult:

@@ -73,6 +73,21 @@ load:
         `errors / ops` is not beyond.
       forms: {boolean: {}, string: {is: share}}
       errorMessage: must be true, false or a share such as 1%
+    abort:
+      doc: Stop the load early and fail the cell, whose row is then not compared.
+      literal: true
+      required: [if]
+      properties:
+        if:
+          doc: >
+            A condition such as `errors > 0.2 * ops`, evaluated once a second. It reads `ops`, `ok`, `errors`,
+            `error_kinds`, `ops_per_s`, `latency_ms`, `by_status` and `by_name`. No data does not abort.
+          is: bare
+          literal: true
+        over:
+          doc: It reads the operations that ended in this last stretch. Whole seconds, up to 10m.
+          is: positive_duration
+          default: 10s
     allow_saturated:
       doc: Keep the numbers of an open loop whose generator used over 90% of a core. Otherwise the cell is INVALID.
       type: boolean

@@ -29,6 +29,7 @@ INVALID, SIGNAL = Trouble("invalid", "a gate"), Trouble("interrupted", "a signal
 )
 def test_a_cells_status_and_reasons(troubles, status, reasons, allowed, at_setup):
     assert Outcome(troubles).fields() == {
+        "aborted": False,
         "status": status,
         "reason": reasons[0],
         "reason_is_check": False,

@@ -69,7 +69,7 @@ class Context:
         self.folder, self.scope, self.background = folder, scope, background
         self.result, self.faults, self.warnings, self.failures, self.shown = {}, [], [], [], []
         self.epoch, self.stopping, self.opened = time.monotonic(), asyncio.Event(), asyncio.Event()
-        self.warn, self.fail, self.progress = self.warnings.append, self.failures.append, self.shown.append
+        self.warn, self.progress = self.warnings.append, self.shown.append
         self.closers = []
         self.own = self.closers.append
         self.resources = AsyncExitStack()
@@ -88,6 +88,9 @@ class Context:
 
     def proceed(self, endless=False):
         self.opened.set()
+
+    def fail(self, reason, aborted=False):
+        self.failures.append(reason)
 
     def note(self, text):
         pass

@@ -64,8 +64,8 @@ class StepContext:
         if not self._run.secret:
             self._run.write("table", name=Own(name), file=self.link(rows.path))
 
-    def fail(self, reason: str) -> None:
-        self._cell.note_trouble(Trouble("failed", f"{self._run.subject}: {reason}"))
+    def fail(self, reason: str, *, aborted: bool = False) -> None:
+        self._cell.note_trouble(Trouble("failed", f"{self._run.subject}: {reason}", aborted=aborted))
 
     def warn(self, text: str) -> None:
         self._run.warn(text)

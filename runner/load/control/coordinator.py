@@ -11,19 +11,21 @@ from pathlib import Path
 from runner.load.control.histogram_log import SecondsWriter
 from runner.load.control.hlog import IntervalLog
 from runner.load.control.ledger import Ledger
+from runner.load.control.recent import RecentSeconds
 from runner.load.control.result import add_offered, describe, timeline_row
 from runner.load.control.transport import Transport
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Failed, Finished, Ready, SecondTally, StartOrder, StopOrder
 from runner.load.tally import Tally
 from runner.results.failures import Invalid, SetupFailure
-from runner.results.load import LoadResult
+from runner.results.load import LoadResult, RecentFigures
 from runner.results.records import Fault
 from runner.results.rows import Rows
 
 READY_S = 120.0  # beyond the request timeout, for a generator to start and connect
 SILENCE_S = 60.0
 LAST_WORDS_S = 2.0
+ABORTED_DRAIN_S = 1.0  # a backlog must not go on pressing a system that is in trouble
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Second:
     ops_per_s: float
     p99_ms: float | None
     errors: int  # so far
+
+
+@dataclass(frozen=True)
+class Abort:
+    """`is_due(figures, elapsed_s)` is asked after each whole second of the window, until it says yes."""
+
+    over_s: int
+    is_due: Callable[[RecentFigures, int], bool]
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,7 @@ class Surroundings:
     histograms: Rows
     hlog: Path
     hlog_link: str  # how the result names that file
+    abort: Abort | None = None
 
 
 class Coordinator:
@@ -59,6 +70,7 @@ class Coordinator:
         self._plan, self._transport, self._around = plan, transport, around
         self._ledger = Ledger(plan, self._passed, self._row)
         self._seconds = SecondsWriter(around.histograms)
+        self._recent = RecentSeconds(plan, around.abort.over_s) if around.abort else None  # None when it is over
         self._start = math.inf
         self._stop_s: float | None = None
         self._log: IntervalLog | None = None
@@ -108,11 +120,13 @@ class Coordinator:
             await self._gather()
             self._around.opened()
         except asyncio.CancelledError:
+            self._recent = None
             self._stop(0.0, 0.0)
             with suppress(Exception):  # a failure now must not hide the cancellation
                 await asyncio.wait_for(self._gather(), LAST_WORDS_S + self._transport.lead_s)
             raise
         finally:
+            self._recent = None
             opening.cancel()
             stopper.cancel()
 
@@ -166,10 +180,27 @@ class Coordinator:
         self._note_faults()
         if second >= 0:
             self._seconds.add(second, tally)
+            self._abort_if_due(second + 1, tally)
         if time.monotonic() >= self._start + second + 1:  # else it is the last, and was cut short
             rate = tally.ok if second >= 0 else tally.succeeded / min(second + 1 + self._plan.warmup_s, 1.0)
             p99_ms = tally.latency().percentile_ms(99)
             self._around.progress(Second(second + 1, rate, p99_ms, self._ledger.total.errors))
+
+    def _abort_if_due(self, elapsed_s: int, tally: Tally) -> None:
+        abort = self._around.abort
+        if not (abort and self._recent and self._was_whole(elapsed_s)):
+            return
+        if (figures := self._recent.add(tally)) and abort.is_due(figures, elapsed_s):
+            self._recent = None
+            self._stop(self._transport.lead_s, min(self._plan.drain_s, ABORTED_DRAIN_S))
+
+    def _was_whole(self, elapsed_s: int) -> bool:
+        """Whether the window lasted to the end of that second. The rest of the load would read as a slump."""
+        if self._stop_s is not None and elapsed_s > self._stop_s:
+            return False
+        if self._plan.duration_s:
+            return elapsed_s <= self._plan.duration_s
+        return self._plan.count is None or time.monotonic() >= self._start + elapsed_s
 
     def _row(self, start_s: float, span_s: float, tally: Tally) -> None:
         assert self._log

@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from runner.load.control.waits import Span, Waits
 from runner.load.histogram import Floats
 from runner.load.tally import union
 from runner.results.load import FaultRow
@@ -18,19 +20,22 @@ class _Aftermath:
 
     fault: Fault
     at_s: float
+    waits: Waits
     served_s: float  # the last success before the fault
     answered_s: float = math.inf  # the first success of an operation that was sent after the fault
     first_error_s: float = math.inf
     until_s: float = math.inf
     errors: int = 0
     gap_s: float = 0.0  # the longest that has ended
+    unanswered_s: float = 0.0  # the gap from the fault to `answered_s`, once there is that
+    unserved_s: float = 0.0  # and from `served_s`
 
     def owns(self, start_s: float) -> bool:
         """Whether a gap that began at `start_s`, and is still open at the next fault, counts as this fault's outage.
 
         It does if, when the next fault comes, it has already lasted longer than any gap that ended since this fault.
         """
-        return self.until_s - start_s > self.gap_s
+        return self.until_s == math.inf or self.waits.gap_s(start_s, self.until_s) > self.gap_s
 
     def add_errors(self, failed_at: Counter[int]) -> None:
         own = [ms for ms in failed_at if self.at_s < (ms + 1) / 1000 <= self.until_s]
@@ -41,20 +46,24 @@ class _Aftermath:
         if len(earlier := spans[spans[:, 0] <= self.at_s]):
             self.served_s = min(float(earlier[-1, 1]), self.at_s)
         self.answered_s = float(newest[newest[:, 0] > self.at_s, 1].min(initial=self.answered_s))
+        if self.answered_s != math.inf:
+            self.unanswered_s = self.waits.ended_gap_s(self.at_s, self.answered_s, newest)
+            self.unserved_s = self.waits.ended_gap_s(self.served_s, self.answered_s, newest)
 
-    def add_gaps(self, starts: Floats, ends: Floats) -> None:
-        inside = (ends - starts)[(ends > self.at_s) & (ends <= self.until_s)]
+    def add_gaps(self, starts: Floats, ends: Floats, lengths: Floats) -> None:
+        inside = lengths[(ends > self.at_s) & (ends <= self.until_s)]
         self.gap_s = float(inside.max(initial=self.gap_s))
         spans_next_fault = (starts < self.until_s) & (ends > self.until_s)
-        for start, end in zip(starts[spans_next_fault], ends[spans_next_fault], strict=True):
+        for start, length in zip(starts[spans_next_fault], lengths[spans_next_fault], strict=True):
             if self.owns(start):
-                self.gap_s = float(end - start)
+                self.gap_s = max(self.gap_s, float(length))
 
 
 class Gaps:
-    """Takes each second's moments once, in order, and keeps only the maxima."""
+    """Takes each second's moments once, in order, and keeps only the maxima. `waits` says how long a gap counts."""
 
-    def __init__(self) -> None:
+    def __init__(self, rests: Sequence[Span] = ()) -> None:
+        self.waits = Waits(rests)
         self._last_s = 0.0  # of a success; the window's edge until there is one
         self._last_error_s = -math.inf
         self._longest_s = 0.0
@@ -64,7 +73,7 @@ class Gaps:
         """To be called before the second in which it happened is added."""
         if self._aftermaths:
             self._aftermaths[-1].until_s = at_s
-        self._aftermaths.append(_Aftermath(fault, at_s, served_s=min(self._last_s, at_s)))
+        self._aftermaths.append(_Aftermath(fault, at_s, self.waits, served_s=min(self._last_s, at_s)))
 
     def add(self, busy: list[Floats], newest: list[Floats], failed_at: Counter[int]) -> None:
         """The arguments are those of one second's Tally."""
@@ -73,22 +82,28 @@ class Gaps:
             self._last_error_s = (max(failed_at) + 1) / 1000
             for each in current:
                 each.add_errors(failed_at)
-        if not busy:
-            return
+        self.waits.add_failures(failed_at)
+        if busy:
+            self._add_successes(busy, np.concatenate(newest), current)
+        unanswered = [each for each in self._aftermaths if each.answered_s == math.inf]
+        self.waits.keep_for([self._last_s, *(each.served_s for each in unanswered)])
+
+    def _add_successes(self, busy: list[Floats], newest: Floats, current: list[_Aftermath]) -> None:
         spans = np.concatenate(busy)
         spans = spans[np.argsort(spans[:, 0])]
         spans = union(spans[:, 0], spans[:, 1])
         starts, ends = np.concatenate([[self._last_s], spans[:-1, 1]]), spans[:, 0]
-        self._longest_s = max(self._longest_s, float((ends - starts).max()))
+        lengths = self.waits.gaps_s(starts, ends, newest)
+        self._longest_s = max(self._longest_s, float(lengths.max()))
         for each in current:
-            each.add_gaps(starts, ends)
+            each.add_gaps(starts, ends, lengths)
         for each in self._aftermaths:
             if each.answered_s == math.inf:
-                each.add_answers(spans, np.concatenate(newest))
+                each.add_answers(spans, newest)
         self._last_s = float(spans[-1, 1])
 
     def trailing_s(self, end_s: float) -> float:
-        return max(end_s - self._last_s, 0.0)
+        return max(self.waits.gap_s(self._last_s, end_s), 0.0)
 
     def longest_s(self, end_s: float) -> float:
         return max(self._longest_s, self.trailing_s(end_s))
@@ -117,10 +132,12 @@ class Gaps:
         outage_s = aftermath.gap_s
         if aftermath.owns(self._last_s):
             outage_s = max(outage_s, self.trailing_s(end_s))
-        answered_s = min(aftermath.answered_s, end_s)
+        unanswered_s, unserved_s = aftermath.unanswered_s, aftermath.unserved_s
+        if aftermath.answered_s > end_s:
+            unanswered_s, unserved_s = (self.waits.gap_s(at, end_s) for at in (aftermath.at_s, aftermath.served_s))
         # After a harmless fault, too, the first new answer takes as long as any operation does. That is no outage.
-        harmed = aftermath.first_error_s < aftermath.answered_s or answered_s - aftermath.at_s > usual_s
-        return max(outage_s, answered_s - aftermath.served_s) if harmed else outage_s
+        harmed = aftermath.first_error_s < aftermath.answered_s or unanswered_s > usual_s
+        return max(outage_s, unserved_s) if harmed else outage_s
 
     def _recovered(self, aftermath: _Aftermath, end_s: float, usual_s: float, gap_open: bool) -> bool:
         if aftermath.answered_s == math.inf:

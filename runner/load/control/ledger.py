@@ -10,6 +10,7 @@ from runner.load.histogram import Histogram
 from runner.load.names import MAX_NAMES, too_many_names
 from runner.load.plan import LoadPlan
 from runner.load.protocol import Finished, SecondTally
+from runner.load.stages import is_rest
 from runner.load.tally import Tally
 from runner.results.failures import Failure
 
@@ -46,7 +47,7 @@ class Ledger:
     ) -> None:
         self.plan = plan
         self.total = Tally()
-        self.gaps = Gaps()
+        self.gaps = Gaps([(stage.start_s, stage.end_s) for stage in plan.stages if is_rest(stage)])
         self._second = math.floor(-plan.warmup_s)
         self.generators = [GeneratorState(self._second) for _ in range(plan.generators)]
         self.machines: defaultdict[int, MachineTotal] = defaultdict(MachineTotal)  # by generator // processes
@@ -61,6 +62,8 @@ class Ledger:
         state, tally = self.generators[generator], interval.tally
         self._pending[interval.second].add(tally)
         self._pending[interval.second].add_moments(tally)
+        if interval.waits is not None:
+            self.gaps.waits.add(interval.waits)
         state.next_second = interval.second + 1
         if interval.second >= 0:
             state.cpu_s += tally.cpu_s

@@ -12,6 +12,8 @@ from runner.process.words import cpus
 
 CONCURRENCY = 64
 TRIAL = "5s"
+ABORT_OVER = "10s"
+LONGEST_OVER_S = 600
 DRAIN_MARGIN_S = 5.0
 NO_ARRIVALS = "in a closed loop an operation starts when the last has ended, so `arrivals: poisson` needs a `rate`"
 
@@ -97,6 +99,14 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
         processes=processes,
         cpus=tuple(cpus(keys["cpus"])) if "cpus" in keys else (),
     )
+
+
+def abort_over_s(abort: Mapping[str, Any]) -> int:
+    """Raises ExprError."""
+    over_s = seconds(abort.get("over", ABORT_OVER))
+    if not over_s.is_integer() or over_s > LONGEST_OVER_S:
+        raise ExprError(f"`abort` reads whole seconds, and at most {LONGEST_OVER_S}: its `over` cannot be {over_s:g} s")
+    return int(over_s)
 
 
 def _is_closed_loop(keys: Mapping[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from runner.load.control.ledger import GeneratorState, Ledger
 from runner.load.control.stored_summaries import write_summaries
 from runner.load.control.stretches import LoggedSeconds
 from runner.load.control.transport import Machine
+from runner.load.control.waits import RESOLUTION_S
 from runner.load.control.window import outside_window
 from runner.load.histogram import Histogram
 from runner.load.op import UNSENT
@@ -63,8 +64,11 @@ def describe(
     latency = total.latency() if total.ok else Histogram()
     service_time = total.service_time if total.ok else Histogram()
     trailing_s = gaps.trailing_s(window_s)
-    usual_s = _usual_gap_s(total, window_s - trailing_s)
-    gap_open = trailing_s > max(OPEN_GAP_S, usual_s) if total.succeeded else window_s > 0
+    pauses = gaps.waits.are_reported
+    # Where pauses are no part of a gap, the spacing of successes explains none.
+    spacing_s = RESOLUTION_S if pauses else (window_s - trailing_s) / max(total.succeeded - 1, 1)
+    usual_s = 2 * max(_usual_service_s(total), spacing_s)
+    gap_open = trailing_s > max(OPEN_GAP_S, usual_s) if total.succeeded or (pauses and total.ok) else window_s > 0
     offered = total.ok + total.errors - total.from_warmup
     result: LoadResult = {
         "ops": total.ok + total.errors,
@@ -122,13 +126,10 @@ def _by_target(plan: LoadPlan, total: Tally) -> dict[str, Counts]:
     return rows
 
 
-def _usual_gap_s(total: Tally, last_success_s: float) -> float:
-    """The longest wait for a success that the rate, or the usual time of an operation, explains."""
-    service_s = 0.0
-    if total.ok > total.errors:  # else the median would be that of the failures
-        service_s = (total.service_time.percentile_ms(50) or 0.0) / 1000
-    spacing_s = last_success_s / max(total.succeeded - 1, 1)
-    return 2 * max(service_s, spacing_s)
+def _usual_service_s(total: Tally) -> float:
+    if total.ok <= total.errors:  # the median would be that of the failures
+        return 0.0
+    return (total.service_time.percentile_ms(50) or 0.0) / 1000
 
 
 def _effort(states: Sequence[GeneratorState], window_s: float) -> Effort:

@@ -258,6 +258,10 @@ class Driver:
         """
         raise NotImplementedError
 
+    def requests_between_pauses(self) -> Sequence["Op"]:
+        """If its operations have think time: the Ops whose `sent` tells that the system is being waited for."""
+        return ()
+
     async def close(self) -> None:
         """Called with nothing in flight, also after `open` failed. It gets five seconds."""
 

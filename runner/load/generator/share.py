@@ -5,12 +5,14 @@ import math
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic, process_time
 
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, import_driver
 from runner.load.generator.alarm import Alarm
 from runner.load.generator.lanes import Lane, LaneContext, Pacer, lane_for
+from runner.load.generator.lookout import Lookout
 from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.op import ABANDONED, IDLE, UNSENT, Op
@@ -42,6 +44,7 @@ class LoadShare:
         self._deadline = math.inf  # of the drain
         self._cpu_s: float | None = None  # the last reading, while the window is open
         self._lanes: dict[int, Lane] = {}
+        self._lookout: Lookout | None = None
         self._broken_in_warmup: dict[int, str] = {}  # why, by lane
         make_driver = (
             import_driver(plan.driver, plan.driver_reference) if self.lanes else Driver
@@ -59,6 +62,8 @@ class LoadShare:
         self.wall_offset_s = start.wall_offset_s
         window.start, window.end = start.at, start.at + (plan.duration_s or math.inf)
         self._recorder.begin(plan.warmup_s)
+        if requests := self._requests_to_watch():
+            self._lookout = Lookout(requests, start.at)
         self.stop(self._stop)
         while monotonic() < (warmup_start := start.at - plan.warmup_s):
             await self._sleep_until(warmup_start)
@@ -130,6 +135,15 @@ class LoadShare:
             traceback.print_exception(error)  # into the generator's log
             self.give_up(Failure(f"the {self.plan.driver} driver failed: {type(error).__name__}: {error}"))
 
+    def _requests_to_watch(self) -> Sequence[Op]:
+        """None unless the load pauses by design."""
+        ops = [op for lane in self._lanes.values() for op in lane.ops]
+        return self.driver.requests_between_pauses() or (ops if self.plan.stages or self.plan.poisson else ())
+
+    def _report_intervals(self, now: float, *, last: bool = False) -> None:
+        for interval in self._recorder.intervals(now, last=last):
+            self._report(replace(interval, waits=self._lookout.take()) if self._lookout else interval)
+
     async def _await_end(self) -> None:
         """Until all is done or the drain is over. A closed loop of `count` has no end to wait for."""
         window, lanes = self._window, self._lanes.values()
@@ -146,6 +160,8 @@ class LoadShare:
     def _conclude(self) -> tuple[float, float]:
         """Count what was never sent or answered, and report the last seconds."""
         window, now = self._window, monotonic()
+        if self._lookout:
+            self._lookout.look(now)
         for lane in self._lanes.values():
             lane.give_up(now)
         # Such a lane's error came too early to count, and it was missing from the whole window.
@@ -154,8 +170,7 @@ class LoadShare:
         self.halt()
         now = monotonic()
         self._read_cpu(now, flush=True)
-        for interval in self._recorder.intervals(now, last=True):
-            self._report(interval)
+        self._report_intervals(now, last=True)
         closed = window.end if now >= window.end else self._recorder.last_ended
         return max(closed - window.start, 0.0), max(now - window.start, 0.0)
 
@@ -166,13 +181,14 @@ class LoadShare:
             left_s = self._window.start + second - monotonic()
             await asyncio.sleep(max(min(TALLY_EVERY_S, left_s), 0.001))
             now = monotonic()
+            if self._lookout:
+                self._lookout.look(now)
             if now < self._window.start + second:
                 self._recorder.tally_if_full()
                 continue
             second = math.floor(now - self._window.start) + 1
             self._read_cpu(now, flush=True)
-            for interval in self._recorder.intervals(now):
-                self._report(interval)
+            self._report_intervals(now)
 
     async def _time_out_operations(self) -> None:
         """One timer serves every operation: it sleeps until the oldest could time out."""

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from runner.expr import ExprError
 from tests.load.generator.test_schedule import due, plan, stages
 from tests.servers import after
 
@@ -148,3 +149,38 @@ def test_the_plan_shows_the_shape(cli):
     ramp = {"stages": stages(((0, 200), 30), (200, 120)), "arrivals": "poisson"}
     assert "from 0/s to 200/s for 30s, then at 200/s for 120s, poisson arrivals" in shown(ramp)
     assert "with 2 workers for 1s" in shown({"stages": WORKERS})
+
+
+def test_streams_share_the_stages_rates(rig, tmp_path):
+    result = rig(stream=_stream(tmp_path) | {"streams": 3}, stages=stages((30, 0.1), (0, 0.1), (60, 0.1)), processes=2)
+    assert [stage["ok"] for stage in result["by_stage"].values()] == [3, 0, 6]
+    assert sorted((tmp_path / "log").read_text().split()) == sorted(result["streams"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("own", "keys", "problem"),
+    [
+        ({}, {"stages": WORKERS}, "its stages take `rate`"),
+        ({"rate_per_stream": 5}, {"stages": ONE}, "give the total as `rate`"),
+        ({"rate_per_stream": 5}, {"count": 1, "arrivals": "poisson"}, "give the total as `rate`"),
+        ({"spread": True}, {"count": 1, "rate": 5, "arrivals": "poisson"}, "no phase to `spread`"),
+        ({}, {"count": 1, "arrivals": "poisson"}, "needs a `rate`"),
+        ({"verb": "subscribe", "ids": "a"}, {"stages": ONE}, "takes what comes, so it has no `stages`"),
+    ],
+)
+def test_what_streams_refuse(rig, tmp_path, own, keys, problem):
+    with pytest.raises(ExprError, match=problem):
+        rig(stream=_stream(tmp_path) | own, **keys)
+
+
+def _stream(folder):
+    (folder / "own.py").write_text(
+        "class Store:\n"
+        "    async def create(self, name, storage_class): pass\n"
+        "    async def append(self, stream, records):\n"
+        f"        with open({str(folder / 'log')!r}, 'a') as file: print(stream, file=file)\n"
+        "    async def read(self, stream, position, limit): return []\n"
+        "    async def delete(self, stream): pass\n"
+        "    async def subscribe(self, stream, position): yield []\n"
+    )
+    return {"addr": "own.py:Store", "verb": "append"}

@@ -4,7 +4,7 @@ import asyncio
 from time import monotonic
 
 from runner.load.drivers.base import Driver, Generator, import_driver
-from runner.load.drivers.flow.program import Program
+from runner.load.drivers.flow.program import Program, Sleep
 from runner.load.drivers.flow.script import ScriptSettings
 from runner.load.drivers.flow.user import User
 from runner.load.mixing import entry_chooser
@@ -28,6 +28,7 @@ class ScriptDriver(Driver):
         programs = [Program(script, settings.parts, self._drivers) for script in settings.scripts]
         # By script, and then by worker.
         self._users = [{worker: User(worker, each, generator) for worker in generator.workers} for each in programs]
+        self._pauses = any(isinstance(each, Sleep) for program in programs for each in program.opening + program.steps)
         self._choose = entry_chooser(generator.plan) if len(programs) > 1 else None
         self._timer: asyncio.Task[None] | None = None
 
@@ -63,6 +64,9 @@ class ScriptDriver(Driver):
     def abort(self, op: Op) -> str | None:
         user: User = op.state
         return user.abandon()
+
+    def requests_between_pauses(self) -> list[Op]:
+        return [user.request for users in self._users for user in users.values()] if self._pauses else []
 
     async def close(self) -> None:
         if self._timer:
