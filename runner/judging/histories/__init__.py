@@ -1,0 +1,1 @@
+"""Whether a history of operations is one that a correct system could have given."""
