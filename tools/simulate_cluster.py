@@ -28,7 +28,7 @@ from runner.load import protocol
 from runner.load.control.cluster.local import LOOPBACK, own_scheduler
 from runner.load.control.cluster.transport import ClusterTransport
 from runner.load.control.cluster.worker import relay as shard
-from runner.load.control.coordinator import Coordinator, Second, Surroundings
+from runner.load.control.coordinator import Coordinator, LoadSetting, Second
 from runner.load.plan import LoadPlan, Rate, Work
 from runner.load.protocol import Finished, Ready, SecondTally
 from runner.load.tally import Outcomes, Tally, newest_sent, union
@@ -141,7 +141,7 @@ async def simulate(shards: int, seconds: int, rate: int) -> dict[str, Any]:
         total = Rate(rate * shards, rate * shards)
         plan = LoadPlan("replay", Work(None, ("target",)), total, shards, duration_s=seconds, generators=shards)
         url = f"{door.address}?ca={door.ca}&cert={door.cert}&key={door.key}&wait=10m"
-        around = Surroundings(
+        around = LoadSetting(
             epoch=time.monotonic(),
             faults=list,
             stopping=asyncio.Event(),

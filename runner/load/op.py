@@ -62,8 +62,8 @@ class Op:
     """
 
     __slots__ = (
-        "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "reply", "scheduled", "sent", "seq",
-        "slept", "state", "target", "values", "worker",
+        "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "never_sent", "reply", "scheduled",
+        "sent", "seq", "slept", "state", "target", "values", "worker",
     )  # fmt: skip
 
     def __init__(self, worker: int, owner: Owner) -> None:
@@ -71,6 +71,7 @@ class Op:
         self.seq = self.target = 0
         self.scheduled = self.sent = IDLE
         self.slept = 0.0  # seconds that are no part of its latency
+        self.never_sent = False  # a driver sets it before `fail`, if it is certain that the system got nothing
         self.state: Any = None
         self.reply: Any = None  # before `ok`, a driver puts here the keys that its planner's `use` reads
         self.values: dict[str, Any] = {}  # the names that a flow has defined

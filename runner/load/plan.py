@@ -53,6 +53,7 @@ class Work:
     request_timeout_s: float = 10.0  # unless the load gives one
     names: tuple[str, ...] = ()  # the keys of `by_name`
     entries: tuple[Entry, ...] = ()
+    has_history: bool = False
     timed: tuple[str, ...] = ()  # the names of `op.timed` and of `op.measure` that Python code spells out
     measured: tuple[str, ...] = ()
 

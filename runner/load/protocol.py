@@ -14,6 +14,7 @@ codec.py says what a message may hold.
 """
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 COMMAND = module_argv("runner.load.generator.main")
 DESCRIPTOR = 3
+
+HistoryEvent = tuple[float, int, str, str, str, str]  # time, worker, type, f, and the key and the value as JSON
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class SecondTally:
     second: int
     tally: "Tally"
     waits: tuple[tuple[float, float], ...] | None = None
+    history: Sequence[HistoryEvent] = ()  # since the last report, which may reach into the next second
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A load's result, defined once. What expressions may read, the schema of results.json and the reference follow."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 Limit = Literal["server", "generator", "concurrency", "to", "stopped"]
 
@@ -124,6 +124,7 @@ class Figures(Counts):
     service_time_ms: Annotated[Latency, "From the actual send, without the wait for a worker."]
     generator: Annotated[GeneratorHealth, "Whether the generators kept up."]
     window: Annotated[Window, "When it measured, on the cell's clock."]
+    history: Annotated[NotRequired[str], "With `history`: the path of that file, warmup included."]
     hlog: Annotated[str, "The path of an HdrHistogram interval log, in nanoseconds."]
     histograms: Annotated[str, "The path of the file behind `between`, `windows` and the percentiles not listed here."]
 

@@ -1,4 +1,4 @@
-"""`audit`: read an append load's streams back, and compare them with what was acknowledged."""
+"""`audit`. It reads an append load's streams back here, and checks a history in audit_history.py."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
@@ -6,12 +6,15 @@ from typing import Any
 
 from runner.expr import to_text
 from runner.expr.errors import suggest
+from runner.expr.result_types import shape_of_type
 from runner.expr.shapes import BOOLEAN, NUMBER, Shape, mapping_of, record
 from runner.load.drivers.stream.backend import StreamError
 from runner.load.drivers.stream.ledger import NAME_BYTES, Appended, AuditCounts, Auditor, Payloads
 from runner.load.drivers.stream.readback import read_back
+from runner.results.audit import RegisterAudit, SetAudit
 from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
+from runner.spec.nodes import key_of, listed, texts_under
 from runner.steps.base import Context, Progress, Verb
 
 COUNTS = tuple(count.name for count in fields(AuditCounts))
@@ -22,12 +25,32 @@ class Audit(Verb[dict[str, Any]]):
 
     schema = """
         doc: >
-          The id of a finished `stream` append load, whose streams are read back. The result counts records, those of
-          the warmup too: `acked`; `lost` (acknowledged and absent); `duplicated` (present more than once); `reordered`
-          (acknowledged, and behind one that was issued later); `unacked_present`; `corrupt` (not as written); `records`
-          (all that was read); and the same in `by_stream`, with `missing` for a stream that is gone.
-        is: identifier
+          The long form, to check a history, or the id of a finished `stream` append load, whose streams are read back.
+          That result counts records, those of the warmup too: `acked`; `lost` (acknowledged and absent); `duplicated`
+          (present more than once); `reordered` (acknowledged, and behind one that was issued later);
+          `unacked_present`; `corrupt` (not as written); `records` (all that was read); and the same in `by_stream`,
+          with `missing` for a stream that is gone.
         literal: true
+        forms: {string: {is: identifier}, object: {is: audit}}
+    """
+    definitions = """
+        audit:
+          doc: Hold a history to a model. histories.md has the result's keys.
+          required: [model]
+          one_of: [of, file]
+          properties:
+            of:
+              doc: The id of a finished load that has a `history`, or a list of them.
+              literal: true
+              forms: {string: {is: identifier}, array: {minItems: 1, items: {is: identifier, literal: true}}}
+            file: {doc: A history in JSON Lines., type: string}
+            model:
+              doc: "`register`: each key is linearizable. `set`: what was added is present, once."
+              enum: [register, set]
+              literal: true
+            initial: {doc: "For `register`: each key's first value, or `unknown`. The default is null."}
+            present: {doc: "For `set`: the values that are there now.", type: array}
+            within: {doc: The limit on the check. Beyond it `valid` is no data., is: positive_duration, default: 60s}
     """
     reported = True
 
@@ -36,7 +59,45 @@ class Audit(Verb[dict[str, Any]]):
         counts = record(**dict.fromkeys(COUNTS, NUMBER))
         return counts.plus(by_stream=mapping_of(counts.plus(missing=BOOLEAN)))
 
+    def input_files(self) -> list[str]:
+        return texts_under(self.arguments, "file")
+
+    def describe(self) -> str:
+        if not isinstance(self.arguments, Mapping):
+            return super().describe()
+        subject = ", ".join(map(to_text, listed(self.arguments.get("of") or self.arguments["file"])))
+        return f"{subject} as a {self.arguments['model']}"
+
     def check(self, names: Names) -> Shape:
+        return self._check_history(names) if isinstance(self.arguments, Mapping) else self._check_streams(names)
+
+    async def run(self, ctx: Context[dict[str, Any]]) -> None:
+        if not isinstance(self.arguments, Mapping):
+            return await self._audit_streams(ctx)
+        from runner.steps.audit_history import audit_history
+
+        ctx.result.update(found := await audit_history(self.evaluated(ctx), self.folder, ctx))
+        if found["valid"] is None:
+            ctx.warn(f"The audit of {self.describe()} has no data: {found['reason']}")
+        elif not found["valid"] and not ctx.is_read("valid"):
+            ctx.warn(f"The audit of {self.describe()} is not valid, and no check reads its `valid`")
+        return None
+
+    def _check_history(self, names: Names) -> Shape:
+        keys, is_set = self.arguments, self.arguments["model"] == "set"
+        names.text(keys)
+        if is_set and "present" not in keys:
+            names.problem(keys, "the `set` model needs `present`, the list of values that are there now")
+        if (other := "initial" if is_set else "present") in keys:
+            names.problem(key_of(keys, other), f"the `{keys['model']}` model takes no `{other}`")
+        for load_id in listed(keys.get("of")):
+            if (step := names.steps.get(load_id)) is None:
+                names.problem(load_id, f"there is no earlier step '{load_id}'{suggest(load_id, names.steps)}")
+            elif not _has_key(step.arguments, "history"):
+                names.problem(load_id, f"'{load_id}' is not a load with a `history`")
+        return shape_of_type(SetAudit if is_set else RegisterAudit)
+
+    def _check_streams(self, names: Names) -> Shape:
         step = names.steps.get(self.arguments)
         if step is None:
             if self.arguments not in names.shapes:
@@ -55,7 +116,7 @@ class Audit(Verb[dict[str, Any]]):
             names.problem(self.arguments, f"'{self.arguments}' has `discard`, so its streams are gone before the audit")
         return self.result_shape()
 
-    async def run(self, ctx: Context[dict[str, Any]]) -> None:
+    async def _audit_streams(self, ctx: Context[dict[str, Any]]) -> None:
         load_id = to_text(self.arguments)
         appended = ctx.kept(load_id)
         if not isinstance(appended, Appended):
@@ -81,3 +142,9 @@ class Audit(Verb[dict[str, Any]]):
             ctx.warn(f"'{load_id}' had no record acknowledged, so the audit shows nothing")
         if ctx.result["corrupt"]:
             ctx.warn(f"{ctx.result['corrupt']:,} records are not as '{load_id}' wrote them, or are another writer's")
+
+
+def _has_key(node: object, key: str) -> bool:
+    if isinstance(node, Mapping):
+        return key in node or any(_has_key(item, key) for item in node.values())
+    return isinstance(node, list) and any(_has_key(item, key) for item in node)

@@ -38,7 +38,7 @@ from runner.spec.step import Step
 from runner.steps.base import Context, Verb
 from runner.steps.load_workload import part_in_a_line, workload_of
 
-_REPLY_KEYS = ("parse", "expect")
+_REPLY_KEYS = ("parse", "expect", "history")
 _LIMITED_KEYS = ("machines", "processes")
 
 

@@ -10,7 +10,8 @@ from typing import Any, cast
 from runner.expr import ExprError, bare, render, seconds, to_text
 from runner.judging import load as judging
 from runner.judging.abort import AbortRule
-from runner.load.control.coordinator import Abort, Coordinator, Second, Surroundings
+from runner.load.control.coordinator import Abort, Coordinator, LoadSetting, Second
+from runner.load.control.history import RecordedHistory
 from runner.load.control.local import LocalTransport
 from runner.load.control.options import abort_over_s, contradictions, plan_of
 from runner.load.control.search import Bracket
@@ -43,6 +44,7 @@ class LoadRun:
         self._abort_rule: AbortRule | None = None  # of the current run of generators
         self._abort_error: ExprError | None = None
         self._aborted = False
+        self._history: RecordedHistory | None = None
 
     async def run(self, name: str | None) -> None:
         """`name` is the step's id, for warnings."""
@@ -52,10 +54,15 @@ class LoadRun:
             self._allowed = judging.Allowed.of(self._keys)
         except ExprError as error:
             raise error.at(self._planner.node).at(self._planner.load) from None
-        if "search" in self._keys:
-            await self._search(plan)
-        else:
-            await self._measure(plan)
+        ctx = self._ctx
+        if plan.work.has_history:
+            self._history = RecordedHistory(ctx.artifact(".history.jsonl"), ctx.epoch)
+            ctx.result["history"] = ctx.link(self._history.path)
+        try:
+            await (self._search(plan) if "search" in self._keys else self._measure(plan))
+        finally:
+            if self._history:
+                ctx.keep(self._history)
         if self._abort_error:
             raise self._abort_error
 
@@ -101,7 +108,7 @@ class LoadRun:
         else:
             label, stem, earlier_faults = "load", "", self._earlier_faults
         timeline, hlog = ctx.rows(f"{stem}.timeline.jsonl"), ctx.artifact(f"{stem}.hlog")
-        around = Surroundings(
+        around = LoadSetting(
             epoch=ctx.epoch,
             faults=lambda: ctx.faults[earlier_faults:],
             stopping=ctx.stopping,
@@ -112,6 +119,7 @@ class LoadRun:
             hlog=hlog,
             hlog_link=ctx.link(hlog),
             abort=self._abort(f"{label}: " if trial else "") if "abort" in self._keys else None,
+            history=self._history,
         )
         return Coordinator(plan, transport, around)
 

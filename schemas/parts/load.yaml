@@ -47,6 +47,7 @@ load:
       default: even
     parse: {doc: "How the body of a reply becomes `value`, for `expect`.", is: parse, default: text}
     expect: {doc: What must hold of each reply., is: expect, literal: true}
+    history: {doc: "What each operation means, for `audit`.", is: history, literal: true}
     concurrency:
       doc: "The most operations in flight. In the open loop the rest wait, and their wait counts."
       type: integer
@@ -149,3 +150,21 @@ expectation:
   properties:
     that: {doc: What must hold., type: string, literal: true}
     name: {doc: "Its failures have the kind `expect:NAME`.", is: text}
+
+history:
+  doc: An operation on a register or a set. Each value is an expression, and may read `op`.
+  one_of: [read, write, cas, add]
+  properties:
+    key: {doc: Which register. The default is one for all., is: history_value, literal: true}
+    read: {doc: "What was read, from the reply's `value`. `none` if the key is absent.", type: string, literal: true}
+    write: {doc: What is written., is: history_value, literal: true}
+    cas:
+      doc: "`[old, new]`, for a compare-and-set."
+      literal: true
+      minItems: 2
+      maxItems: 2
+      items: {is: history_value, literal: true}
+    applied: {doc: "With `cas`: whether it was, from the reply's `value`.", type: string, literal: true}
+    add: {doc: "What is added to the set. Each must differ, as `op.uuid` does.", is: history_value, literal: true}
+history_value:
+  type: [string, number, boolean, "null"]

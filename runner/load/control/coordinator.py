@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.load.control.histogram_log import SecondsWriter
+from runner.load.control.history import HistorySpool, RecordedHistory
 from runner.load.control.hlog import IntervalLog
 from runner.load.control.ledger import Ledger
 from runner.load.control.recent import RecentSeconds
@@ -47,7 +48,7 @@ class Abort:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class LoadSetting:
     """Where a load's findings go, and what it needs to know of its cell. `epoch` is zero on the cell's clock."""
 
     epoch: float
@@ -60,17 +61,19 @@ class Surroundings:
     hlog: Path
     hlog_link: str  # how the result names that file
     abort: Abort | None = None
+    history: RecordedHistory | None = None
 
 
 class Coordinator:
     """However `run` ends, `result` then has what was measured. It is None if the load never started."""
 
-    def __init__(self, plan: LoadPlan, transport: Transport, around: Surroundings) -> None:
+    def __init__(self, plan: LoadPlan, transport: Transport, around: LoadSetting) -> None:
         self.result: LoadResult | None = None
         self._plan, self._transport, self._around = plan, transport, around
         self._ledger = Ledger(plan, self._passed, self._row)
         self._seconds = SecondsWriter(around.histograms)
         self._recent = RecentSeconds(plan, around.abort.over_s) if around.abort else None  # None when it is over
+        self._spool = HistorySpool(around.history) if around.history else None
         self._start = math.inf
         self._stop_s: float | None = None
         self._log: IntervalLog | None = None
@@ -92,6 +95,7 @@ class Coordinator:
                 await self._transport.close()
             finally:
                 self._conclude()
+                await self._write_history()
         assert self.result
         return self.result
 
@@ -153,6 +157,8 @@ class Coordinator:
             match report:
                 case SecondTally():
                     heard[generator] = waited_s
+                    if self._spool:
+                        self._spool.add(generator, report.second, report.history)
                     self._ledger.add(generator, report)
                 case Finished():
                     self._ledger.finish(generator, report)
@@ -206,6 +212,16 @@ class Coordinator:
         assert self._log
         self._log.write(start_s, span_s, tally.latency())
         self._around.timeline.append(timeline_row(self._start - self._around.epoch + start_s, span_s, tally))
+
+    async def _write_history(self) -> None:
+        if not self._spool:
+            return
+        uncertainties_s = [0.0] * self._plan.generators
+        for machine in self._transport.machines:
+            for generator in machine.generators:
+                uncertainties_s[generator] = machine.facts["clock_uncertainty_ms"] / 1000
+        complete = all(state.finished for state in self._ledger.generators)
+        await asyncio.to_thread(self._spool.write, self._start - self._around.epoch, uncertainties_s, complete=complete)
 
     def _conclude(self) -> None:
         if self._log:

@@ -24,6 +24,7 @@ from runner.spec.nodes import one_line
 
 if TYPE_CHECKING:
     from runner.load.op import Op
+    from runner.load.protocol import HistoryEvent
 
 MAX_REPLY_BYTES = 16 * 2**20  # of one whose `value` is read
 TOO_LARGE = ("reply_too_large", f"a reply that is read is beyond the limit of {MAX_REPLY_BYTES >> 20} MiB")
@@ -203,6 +204,10 @@ class Generator(Protocol):
 
     @property
     def requests(self) -> RequestLog: ...
+
+    @property
+    def history(self) -> "list[HistoryEvent]":
+        """To be appended to, with times on the monotonic clock."""
 
     def break_lane(self, lane: int, reason: str) -> None:
         """Issue nothing more on a lane, with a warning. Call it before failing what the lane has in flight.

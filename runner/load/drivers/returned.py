@@ -51,7 +51,7 @@ def moved_by(outcome: object) -> Moved:
     if isinstance(outcome, bytes | bytearray):
         return len(outcome), 1
     if isinstance(outcome, Mapping):
-        if others := [key for key in outcome if key not in ("bytes", "records")]:
+        if others := [key for key in outcome if key not in ("bytes", "records", "value")]:
             raise Failure(
                 f"the operation returned a mapping with {others[0]!r}, but only `bytes` and `records` are read: "
                 "to fail, raise an exception or return False"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic, process_time
+from typing import cast
 
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, import_driver
@@ -17,7 +18,7 @@ from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.op import ABANDONED, IDLE, UNSENT, Op
 from runner.load.plan import LoadPlan
-from runner.load.protocol import SecondTally, StartOrder, StopOrder
+from runner.load.protocol import HistoryEvent, SecondTally, StartOrder, StopOrder
 from runner.results.failures import Failure
 
 TALLY_EVERY_S = 0.02
@@ -33,6 +34,7 @@ class LoadShare:
         self.workers = [worker for lane in self.lanes for worker in plan.workers_of(lane)]
         self.wall_offset_s = 0.0
         self.warnings: list[str] = []
+        self.history: list[HistoryEvent] = []
         self.failure: asyncio.Future[Failure] = asyncio.Future()
         self._report = report
         self._window = ClockWindow()
@@ -142,7 +144,10 @@ class LoadShare:
 
     def _report_intervals(self, now: float, *, last: bool = False) -> None:
         for interval in self._recorder.intervals(now, last=last):
-            self._report(replace(interval, waits=self._lookout.take()) if self._lookout else interval)
+            waits = self._lookout.take() if self._lookout else None
+            history = [(at - self._window.start, *rest) for at, *rest in self.history]
+            self.history.clear()
+            self._report(replace(interval, waits=waits, history=cast(list[HistoryEvent], history)))
 
     async def _await_end(self) -> None:
         """Until all is done or the drain is over. A closed loop of `count` has no end to wait for."""

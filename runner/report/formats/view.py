@@ -7,6 +7,7 @@ from runner.judging.cell import without_invalid_numbers
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
 from runner.report.tables import loads, measurements, verdict
+from runner.report.tables.audits import audit_table
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
 from runner.report.tables.table import Entry, Line, Table, brief, table
@@ -89,7 +90,7 @@ def view(results: Results, run: RunFolder) -> View:
         searches=measurements.search_table(measured),
         trials=measurements.trial_table(results, name, run),
         faults=measurements.fault_table(results, name, run),
-        audits=measurements.audit_table(measured),
+        audits=audit_table(measured, run),
         checks=verdict.check_table(checks),
         gaps=verdict.gap_table(checks),
         thresholds=table("Thresholds", (_threshold(name, **each) for name, each in results.thresholds.items())),

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from runner.expr.values import brief
 from runner.judging.compare import Comparison
 from runner.judging.rows import STATUS_WORDS, value_names
 from runner.report.formats.view import View
+from runner.report.plots.anomalies import anomaly_plot
 from runner.report.plots.curves import capacity_plot, curve_groups, percentile_plot
 from runner.report.plots.dots import comparison_plot, spread_plot
 from runner.report.plots.names import names_plot
 from runner.report.plots.svg import Plot
 from runner.report.plots.timeline import has_timeline, timeline
+from runner.report.tables.audits import anomalies_of
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.loads import parts_of
-from runner.report.tables.steps import finished_loads, loads_by_row
+from runner.report.tables.steps import finished_loads, loads_by_row, results_of
 from runner.results.folder import RunFolder
 
 MAX_OF_A_KIND = 12
@@ -34,6 +37,7 @@ class Gallery:
 
 def galleries(seen: View, run: RunFolder) -> list[Gallery]:
     kinds = {
+        "anomaly": ("Anomalies", _anomalies(seen, run)),
         "repetitions": ("Repetitions", _dots(seen)),
         "capacity": ("Capacity curves", _capacities(seen, run)),
         "timeline": ("Over time", _timelines(seen, run)),
@@ -65,6 +69,15 @@ def _timelines(seen: View, run: RunFolder) -> Iterator[Painter]:
     for cell in sorted(filter(has_timeline, cells), key=lambda cell: (cell.status == "passed", cell.repetition)):
         title = _titled(seen, name(cell) or "over time", "" if cell.status == "passed" else STATUS_WORDS[cell.status])
         yield partial(timeline, title, cell, run, instances)
+
+
+def _anomalies(seen: View, run: RunFolder) -> Iterator[Painter]:
+    name = cell_namer(seen.results)
+    for cell in seen.results.phases():
+        for audit, result in results_of(cell, "audit"):
+            for anomaly in anomalies_of(result, run):
+                key = "" if anomaly["key"] is None else f"key {brief(anomaly['key'])}"
+                yield partial(anomaly_plot, _titled(seen, audit, key, name(cell)), anomaly, cell.faults)
 
 
 def _capacities(seen: View, run: RunFolder) -> Iterator[Painter]:

@@ -1,19 +1,18 @@
-"""The tables of what steps measured beside loads.py: machines, searches, faults, audits, and what the services used."""
+"""The tables of what steps measured beside loads.py: machines, searches, faults, and what the services used."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from runner.expr.values import is_number
 from runner.judging.load import capacity
-from runner.judging.rows import Measure, Row, absence
+from runner.judging.rows import Measure, Row
 from runner.report.tables.cells import Namer
-from runner.report.tables.figures import Columns, counts, figure, is_repeated, latencies, named, total
+from runner.report.tables.figures import Columns, counts, figure, is_repeated, latencies, named
 from runner.report.tables.steps import (
     LoadRecord,
     finished_loads,
     finished_loads_of,
     is_effect_of,
     loads_by_row,
-    steps_by_row,
     stored_rows,
 )
 from runner.report.tables.table import (
@@ -23,7 +22,6 @@ from runner.report.tables.table import (
     Table,
     axis_columns,
     brief,
-    heading,
     table,
 )
 from runner.report.units import duration, plain, share, shown
@@ -32,8 +30,6 @@ from runner.results.load import FaultRow, MachineRow, Trial
 from runner.results.records import Cell, Fault, Results, UsageRecord
 
 MAX_WARNINGS = 30
-_AUDITED = ("acked", "lost", "duplicated", "reordered", "corrupt", "unacked_present")
-_DAMAGE = ("lost", "duplicated", "reordered", "corrupt")
 
 
 def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
@@ -97,22 +93,6 @@ def _with_bounds(searches: Measure[LoadRecord]) -> Measure[LoadRecord]:
         if is_number(rate := result.get("max_rate")):
             found[repetition] = {**result, "max_rate": capacity(rate, result.get("limited_by"))}
     return Measure(found, searches.absent)
-
-
-def audit_table(rows: Sequence[Row]) -> Table:
-    def lines() -> Iterator[Line]:
-        for row, name, whole in steps_by_row(rows, "audit"):
-            line = axis_columns(row.matrix) | {"Audit": named(name, whole)}
-            if not whole.by_repetition:
-                yield line | {"Acked": Entry(absence(whole.absent), tone="bad")}
-                continue
-            for key in _AUDITED:
-                records = total(whole, key)
-                tone = "bad" if records and key in _DAMAGE else ""
-                line[heading(key).replace("_", ", ")] = Entry(f"{records:,}", tone=tone, number=True)
-            yield line
-
-    return table("Audits", lines(), caption="Records, in total over the repetitions." if is_repeated(rows) else "")
 
 
 def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:

@@ -88,5 +88,10 @@ def stored_mapping(stored: object, run: RunFolder) -> Mapping[str, Any]:
     # An entry may be called `file` or `bytes`, but those of one mapping are all of one type.
     if not (isinstance(stored.get("file"), str) and isinstance(stored.get("bytes"), int)):
         return stored
-    path = run.path / stored["file"]
-    return cast(Mapping[str, Any], json.loads(path.read_bytes())) if path.is_file() else {}
+    return cast(Mapping[str, Any], stored_json(stored, run) or {})
+
+
+def stored_json(link: Mapping[str, Any], run: RunFolder) -> object:
+    """A value that was too large for results.json, or None if its file is gone."""
+    path = run.path / link["file"]
+    return json.loads(path.read_bytes()) if path.is_file() else None

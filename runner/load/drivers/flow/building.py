@@ -17,6 +17,7 @@ from runner.load.drivers.flow.script import (
     REPLY_NAMES,
     Expectation,
     FlowStep,
+    HistorySpec,
     LetStep,
     LoopStep,
     Part,
@@ -28,7 +29,7 @@ from runner.load.drivers.flow.script import (
 from runner.load.op import UNNAMED
 from runner.load.plan import Entry, Work
 from runner.load.statuses import status_of
-from runner.load.template import LATE, bind, hole_of, plain, unbound, varies
+from runner.load.template import LATE, Varying, bind, hole_of, plain, unbound, varies
 from runner.probes.probe import form_of
 from runner.spec.nodes import listed
 from runner.spec.schema.checking import conform
@@ -85,6 +86,7 @@ class ScriptBuilder:
         self._measured: list[str] = []
         self._targets: list[str] = []
         self._timeout_s = 0.0
+        self._has_history = False
         self._last_origin: str | None = None
 
     async def add(self, node: Node, name: str | None = None, weight: float = 1) -> None:
@@ -110,6 +112,7 @@ class ScriptBuilder:
             request_timeout_s=self._timeout_s,
             names=tuple(self._names),
             entries=tuple(self._entries),
+            has_history=self._has_history,
             timed=tuple(self._timed),
             measured=tuple(self._measured),
         )
@@ -185,7 +188,9 @@ class ScriptBuilder:
             parse=plain(form_of(node, scope)) if planner.gives_text else None,
             expectations=tuple(_expectation(each, with_reply) for each in nodes.expectations(node)),
             gives_secret=not place.measured or step_id in place.secret_names,
+            history=_history(node["history"], scope, with_reply) if "history" in node else None,
         )
+        self._has_history = self._has_history or "history" in node
         if step_id:
             scope[step_id] = LATE
         return step
@@ -209,6 +214,17 @@ class ScriptBuilder:
 def _expectation(node: Node, scope: Scope) -> Expectation:
     kind = f"expect:{render_text(node['name'], scope)}" if "name" in node else "expect"
     return Expectation(kind, hole_of(bare(node["that"]), scope))
+
+
+def _history(node: Node, scope: Scope, with_reply: Scope) -> HistorySpec:
+    (f,) = (str(key) for key in node if key in ("read", "write", "cas", "add"))
+    key = hole_of(bare(node.get("key")), scope)
+    if f == "read":
+        return HistorySpec(f, key, None, hole_of(bare(node[f]), with_reply))
+    if f == "cas":
+        pair = [Varying((hole_of(bare(source), scope),), str(source)) for source in node[f]]
+        return HistorySpec(f, key, pair, hole_of(bare(node["applied"]), with_reply))
+    return HistorySpec(f, key, hole_of(bare(node[f]), scope), None)
 
 
 def _value(source: object, scope: Scope) -> object:

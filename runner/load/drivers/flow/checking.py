@@ -55,7 +55,7 @@ class ScriptChecker:
         """Gives the shapes of what the driver adds to the result, and of its reply."""
         driver, planner = str(nodes.driver_of(node)), nodes.planner_of(node, self.load, self.folder)
         if planner.has_lanes:
-            names.problem(key_of(dict(node), driver), f"`{driver}` takes no `parse` or `expect`, and joins no `mix`")
+            names.problem(key_of(dict(node), driver), f"`{driver}` takes no `parse`, `expect` or `history`")
             return None, ANY
         own = check_request(driver, planner, names, late)
         for name in planner.names or ():
@@ -74,6 +74,8 @@ class ScriptChecker:
         for each in nodes.expectations(node):
             names.text(each.get("name"))
             names.plus(**reply, latency_ms=NUMBER).condition(each["that"])
+        if "history" in node:
+            _check_history(node["history"], names, names.plus(**reply))
         if planner.gives_text and "parse" in node and len(names.problems) == before:
             with names.reporting(node):
                 if "value" not in nodes.reply_reads(node, flow_steps):
@@ -101,7 +103,7 @@ class _FlowWalk:
             if nodes.driver_of(step):
                 self._request(step, here, measured=measured)
                 continue
-            for key in step.keys() & {"id", "parse", "expect"}:
+            for key in step.keys() & {"id", "parse", "expect", "history"}:
                 names.problem(key_of(dict(step), key), f"only a request takes `{key}`")
             if "sleep" in step:
                 _check_sleep(step["sleep"], here)
@@ -150,6 +152,19 @@ class _FlowWalk:
         self.late |= {name}
 
 
+def _check_history(history: Node, names: Names, with_reply: Names) -> None:
+    if ("cas" in history) != ("applied" in history):
+        names.problem(history, "`cas` and `applied`, which reads from the reply whether it was, go together")
+    for key, sources in history.items():
+        if key == "applied":
+            with_reply.condition(sources)
+        elif key == "read":
+            with_reply.bare(sources)
+        else:
+            for source in sources if key == "cas" else [sources]:
+                names.bare(source)
+
+
 def _check_sleep(node: object, names: Names) -> None:
     names.text(node)
     names.conform(node, "flow_step", "sleep")
@@ -160,5 +175,5 @@ def _check_sleep(node: object, names: Names) -> None:
 
 
 def refuse_reply_keys(node: Node, driver: str, names: Names) -> None:
-    for key in node.keys() & {"parse", "expect"}:
+    for key in node.keys() & {"parse", "expect", "history"}:
         names.problem(key_of(dict(node), key), f"a `{driver}` has no one reply: put `{key}` beside one of its requests")

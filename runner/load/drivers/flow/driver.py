@@ -1,9 +1,11 @@
 """The generator's half of `flow`, `mix` and `expect`: it gives each operation to a user, and times out requests."""
 
 import asyncio
+from functools import partial
 from time import monotonic
 
 from runner.load.drivers.base import Driver, Generator, import_driver
+from runner.load.drivers.flow.history import HistoryRecorder
 from runner.load.drivers.flow.program import Program, Sleep
 from runner.load.drivers.flow.script import ScriptSettings
 from runner.load.drivers.flow.user import User
@@ -25,7 +27,11 @@ class ScriptDriver(Driver):
             import_driver(part.driver, part.driver_reference)(part.settings, generator) for part in settings.parts
         ]
         self.survives_loop_errors = all(driver.survives_loop_errors for driver in self._drivers)
-        programs = [Program(script, settings.parts, self._drivers) for script in settings.scripts]
+        programs = []
+        for number, script in enumerate(settings.scripts):
+            first_actor = number * generator.plan.concurrency
+            recorder_for = partial(HistoryRecorder, events=generator.history, first_actor=first_actor)
+            programs.append(Program(script, settings.parts, self._drivers, recorder_for))
         # By script, and then by worker.
         self._users = [{worker: User(worker, each, generator) for worker in generator.workers} for each in programs]
         self._pauses = any(isinstance(each, Sleep) for program in programs for each in program.opening + program.steps)

@@ -44,6 +44,12 @@ def expectations(node: Node) -> list[Node]:
     return [each if isinstance(each, Mapping) else {"that": each} for each in listed(node.get("expect"))]
 
 
+def reply_expressions(request: Node) -> list[Expression]:
+    """Those beside a driver that read its reply."""
+    of_history = [source for key, source in request.get("history", {}).items() if key in ("read", "applied")]
+    return [bare(source) for source in (*(each["that"] for each in expectations(request)), *of_history)]
+
+
 def value_expressions(source: object) -> list[Expression]:
     """Of a `let`'s value, which is an expression or a document that holds some."""
     return list(expressions_in(source)) if isinstance(source, Mapping | list) else [bare(source)]
@@ -56,6 +62,8 @@ def step_expressions(step: Node) -> Iterator[Expression]:
             yield bare(node)
         elif key == "expect":
             yield from (bare(each["that"]) for each in expectations(step))
+        elif key == "history":
+            yield from (bare(source) for sources in node.values() for source in listed(sources))
         elif key == "let":
             yield from (expression for source in node.values() for expression in value_expressions(source))
         else:
@@ -63,8 +71,8 @@ def step_expressions(step: Node) -> Iterator[Expression]:
 
 
 def reply_reads(request: Node, flow_steps: Sequence[Node]) -> frozenset[str]:
-    """The parts of a request's reply that its `expect`, or any step of its flow, reads."""
-    reads = {name for each in expectations(request) for name in bare(each["that"]).names}
+    """The parts of a request's reply that its `expect` or `history`, or any step of its flow, reads."""
+    reads = {name for expression in reply_expressions(request) for name in expression.names}
     for step in flow_steps if "id" in request else ():
         for path in (path for each in step_expressions(step) for path in each.paths if path[0] == request["id"]):
             reads.update(map(str, path[1:2] or REPLY_NAMES))
@@ -87,7 +95,7 @@ def is_secret_key(key: object) -> bool:
 def _in_credentials(node: object) -> Iterator[Expression]:
     if isinstance(node, Mapping):
         for key, item in node.items():
-            if key not in ("expect", "if"):
+            if key not in ("expect", "history", "if"):
                 yield from expressions_in(item) if is_secret_key(key) else _in_credentials(item)
     elif isinstance(node, list):
         for item in node:

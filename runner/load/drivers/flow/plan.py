@@ -18,7 +18,7 @@ from runner.spec.schema.checking import conform
 class _ScriptPlanner(Planner[object]):
     driver = "runner.load.drivers.flow.driver:ScriptDriver"
     holds_drivers = True
-    bare_keys = ("expect", "if", "let")
+    bare_keys = ("expect", "history", "if", "let")
     is_alone: ClassVar[bool] = False
     _planners: Sequence[Planner[Any]] = ()
 
@@ -108,6 +108,7 @@ class FlowPlanner(_ScriptPlanner):
             if: {doc: Skip the step unless this holds., is: bare, literal: true}
             parse: {doc: How the reply's body becomes `value`., is: parse, default: text}
             expect: {doc: What must hold of the reply., is: expect, literal: true}
+            history: {doc: "What the request means, for `audit`.", is: history, literal: true}
             sleep:
               doc: "Think time, which is no part of any latency. `{from, to}` draws it evenly from that range."
               forms:
@@ -162,6 +163,7 @@ class MixPlanner(_ScriptPlanner):
             weight: {doc: "Its share of the operations, against the others'.", type: number, minimum: 0, default: 1}
             parse: {doc: How the reply's body becomes `value`., is: parse, default: text}
             expect: {doc: What must hold of the reply., is: expect, literal: true}
+            history: {doc: "What the request means, for `audit`.", is: history, literal: true}
     """
     places = ("load",)
 

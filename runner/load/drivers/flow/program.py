@@ -7,8 +7,18 @@ from typing import Any
 from runner.expr import ExprError, seconds
 from runner.expr.values import is_list, kind
 from runner.load.drivers.base import Driver
+from runner.load.drivers.flow.history import HistoryRecorder
 from runner.load.drivers.flow.replies import ReplyReader
-from runner.load.drivers.flow.script import FlowStep, LetStep, LoopStep, Part, RequestStep, Script, SleepStep
+from runner.load.drivers.flow.script import (
+    FlowStep,
+    HistorySpec,
+    LetStep,
+    LoopStep,
+    Part,
+    RequestStep,
+    Script,
+    SleepStep,
+)
 from runner.load.op import Op
 from runner.load.template import Maker, condition_maker, value_maker, varies
 
@@ -23,6 +33,7 @@ class Send:
     send: Callable[[Op], None]
     targets: tuple[int, ...]
     reader: ReplyReader | None
+    history: HistoryRecorder | None
 
 
 @dataclass(slots=True)
@@ -77,7 +88,14 @@ class Loop:
 class Program:
     """A flat list lets a user stop at any request and go on from a callback, with no task or coroutine."""
 
-    def __init__(self, script: Script, parts: Sequence[Part], drivers: Sequence[Driver]) -> None:
+    def __init__(
+        self,
+        script: Script,
+        parts: Sequence[Part],
+        drivers: Sequence[Driver],
+        recorder_for: Callable[[HistorySpec], HistoryRecorder],
+    ) -> None:
+        self._recorder_for = recorder_for
         self.script, self._parts, self._drivers = script, parts, drivers
         self.opening: list[Instruction] = []
         self.steps: list[Instruction] = []
@@ -99,8 +117,10 @@ class Program:
     def _compile_step(self, step: FlowStep, code: list[Instruction]) -> None:
         match step:
             case RequestStep():
-                driver, reader = self._drivers[step.part], ReplyReader(step) if step.id or step.expectations else None
-                code.append(Send(step, step.name, driver, driver.send, self._parts[step.part].targets, reader))
+                driver, targets = self._drivers[step.part], self._parts[step.part].targets
+                history = self._recorder_for(step.history) if step.history else None
+                reader = ReplyReader(step) if step.id or step.expectations or history else None
+                code.append(Send(step, step.name, driver, driver.send, targets, reader, history))
             case SleepStep():
                 code.append(Sleep(_seconds_maker(step.shortest), _seconds_maker(step.longest)))
             case LetStep():

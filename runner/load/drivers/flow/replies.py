@@ -13,6 +13,8 @@ from runner.load.drivers.flow.shortcuts import surely_holds
 from runner.load.op import Op
 from runner.load.template import scope_maker
 
+NoteInHistory = Callable[[dict[str, Any] | None], ExprError | None]  # HistoryRecorder.answered, for one request
+
 
 @dataclass(slots=True)
 class Unexpected:
@@ -31,13 +33,17 @@ class ReplyReader:
         reading_value = (each.kind for each in step.expectations if "value" in each.that.expression.names)
         self._kind_if_unparsed = next(reading_value, "parse")
 
-    def read(self, request: Op, latency_s: float) -> Unexpected | None:
+    def read(self, request: Op, latency_s: float, note: NoteInHistory | None) -> Unexpected | None:
         reply, request.reply = request.reply if self._needs_reply else {}, None
         if parse := self._parse:
             try:
                 reply["value"] = parse(reply["value"])
             except ExprError:
+                if note:
+                    note(None)
                 return Unexpected(self._kind_if_unparsed, reply, partial(_why_unparsed, parse, reply["value"]))
+        if note and (error := note(reply)):  # before any `expect`, which never changes a history
+            return Unexpected("history", reply, partial(str, error))
         for expectation, shortcut, scope_of in self._checks:
             if not shortcut(request, reply):
                 scope = scope_of(request)

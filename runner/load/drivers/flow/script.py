@@ -25,6 +25,16 @@ class Expectation:
 
 
 @dataclass(frozen=True)
+class HistorySpec:
+    """`key` and `value` are Holes or documents of them. `outcome` is the `read`, or the `applied` of a `cas`."""
+
+    f: str
+    key: object
+    value: object
+    outcome: Hole | None
+
+
+@dataclass(frozen=True)
 class RequestStep:
     """`part` indexes the load's parts, and `name` its names. `reads` are the parts of the reply that anything reads.
 
@@ -38,6 +48,7 @@ class RequestStep:
     parse: str | Mapping[str, object] | None
     expectations: tuple[Expectation, ...]
     gives_secret: bool
+    history: HistorySpec | None
     condition: Hole | None = None
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import monotonic, time
 
 from runner.expr import ExprError, NoData
 from runner.load.drivers.base import Generator
+from runner.load.drivers.flow.history import Invocation
 from runner.load.drivers.flow.program import (
     Assign,
     EnterLoop,
@@ -57,6 +59,7 @@ class User:
         self._position = 0
         self._loops: list[Loop] = []
         self._sending: Send | None = None
+        self._invocation: Invocation | None = None  # of that request, while it is open in the history
         self._timer: asyncio.TimerHandle | None = None
         self._size = self._records = self._requests = self._sleeps = 0
         self._waited_s = 0.0  # for a worker, until the first request takes it
@@ -84,6 +87,7 @@ class User:
     def time_out(self, limit_s: float) -> None:
         assert self._sending
         if held_back := self._sending.driver.abort(self.request):
+            self.request.never_sent = True
             self.request.fail(UNSENT, held_back)
         else:
             self.request.fail("timeout", f"no answer within {limit_s:g} s")
@@ -96,6 +100,7 @@ class User:
             self._end_pause(now)
         if send := self._sending:
             held_back = send.driver.abort(self.request)
+            self.request.never_sent = bool(held_back)
             self._count_failed_request(send, now, UNSENT if held_back else ABANDONED, 0)
         self._count_failed_pass(now, UNSENT if held_back else ABANDONED)
         return held_back
@@ -114,7 +119,10 @@ class User:
         latency_s = now - request.sent + self._waited_s
         if status in self._script.reopen:
             self._is_open = False
-        if send.reader and (unexpected := send.reader.read(request, latency_s)):
+        note = None
+        if send.history and self._invocation:
+            note, self._invocation = partial(send.history.answered, request, self._invocation), None
+        if send.reader and (unexpected := send.reader.read(request, latency_s, note)):
             self._fail(unexpected.kind, unexpected.explain, now, status, reply=unexpected.reply)
             return
         self._sending, request.sent = None, IDLE
@@ -173,6 +181,8 @@ class User:
                 if type(instruction) is Send:
                     self._sending = instruction
                     request.target, request.sent = 0, monotonic()
+                    if instruction.history:
+                        self._invocation = instruction.history.invoke(request)
                     send = instruction.send
                     send(request)
                     return
@@ -247,6 +257,7 @@ class User:
 
     def _could_not_go_on(self, error: Exception) -> None:
         """In a flow the cause may be an earlier reply, and so the system's fault. Elsewhere it is the scenario's."""
+        self.request.never_sent = True
         if self._script.is_flow:
             self._fail(NO_DATA if isinstance(error, NoData) else BAD_VALUE, lambda: str(error), monotonic(), 0)
         else:
@@ -277,6 +288,9 @@ class User:
 
     def _count_failed_request(self, send: Send, now: float, kind: str, status: int) -> None:
         request, op = self.request, self._op
+        if send.history and self._invocation:
+            send.history.failed(request, self._invocation, was_sent=not request.never_sent)
+            self._invocation = None
         if self._code is self._program.steps and kind not in NOT_MADE:
             op.target = send.targets[request.target]
             latency_s = now - request.sent + self._waited_s

@@ -120,6 +120,7 @@ class TargetLink:
 
     def wait(self, call: Call) -> None:
         if reason := self._roster.reason(self._target):
+            call.op.never_sent = True
             call.op.fail(self._kind, reason, unreachable=True)
         else:
             self.waiting[call] = None

@@ -182,6 +182,7 @@ class Browser:
             self._connecting = None
             if not self.redirects:
                 targets.down(target)
+                self._op.never_sent = True
             self.fail(kind_of(error), cannot_connect(error, pool), unreachable=True)
             return
         self._connecting = None

@@ -150,6 +150,7 @@ class HttpDriver(Driver):
         except OSError as error:
             self._targets.down(target)
             if op.state is task:
+                op.never_sent = True
                 op.fail(kind_of(error), cannot_connect(error, self._pools[target]), unreachable=True)
             return
         self._targets.up(target)

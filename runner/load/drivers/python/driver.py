@@ -80,10 +80,13 @@ class PythonDriver(ThreadDriver):
             ) from None
 
     async def _reply(self, op: Op, outcome: object) -> Moved:
-        """What is returned for an `expect` is data, and no count of bytes."""
+        """What is returned is the reply's `value`, unless it is a mapping of that key and the counts."""
         value = await completed(outcome, self.settings.name)
         if value is False:
             raise OpFailed("returned_false")
+        if isinstance(value, Mapping) and "value" in value and value.keys() <= {"value", "bytes", "records"}:
+            op.reply = {"value": value["value"]}
+            return moved_by(value)
         op.reply = {"value": value}
         return len(value) if isinstance(value, bytes) else 0, 1
 

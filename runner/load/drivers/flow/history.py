@@ -1,0 +1,64 @@
+"""`history` in a generator: what each request asked, and what is certain of its outcome."""
+
+import json
+from time import monotonic
+from typing import Any
+
+from runner.expr import ExprError
+from runner.expr.values import brief, kind
+from runner.load.drivers.flow.script import HistorySpec
+from runner.load.op import Op
+from runner.load.protocol import HistoryEvent
+from runner.load.template import scope_maker, value_maker
+
+_encode = json.JSONEncoder(allow_nan=False).encode
+
+Invocation = tuple[str, str]  # its key and its value, as JSON
+
+
+class HistoryRecorder:
+    """A wrong `fail` would have the checker blame a correct system, so what is in doubt is `info`."""
+
+    def __init__(self, spec: HistorySpec, events: list[HistoryEvent], first_actor: int) -> None:
+        """A worker is another actor in each script, since its users may be in their `open` at the same time."""
+        self._f, self._events, self._first_actor = spec.f, events, first_actor
+        self._key, self._value = value_maker(spec.key), value_maker(spec.value)
+        self._outcome = (spec.outcome.expression, scope_maker(spec.outcome)) if spec.outcome else None
+
+    def invoke(self, request: Op) -> Invocation:
+        """Call it before the send. Raises ExprError."""
+        key, value = _as_json(self._key(request)), _as_json(self._value(request))
+        request.never_sent = False
+        self._events.append((monotonic(), self._first_actor + request.worker, "invoke", self._f, key, value))
+        return key, value
+
+    def answered(self, request: Op, invocation: Invocation, reply: dict[str, Any] | None) -> ExprError | None:
+        """`reply` is None if it could not be parsed. Gives what kept the outcome from being read."""
+        if not self._outcome:
+            return self._complete(request, "ok", *invocation)
+        if reply is None:
+            return self.failed(request, invocation, was_sent=True)
+        expression, scope_of = self._outcome
+        try:
+            outcome = expression.evaluate(scope_of(request) | reply)
+            if self._f == "read":
+                return self._complete(request, "ok", invocation[0], _as_json(outcome))
+            if not isinstance(outcome, bool):
+                raise ExprError(f"`applied` must give true or false, not {kind(outcome)}")
+        except ExprError as error:
+            self.failed(request, invocation, was_sent=True)
+            return error
+        return self._complete(request, "ok" if outcome else "fail", *invocation)
+
+    def failed(self, request: Op, invocation: Invocation, *, was_sent: bool) -> None:
+        self._complete(request, "info" if was_sent and self._f != "read" else "fail", *invocation)
+
+    def _complete(self, request: Op, outcome: str, key: str, value: str) -> None:
+        self._events.append((monotonic(), self._first_actor + request.worker, outcome, self._f, key, value))
+
+
+def _as_json(value: object) -> str:
+    try:
+        return str(value) if type(value) is int else _encode(value)
+    except (TypeError, ValueError):
+        raise ExprError(f"a history holds JSON, which {brief(value)} is not") from None
