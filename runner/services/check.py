@@ -34,6 +34,7 @@ def check(service: ServiceDefinition, names: Names) -> None:
         names.problem(service.name, f"'{service.name}' is also the name of a replica of '{stem}': choose another")
     no_services = Shape("a mapping", {}, hint=": `replicas` cannot read services")
     names.plus(services=no_services).text(service.replicas)
+    names.plus(services=replace(no_services, hint=": `user` cannot read services")).text(service.user)
     if service.fixed_ports:
         _check_fixed_ports(service, names)
     names = names.plus(self=_instance(service))

@@ -9,7 +9,7 @@ from runner.spec.nodes import folder_of, listed, position
 from runner.spec.problems import Position
 
 _LAUNCH_KEYS = ("command", "shell", "env", "cwd", "cpus")
-_NOT_FOR_A_PROXY = ("env", "cwd", "ports")
+_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class ServiceDefinition:
     ready: Mapping[str, object] | None
     stop: Mapping[str, object] | str
     may_exit: bool | str
+    user: str | int
 
     @property
     def is_proxy(self) -> bool:
@@ -76,4 +77,5 @@ def _parse(name: str, node: Mapping[str, Any]) -> ServiceDefinition:
         ready=node.get("ready"),
         stop=node.get("stop", {}),
         may_exit=node.get("may_exit", False),
+        user=node.get("user", ""),
     )

@@ -1,7 +1,6 @@
 """One instance of a service, through all its starts and stops."""
 
 import asyncio
-import shutil
 import signal
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -10,16 +9,18 @@ from typing import Any
 
 from runner.expr import ExprError, Scope, render, seconds
 from runner.process import launch, signals
-from runner.process.command import Exit
+from runner.process.command import Command, Exit
 from runner.process.group import Group
 from runner.process.ports import is_free
 from runner.process.process import Process
 from runner.process.reaper import SpawnError
 from runner.process.tree import ProcessTable, Tree, has_exited
+from runner.process.users import other_user
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure, tail
 from runner.services.addresses import Address
 from runner.services.definition import ServiceDefinition
+from runner.services.folder import InstanceFolder
 from runner.services.link import ProxyLink, Shaping
 from runner.services.usage import InstanceUsage
 from runner.spec.schema.checking import conform
@@ -64,13 +65,15 @@ class Instance:
         index: int,
         definition: ServiceDefinition,
         addresses: Mapping[str, Address],
-        places: tuple[Path, Path],
+        places: tuple[InstanceFolder, Path],
+        user: str,
         processes: Group,
         on_exit: Callable[[Failure], None],
     ) -> None:
         self.name, self.index, self.definition, self.addresses = name, index, definition, addresses
         self.ports = {port: address.port for port, address in addresses.items()}
-        self.dir, self.log = places
+        self._folder, self.log = places
+        self.dir, self._user = self._folder.path, user
         self._processes, self._on_exit = processes, on_exit
         self.view = InstanceView(self)
         self.usage = InstanceUsage()
@@ -114,8 +117,13 @@ class Instance:
             self.process = await self.link.open(definition, scope, env, self.log, self._processes)
         else:
             command = launch.command_of(definition.launch, scope, env, definition.folder(folder), self.log)
-            self.process = await self._processes.spawn(command)
+            self.process = await self._processes.spawn(self.placed(command))
         self.usage.follow(self.process)
+
+    def placed(self, command: Command) -> Command:
+        """`command` as it runs where this instance lives. Raises SetupFailure."""
+        user = other_user(self._user)
+        return user.running(command) if user else command
 
     def watch(self) -> None:
         """It is ready, and from now on its exit is news."""
@@ -193,8 +201,7 @@ class Instance:
         self.ending = self.ending or number in signals.ENDING
 
     def empty(self) -> None:
-        shutil.rmtree(self.dir)
-        self.dir.mkdir()
+        self._folder.empty()
 
     def log_size(self) -> int:
         return self.log.stat().st_size if self.log.exists() else 0

@@ -6,15 +6,17 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from runner.expr import ExprError, Scope, render
+from runner.expr import ExprError, Scope, render, render_text
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list
 from runner.process.group import Group
 from runner.process.keeper import process_table
 from runner.process.ports import Ports
-from runner.results.failures import Failure, tail
+from runner.process.users import other_user
+from runner.results.failures import Failure, SetupFailure, tail
 from runner.services.addresses import Address, fixed_addresses
 from runner.services.definition import ServiceDefinition
+from runner.services.folder import InstanceFolder
 from runner.services.instance import Instance, InstanceView
 from runner.spec.schema.checking import conform
 
@@ -68,6 +70,7 @@ class Services:
         self._own: dict[str, list[Instance]] = {}
         self._started: list[Sequence[Instance]] = []
         self._ports = Ports()
+        self._folders: list[InstanceFolder] = []
         self._marks: dict[str | None, dict[str, int]] = dict(outer._marks) if outer else {}
         self._sampler: asyncio.Task[None] | None = None
         self._standing: list[Instance] | None = None  # what setup left running
@@ -150,6 +153,8 @@ class Services:
             if self._sampler:
                 self._sampler.cancel()
             self._ports.close()
+            while self._folders:
+                self._folders.pop().close()
 
     def usage(self) -> dict[str, dict[str, float]]:
         return {instance.name: instance.usage.figures() for instance in self.known() if instance.process}
@@ -177,9 +182,17 @@ class Services:
         if earlier and earlier.process:
             return earlier
         addresses = earlier.addresses if earlier else self._addresses(definition)
-        places = self._scratch / name, self._logs / f"{name}.log"
-        places[0].mkdir(parents=True, exist_ok=True)
-        return Instance(name, index, definition, addresses, places, self._processes, self._on_exit)
+        user = render_text(definition.user, self._scope())
+        places = self._folder(name, user), self._logs / f"{name}.log"
+        return Instance(name, index, definition, addresses, places, user, self._processes, self._on_exit)
+
+    def _folder(self, name: str, user: str) -> InstanceFolder:
+        try:
+            owner = other_user(user)
+        except SetupFailure:  # said when something is to run as that user
+            owner = None
+        self._folders.append(InstanceFolder(self._scratch / name, owner))
+        return self._folders[-1]
 
     def _addresses(self, definition: ServiceDefinition) -> dict[str, Address]:
         fixed = fixed_addresses(definition, self._scope())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-MODIFIERS = ("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret")
+MODIFIERS = ("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret", "at")
 
 StepStatus = Literal["ok", "error", "dnf", "skipped"]
 Flag = bool | str  # text is an expression
@@ -22,6 +22,7 @@ class Modifiers:
     background: Flag = False
     secret: Flag = False
     meter: Mapping[str, object] | None = None
+    at: str | None = None
 
 
 @dataclass(frozen=True)

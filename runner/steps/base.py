@@ -160,6 +160,9 @@ class Verb(Extension[R]):
 
     can_run_in_background: ClassVar[bool] = True
 
+    takes_at: ClassVar[bool] = False
+    """Whether it does its work where the modifier `at` says."""
+
     stops_itself: ClassVar[bool] = False
     """Whether it is left to end by itself when it is cut off, as when it has `always` steps to run."""
 

@@ -21,6 +21,7 @@ from runner.process.process import Process
 from runner.results.failures import Failure, tail
 from runner.spec.names import Names
 from runner.spec.step import Contents
+from runner.steps import at
 from runner.steps.base import Context, Verb
 
 
@@ -42,6 +43,7 @@ class RunCommand(Verb[CommandResult]):
         forms: {string boolean array: {is: command}, object: {is: execution}}
     """
     early_keys = ("pid", "log")
+    takes_at = True
     key = "command"
 
     @classmethod
@@ -99,12 +101,12 @@ class RunCommand(Verb[CommandResult]):
         command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"])
         command = replace(command, stderr=files["stderr"])
         if "stdin" not in self.keys:
-            return await ctx.processes.spawn(command)
+            return await at.spawn(self.step, command, ctx)
         text = render(self.keys["stdin"], ctx.scope)
         with tempfile.NamedTemporaryFile(prefix="runner-") as file:  # not in the run folder: it may hold a secret
             file.write(text if isinstance(text, bytes) else to_text(text).encode())
             file.flush()
-            return await ctx.processes.spawn(replace(command, stdin=Path(file.name)))
+            return await at.spawn(self.step, replace(command, stdin=Path(file.name)), ctx)
 
 
 class RunScript(RunCommand):

@@ -1,14 +1,18 @@
 """`file`."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from runner.expr import ExprError, render, to_text
 from runner.expr.shapes import Shape
+from runner.process.command import Command
+from runner.results.failures import Failure, tail
 from runner.spec.names import Names
 from runner.spec.nodes import Text, folder_of, texts_under
 from runner.spec.problems import Position
 from runner.spec.step import Contents
+from runner.steps import at
 from runner.steps.base import Context, Verb
 
 
@@ -28,6 +32,7 @@ class WriteFile(Verb[WrittenFile]):
           from: {doc: "In place of `text`: a file whose `${{ }}` are substituted.", type: string}
           append: {doc: Add to the file's end., type: boolean}
     """
+    takes_at = True
 
     @classmethod
     def contents(cls, arguments: object) -> Contents:
@@ -55,10 +60,27 @@ class WriteFile(Verb[WrittenFile]):
             parts = [render(line, ctx.scope) for line in self._lines(keys["from"])]
         data = b"".join(part if isinstance(part, bytes) else to_text(part).encode() for part in parts)
         path = self.folder / keys["path"]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("ab" if keys.get("append") else "wb") as file:
-            file.write(data)
+        if self.step.modifiers.at is None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab" if keys.get("append") else "wb") as file:
+                file.write(data)
+        else:
+            await self._write_at_instance(path.absolute(), data, ctx, append=keys.get("append", False))
         ctx.result["path"] = str(path)
+
+    async def _write_at_instance(self, path: Path, data: bytes, ctx: Context[WrittenFile], *, append: bool) -> None:
+        script = f'mkdir -p "$1" && cat {">>" if append else ">"} "$2"'
+        argv = ["sh", "-c", script, "sh", str(path.parent), str(path)]
+        with tempfile.TemporaryDirectory(prefix="runner-") as scratch:  # not in the run folder: it may hold a secret
+            given, said = Path(scratch, "stdin"), Path(scratch, "output")
+            given.write_bytes(data)
+            process = await at.spawn(self.step, Command(argv, Path("/"), ctx.env, said, stdin=given), ctx)
+            try:
+                exit = await process.wait()
+            finally:
+                await process.stop()
+            if exit.code != 0:
+                raise Failure(f"cannot write {path}: {tail(said) or exit}")
 
     def _source(self, name: str) -> Path:
         return folder_of(self.arguments["from"], self.folder) / name

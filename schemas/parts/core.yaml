@@ -194,6 +194,7 @@ step:
         read. At the cell's end, series and endless loads are stopped and the rest awaited.
       type: boolean
     secret: {doc: Keep this result out of everything written., type: boolean}
+    at: {doc: "For `run`, `shell` and `file`: the instance where it happens, as that instance's user.", type: string}
 
 checks:
   doc: An expression, a check in the long form, or a list of these.

@@ -41,6 +41,9 @@ service:
     cpus:
       doc: "The cores that it may use: a number, a list, or text such as `0-3,6`."
       forms: {string number: {}, array: {minItems: 1, items: {is: text}}}
+    user:
+      doc: Run it as this user, who owns its `dir`. That takes root. Empty text is the runner's own user.
+      type: [string, integer]
     may_exit: {doc: An exit that no step caused is no error., type: boolean}
 
 command:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from runner.engine.planning.imports import import_error
 from runner.engine.planning.plan import Plan
-from runner.expr import ExprError, bare, render, to_text
+from runner.expr import ExprError, bare, render, render_text, to_text
 from runner.process.ports import is_free
+from runner.process.users import other_user
 from runner.results.failures import Failure
 from runner.services.addresses import fixed_addresses
 from runner.services.definition import parse_services
@@ -51,7 +52,17 @@ def unmet(plan: Plan) -> list[Unmet]:
                         found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
                 raise _bad(error.at(node), plan) from None
-    return [*found, *_taken_ports(plan)]
+    return [*found, *_taken_ports(plan), *_unusable_users(plan)]
+
+
+def _unusable_users(plan: Plan) -> Iterator[Unmet]:
+    for service in parse_services(plan.root.get("services", {})).values():
+        try:
+            other_user(render_text(service.user, plan.scope))
+        except ExprError:
+            continue  # it reads what only the run knows
+        except Failure as failure:
+            yield Unmet(f"the service {service.name} cannot start: {failure}", warn=False)
 
 
 def _taken_ports(plan: Plan) -> Iterator[Unmet]:

@@ -93,6 +93,8 @@ class StepChecker:
             if key in step.written:
                 names.text(step.written[key])
                 names.conform(step.written[key], "step", key)
+        if modifiers.at is not None:
+            _check_at(step, names)
         shape = self._result(step, names)
         background = names.known(modifiers.background)
         if background is not False and not VERBS[step.verb].can_run_in_background:
@@ -182,6 +184,12 @@ class StepChecker:
                 names.shapes[key] = inner.shapes[key]  # the routine may have joined it
             return shape
         return ANY
+
+
+def _check_at(step: Step, names: Names) -> None:
+    names.service(step.modifiers.at)
+    if not VERBS[step.verb].takes_at:
+        names.problem(key_of(dict(step.written), "at"), f"`at` is for `run`, `shell` and `file`, not `{step.verb}`")
 
 
 def _before_join(step: Step, shape: Shape) -> Shape:

@@ -89,7 +89,7 @@ def _deferred(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) ->
 def _still_possible(steps: Sequence[Step], left_out: list[str]) -> list[Step]:
     kept = []
     for step in steps:
-        if VERBS[step.verb].needs_the_run:
+        if VERBS[step.verb].needs_the_run or step.modifiers.at is not None:
             left_out.append(step.verb)
         else:
             kept.append(replace(step, children=_still_possible(step.children, left_out)))
