@@ -25,6 +25,13 @@ def need(*commands):
         (pytest.fail if os.environ.get("REQUIRE_SERVERS") == "1" else pytest.skip)(f"not on PATH: {missing}")
 
 
+def need_own_networks():
+    """As `need`, for a machine that allows `network: own`."""
+    need("ip", "nft", "unshare")
+    if subprocess.run(["unshare", "--map-root-user", "--net", "ip", "link", "set", "lo", "up"]).returncode != 0:
+        (pytest.fail if os.environ.get("REQUIRE_SERVERS") == "1" else pytest.skip)("user namespaces are refused")
+
+
 def eventually(condition, timeout=60):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout

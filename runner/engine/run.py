@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from runner.engine.machine import machine_conditions
 from runner.engine.planning import report_settings
 from runner.engine.planning.plan import Plan
-from runner.engine.planning.requires import unmet
+from runner.engine.planning.requires import Unmet, unmet
 from runner.engine.planning.schedule import Schedule
 from runner.engine.publishing import Publisher
 from runner.engine.recovery import resume
@@ -26,6 +26,7 @@ from runner.judging.assertions import Given
 from runner.judging.cell import Trouble
 from runner.judging.checks import as_event
 from runner.judging.verdict import Ending, RunVerdict, ran_every_cell, verdict, without_reports
+from runner.process.group import Group
 from runner.process.reaper import Reaper
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
@@ -33,6 +34,7 @@ from runner.results.journal import Journal
 from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results
 from runner.results.secrets import Own
 from runner.results.stored import read_baseline
+from runner.services.network.network import Enclosure, Network
 from runner.spec.blame import bug_report
 from runner.spec.problems import BadInput
 
@@ -44,12 +46,39 @@ def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Inte
             observer.event({"event": "note", "text": "the run in this folder is finished, so nothing is run again"})
             Publisher(folder, results).everything()
             return results
-        return _run(plan, folder, observer, interrupts, resuming=resuming)
+        lacking = unmet(plan)
+        if not plan.has_own_networks or not all(each.warn for each in lacking):
+            return run_here(plan, lacking, folder, observer, interrupts, None, resuming=resuming)
+        from runner.engine.enclosing import Lost, run_enclosed
+
+        try:
+            return run_enclosed(plan, lacking, folder, observer, interrupts, resuming=resuming)
+        except Lost as lost:
+            return _broken_off(plan, folder, str(lost))
 
 
-def _run(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
-    lacking = unmet(plan)
-    run = ScenarioRun(plan, _reopen(plan, folder) if resuming else _begin(plan, folder), observer, interrupts)
+def _broken_off(plan: Plan, folder: RunFolder, reason: str) -> Results:
+    """End the journal of a run whose own process did not. It can be resumed."""
+    journal = Journal.reopen(folder, plan.scenario.secrets) if folder.journal.exists() else _begin(plan, folder)
+    journal.write("run_ended", status="interrupted", reason=reason, cause=Own("runner"))
+    journal.close()
+    Publisher(folder, journal.history.results).everything()
+    return journal.history.results
+
+
+def run_here(
+    plan: Plan,
+    lacking: list[Unmet],
+    folder: RunFolder,
+    observer: Observer,
+    interrupts: Interrupts,
+    enclosure: Enclosure | None,
+    *,
+    resuming: bool,
+) -> Results:
+    """The run itself, in this process. With an `enclosure`, that has left the machine's network."""
+    journal = _reopen(plan, folder) if resuming else _begin(plan, folder)
+    run = ScenarioRun(plan, journal, observer, interrupts, enclosure)
     observer.begin(run.journal.history)
     run.journal.listeners.append(observer.event)
     interrupts.on_second = run.abandon
@@ -124,8 +153,11 @@ def _set_aside(folder: RunFolder, attempts: list[Cell]) -> str:
 class ScenarioRun:
     """Setup, the cells and teardown, and then the verdict and the reports."""
 
-    def __init__(self, plan: Plan, journal: Journal, observer: Observer, interrupts: Interrupts) -> None:
+    def __init__(
+        self, plan: Plan, journal: Journal, observer: Observer, interrupts: Interrupts, enclosure: Enclosure | None
+    ) -> None:
         self.plan, self.journal, self.observer, self.interrupts = plan, journal, observer, interrupts
+        self.enclosure = enclosure
         self.publisher = Publisher(journal.folder, journal.history.results)
         self.started = time.monotonic() - (journal.history.results.elapsed_s or 0)
         self.setting_up = True
@@ -137,9 +169,12 @@ class ScenarioRun:
         loop = asyncio.get_running_loop()
         try:
             async with Reaper() as reaper:
-                self.interrupts.kill = reaper.end_now
+                self.interrupts.kill = lambda: self._kill(reaper)
                 session = self._session(reaper)
                 async with session.resources:
+                    if self.enclosure:
+                        session.network = await session.resources.enter_async_context(Network(self.enclosure))
+                        await session.network.mirror_loopback(session.env)
                     # Setup and teardown share one CellRun, so what setup starts lives through all the cells.
                     outer = CellRun(session, SETUP, self.plan.scope)
                     self.interrupts.on_first = lambda: loop.call_soon_threadsafe(self._interrupt, outer)
@@ -150,6 +185,11 @@ class ScenarioRun:
             self.internal_error = trouble_of(error).reason
         finally:
             self.interrupts.on_first = lambda: None
+
+    def _kill(self, reaper: Reaper) -> None:
+        reaper.end_now()
+        if self.enclosure:
+            self.enclosure.outside.end_now()
 
     def _session(self, reaper: Reaper) -> RunSession:
         scenario = self.plan.scenario
@@ -221,12 +261,16 @@ class ScenarioRun:
     async def _sources(self, outer: CellRun) -> None:
         from runner.builds.prepare import prepare
 
+        processes = outer.processes
+        if self.enclosure:  # builds fetch, so they stay on the machine's network
+            processes = Group(self.enclosure.outside)
+            outer.closers.append(processes.close)
         prepared = await prepare(
             self.plan.root,
             outer.frame.scope,
             self.plan.scenario.folder,
             env=outer.session.env,
-            processes=outer.processes,
+            processes=processes,
             logs=self.journal.folder.cell(SETUP),
             say=lambda text: self.journal.write("note", text=text),
             warn=lambda text: self.journal.write("warning", text=text),

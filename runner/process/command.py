@@ -19,6 +19,7 @@ class Command:
     stdin: Path | None = None
     cpus: Sequence[int] | None = None
     fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
+    namespaces: Sequence[int] = ()  # descriptors of those to join first, in order
 
 
 def module_argv(module: str) -> tuple[str, ...]:

@@ -100,9 +100,18 @@ class Starter:
         )
 
 
+def _join(namespace: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0) != 0:
+        raise OSError(ctypes.get_errno(), "", "its network")
+    os.close(namespace)
+
+
 def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]:
     with watch.runner.makefile("rb") as stream:
-        argv, cwd, env, stdin, stdout, stderr, cpus = marshal.load(stream)
+        argv, cwd, env, stdin, stdout, stderr, cpus, joined = marshal.load(stream)
+    for namespace in fds[:joined]:
+        _join(namespace)
+    fds = fds[joined:]
     os.chdir(cwd)
     append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
     files = [os.open(stdin, os.O_RDONLY), os.open(stdout, append, 0o666), os.open(stderr, append, 0o666), *fds]

@@ -1,15 +1,19 @@
 """Ports for services: free, outside the ephemeral range, and not promised to anyone else on this machine."""
 
 import errno
+import itertools
 import random
 import socket
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from runner.results.failures import SetupFailure
 
 FIRST = 12_000
 BLOCK = 16
+_LISTENING = "0A"
 
 
 def is_free(port: int) -> bool:
@@ -22,6 +26,25 @@ def is_served(port: int) -> bool:
     with socket.socket() as trial:
         trial.settimeout(0.1)
         return trial.connect_ex(("127.0.0.1", port)) == 0
+
+
+def listeners(process: int | str = "self") -> list[tuple[str, int]]:
+    """The addresses and TCP ports that are listened on in a process's network."""
+    found = []
+    for family, table in ((socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6")):
+        with suppress(OSError), open(f"/proc/{process}/net/{table}") as file:
+            rows = (line.split() for line in itertools.islice(file, 1, None))
+            # They come first, and there may be a great many connections after them.
+            for row in itertools.takewhile(lambda row: row[3] == _LISTENING, rows):
+                address, port = row[1].split(":")
+                words = [int(address[start : start + 8], 16) for start in range(0, len(address), 8)]
+                found.append((socket.inet_ntop(family, struct.pack(f"={len(words)}I", *words)), int(port, 16)))
+    return found
+
+
+def claim_for(port: int) -> str:
+    """The abstract socket that stands for the block of this port."""
+    return f"\0runner-ports-{port - (port - FIRST) % BLOCK}"
 
 
 def _binds(port: int, kind: socket.SocketKind, *, reuse: bool = False) -> bool:
@@ -73,7 +96,7 @@ class Ports:
     def _claim(self, first: int) -> bool:
         claim = socket.socket(socket.AF_UNIX)
         try:
-            claim.bind(f"\0runner-ports-{first}")
+            claim.bind(claim_for(first))
         except OSError as error:
             claim.close()
             if error.errno == errno.EADDRINUSE:

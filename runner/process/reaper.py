@@ -32,6 +32,10 @@ class Reaper:
     """One for a run. It has its own session, so neither Ctrl-C nor a kill of the runner's group reaches it."""
 
     async def __aenter__(self) -> Self:
+        self.start()
+        return self
+
+    def start(self) -> None:
         if sys.platform != "linux":
             raise SetupFailure("runner needs Linux to keep track of its children: use a container, a VM or WSL")
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -45,7 +49,6 @@ class Reaper:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         self.kill()
@@ -93,7 +96,7 @@ def _open_channel(control: socket.socket, message: bytes, command: Command) -> s
     ours, theirs = socket.socketpair()
     with theirs:
         try:
-            socket.send_fds(control, [message], [theirs.fileno(), *command.fds])
+            socket.send_fds(control, [message], [theirs.fileno(), *command.namespaces, *command.fds])
         except OSError:
             ours.close()
             raise
@@ -112,7 +115,8 @@ def _request(command: Command) -> bytes:
     cwd, *files = (os.fsencode(path.absolute()) for path in paths)
     if any(b"\0" in text for text in (*argv, *env, *env.values(), cwd)):
         raise SpawnError(f"cannot run {command.argv[0]!r}: a value holds a NUL byte; pass it as `stdin` or in a file")
-    return marshal.dumps((argv, cwd, env, *files, [int(cpu) for cpu in command.cpus or ()]))
+    cpus = [int(cpu) for cpu in command.cpus or ()]
+    return marshal.dumps((argv, cwd, env, *files, cpus, len(command.namespaces)))
 
 
 def _explain(command: Command, number: int, path: str) -> str:

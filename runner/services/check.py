@@ -17,7 +17,9 @@ def _instance(service: ServiceDefinition) -> Shape:
     ports = service.port_names
     hint = "" if ports else ": name it under the service's `ports`"
     numbers, addresses = (Shape("a mapping", dict.fromkeys(ports, shape), hint=hint) for shape in (NUMBER, TEXT))
-    return record(name=TEXT, index=NUMBER, ports=numbers, addr=addresses, dir=TEXT, log=TEXT, pid=ANY, running=BOOLEAN)
+    return record(
+        name=TEXT, index=NUMBER, host=TEXT, ports=numbers, addr=addresses, dir=TEXT, log=TEXT, pid=ANY, running=BOOLEAN
+    )
 
 
 def shapes(services: Mapping[str, ServiceDefinition]) -> Shape:
@@ -54,7 +56,7 @@ def check(service: ServiceDefinition, names: Names) -> None:
 
 def _check_fixed_ports(service: ServiceDefinition, names: Names) -> None:
     """They are looked at before the run, so they can read only what is known by then."""
-    if service.is_replicated:
+    if service.is_replicated and not service.has_own_network:
         names.problem(service.keys["ports"], "replicas cannot share a fixed port: list only the names of their ports")
     early = {name: shape for name, shape in names.shapes.items() if name in ("params", "thresholds", "env")}
     replace(names, shapes=early).text(list(service.fixed_ports.values()))

@@ -9,7 +9,7 @@ from runner.spec.nodes import folder_of, listed, position
 from runner.spec.problems import Position
 
 _LAUNCH_KEYS = ("command", "shell", "env", "cwd", "cpus")
-_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user")
+_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user", "network")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class ServiceDefinition:
     stop: Mapping[str, object] | str
     may_exit: bool | str
     user: str | int
+    has_own_network: bool
 
     @property
     def is_proxy(self) -> bool:
@@ -78,4 +79,5 @@ def _parse(name: str, node: Mapping[str, Any]) -> ServiceDefinition:
         stop=node.get("stop", {}),
         may_exit=node.get("may_exit", False),
         user=node.get("user", ""),
+        has_own_network=node.get("network") == "own",
     )

@@ -11,7 +11,6 @@ from runner.expr import ExprError, Scope, render, seconds
 from runner.process import launch, signals
 from runner.process.command import Command, Exit
 from runner.process.group import Group
-from runner.process.ports import is_free
 from runner.process.process import Process
 from runner.process.reaper import SpawnError
 from runner.process.tree import ProcessTable, Tree, has_exited
@@ -22,6 +21,7 @@ from runner.services.addresses import Address
 from runner.services.definition import ServiceDefinition
 from runner.services.folder import InstanceFolder
 from runner.services.link import ProxyLink, Shaping
+from runner.services.place import Place
 from runner.services.usage import InstanceUsage
 from runner.spec.schema.checking import conform
 
@@ -37,6 +37,7 @@ class InstanceView(Mapping[str, object]):
         self._fixed = {
             "name": instance.name,
             "index": instance.index,
+            "host": instance.place.host,
             "ports": instance.ports,
             "addr": {name: str(address) for name, address in instance.addresses.items()},
             "dir": str(instance.dir),
@@ -65,14 +66,16 @@ class Instance:
         index: int,
         definition: ServiceDefinition,
         addresses: Mapping[str, Address],
-        places: tuple[InstanceFolder, Path],
+        place: Place,
+        paths: tuple[InstanceFolder, Path],
         user: str,
         processes: Group,
         on_exit: Callable[[Failure], None],
     ) -> None:
         self.name, self.index, self.definition, self.addresses = name, index, definition, addresses
         self.ports = {port: address.port for port, address in addresses.items()}
-        self._folder, self.log = places
+        self.place = place
+        self._folder, self.log = paths
         self.dir, self._user = self._folder.path, user
         self._processes, self._on_exit = processes, on_exit
         self.view = InstanceView(self)
@@ -102,7 +105,7 @@ class Instance:
     async def launch(self, scope: Scope, env: Mapping[str, str], folder: Path) -> None:
         await self.stop()  # what an earlier start left behind
         for address in self.addresses.values():
-            if address.is_fixed and not is_free(address.port):
+            if address.is_fixed and not self.place.is_free(address.port):
                 raise SpawnError(f"port {address.port} is in use, and what listens there would be measured")
         scope = {**scope, "self": self.view}
         definition = self.definition
@@ -117,13 +120,13 @@ class Instance:
             self.process = await self.link.open(definition, scope, env, self.log, self._processes)
         else:
             command = launch.command_of(definition.launch, scope, env, definition.folder(folder), self.log)
-            self.process = await self._processes.spawn(self.placed(command))
+            self.process = await self.spawn(command, self._processes)
         self.usage.follow(self.process)
 
-    def placed(self, command: Command) -> Command:
-        """`command` as it runs where this instance lives. Raises SetupFailure."""
+    async def spawn(self, command: Command, processes: Group) -> Process:
+        """Start a command where this instance lives, as its user."""
         user = other_user(self._user)
-        return user.running(command) if user else command
+        return await self.place.spawn(user.running(command) if user else command, processes)
 
     def watch(self) -> None:
         """It is ready, and from now on its exit is news."""

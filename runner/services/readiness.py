@@ -10,9 +10,11 @@ from runner.probes.command import CommandSource
 from runner.probes.files import FileSource
 from runner.probes.probe import EVERY, Probe, Reader, duration
 from runner.probes.source import Surroundings
+from runner.process.ports import listeners
 from runner.process.reaper import SpawnError
 from runner.results.failures import Failure, SetupFailure
 from runner.services.instance import Instance
+from runner.services.place import LOOPBACK
 from runner.spec.nodes import folder_of
 
 TIMEOUT = "60s"
@@ -79,6 +81,10 @@ async def _poll(instance: Instance, reader: Reader) -> None:
 def _apart(instance: Instance, reader: Reader) -> str:
     """The hint for a probe that may have been written as if it ran where its service does."""
     source, service = reader.source, instance.definition.launch
+    if instance.definition.has_own_network and instance.process:
+        hosts = {host for host, port in listeners(instance.process.pid) if port in instance.ports.values()}
+        if hosts and hosts <= {LOOPBACK, "::1"}:
+            return ". It listens only on its own loopback: with `network: own`, have it listen on `self.host`"
     if isinstance(source, CommandSource) and any(key in service and key not in source.keys for key in ("cwd", "env")):
         return (
             f". The probe ran in {source.cwd}. It takes neither `cwd` nor `env` from its service, "

@@ -18,6 +18,9 @@ from runner.services.addresses import Address, fixed_addresses
 from runner.services.definition import ServiceDefinition
 from runner.services.folder import InstanceFolder
 from runner.services.instance import Instance, InstanceView
+from runner.services.network.network import Network
+from runner.services.network.rules import Partition
+from runner.services.place import Here, Place
 from runner.spec.schema.checking import conform
 
 SAMPLE_EVERY_S = 1.0
@@ -61,8 +64,9 @@ class Services:
         logs: Path,
         on_exit: Callable[[Failure], None],
         outer: "Services | None",
+        network: Network | None,
     ) -> None:
-        self.definitions = definitions
+        self.definitions, self.network = definitions, network
         self.view = _ServicesView(self)
         self.hooks: list[Hook] = []
         self._scope, self._processes, self._scratch, self._logs = scope, processes, scratch, logs
@@ -74,6 +78,7 @@ class Services:
         self._marks: dict[str | None, dict[str, int]] = dict(outer._marks) if outer else {}
         self._sampler: asyncio.Task[None] | None = None
         self._standing: list[Instance] | None = None  # what setup left running
+        self._standing_partitions: list[Partition] = []
 
     def instances(self, service: str) -> list[Instance]:
         """An instance that setup started is the same in every cell. Any other is new, but on the ports setup read."""
@@ -107,6 +112,14 @@ class Services:
         own = [instance for instances in self._own.values() for instance in instances]
         return list(dict.fromkeys([*self._inherited(), *own]))
 
+    async def connect(self) -> None:
+        """Before anything is started: make the instances' own networks, with a way to the services that have none."""
+        if self.network:
+            own = [instance for instance in self.known() if instance.definition.has_own_network]
+            others = [instance for instance in self.known() if not instance.definition.has_own_network]
+            shared = {port for instance in others for port in instance.ports.values()}
+            await self.network.connect({instance.name: shared - set(instance.ports.values()) for instance in own})
+
     def starting(self, instances: Sequence[Instance]) -> None:
         self._started.append([instance for instance in instances if instance not in self._inherited()])
         self._sampler = self._sampler or asyncio.ensure_future(self._sample())
@@ -129,6 +142,7 @@ class Services:
         if not self._outer:
             return
         self.mark(None)
+        self._standing_partitions = self.network.partitions if self.network else []
         if self._outer._standing is None:
             self._outer._standing = [instance for instance in self._inherited() if instance.running]
         for instance in self._inherited():
@@ -139,12 +153,15 @@ class Services:
                 raise instance.failure("was started by setup, and ended in an earlier cell: start it in `steps`")
 
     async def close(self) -> None:
-        """Stop this cell's instances, the last started first, and undo its pauses and shapes of setup's."""
+        """Stop this cell's instances, the last started first, and undo its pauses, shapes and heals of setup's."""
         try:
             for instance in self.known():
                 await instance.settle()
             for instance in self._inherited():
                 await instance.restore()
+            for partition in self._standing_partitions:
+                if self.network and partition not in self.network.partitions:
+                    await self.network.impose(partition)
             for instance in (instance for batch in self._started for instance in batch):
                 instance.ending = True  # one may well exit when another goes
             for batch in reversed(self._started):
@@ -181,10 +198,11 @@ class Services:
     def _instance(self, name: str, index: int, definition: ServiceDefinition, earlier: Instance | None) -> Instance:
         if earlier and earlier.process:
             return earlier
-        addresses = earlier.addresses if earlier else self._addresses(definition)
+        place = self._place(name, definition)
+        addresses = earlier.addresses if earlier else self._addresses(definition, place.host)
         user = render_text(definition.user, self._scope())
-        places = self._folder(name, user), self._logs / f"{name}.log"
-        return Instance(name, index, definition, addresses, places, user, self._processes, self._on_exit)
+        paths = self._folder(name, user), self._logs / f"{name}.log"
+        return Instance(name, index, definition, addresses, place, paths, user, self._processes, self._on_exit)
 
     def _folder(self, name: str, user: str) -> InstanceFolder:
         try:
@@ -194,9 +212,15 @@ class Services:
         self._folders.append(InstanceFolder(self._scratch / name, owner))
         return self._folders[-1]
 
-    def _addresses(self, definition: ServiceDefinition) -> dict[str, Address]:
-        fixed = fixed_addresses(definition, self._scope())
-        return {name: fixed.get(name) or Address(self._ports.take()) for name in definition.port_names}
+    def _place(self, name: str, definition: ServiceDefinition) -> Place:
+        if not definition.has_own_network:
+            return Here()
+        assert self.network
+        return self.network.place(name)
+
+    def _addresses(self, definition: ServiceDefinition, host: str) -> dict[str, Address]:
+        fixed = fixed_addresses(definition, self._scope(), host)
+        return {name: fixed.get(name) or Address(self._ports.take(), host) for name in definition.port_names}
 
     async def _sample(self) -> None:
         took_s = 0.0

@@ -10,7 +10,6 @@ from runner.expr import ExprError
 from runner.expr.deadline import OutOfTime, check_time, current_deadline
 from runner.probes.probe import Probe, Reader
 from runner.probes.source import Surroundings
-from runner.process.ports import is_served
 from runner.results.failures import Failure
 from runner.services.instance import Instance
 from runner.spec.nodes import folder_of
@@ -30,7 +29,7 @@ async def look_for(instances: Sequence[Instance], around: Surroundings, folder: 
                 f"The `ready` of {instance.name} held before it was started, so something else may be measured in "
                 "its place: look for an old server on its address, or a file left from an earlier start."
             )
-        elif taken := [port for port in instance.ports.values() if is_served(port)]:
+        elif taken := [port for port in instance.ports.values() if instance.place.is_served(port)]:
             warnings.append(
                 f"Something listened on port {taken[0]} before {instance.name} was started, "
                 "and may be measured in its place."

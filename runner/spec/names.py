@@ -40,6 +40,7 @@ class Names:
     reads: Reads = field(default_factory=Reads)
     lets: dict[str, Reads] = field(default_factory=dict)  # what each `let` in scope has read
     slow: set[Expression] = field(default_factory=set)  # those that are left to the run, where they have a timeout
+    own_networks: set[str] = field(default_factory=set)  # the services that may have `network: own`
 
     @property
     def folder(self) -> Path:

@@ -16,5 +16,6 @@ async def spawn(step: Step, command: Command, ctx: Context[object]) -> Process:
                 raise ExprError(f"`at` takes one instance, and this is {len(instances)}: name one, or use `for_each`")
         except ExprError as error:
             raise error.at(at) from None
-        command = instances[0].placed(command)
+        await ctx.services.connect()
+        return await instances[0].spawn(command, ctx.processes)
     return await ctx.processes.spawn(command)

@@ -22,12 +22,13 @@ class Stopped(TypedDict):
 
 class _Lifecycle(Targeted[R]):
     async def start(self, ctx: Context[object], instances: Sequence[Instance], *, fresh: bool) -> float:
-        """Gives the time that went on looking for strangers."""
+        """Gives the time that went on making networks and looking for strangers."""
         for instance in instances:
             await instance.stop()  # it may still be acting on a signal, or have left children
             if fresh:
                 instance.empty()
         began = ctx.now()
+        await ctx.services.connect()
         for warning in await strangers.look_for(instances, surroundings(ctx), self.folder):
             ctx.warn(warning)
         looked_s = ctx.now() - began

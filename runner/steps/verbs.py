@@ -18,6 +18,8 @@ VERBS = Registry[Verb[Any]](
         "pause": "signals:Pause",
         "unpause": "signals:Unpause",
         "shape": "shape:ShapeLink",
+        "partition": "partition:CutNetwork",
+        "heal": "partition:Heal",
         "run": "command:RunCommand",
         "shell": "command:RunScript",
         "file": "file:WriteFile",

@@ -9,8 +9,8 @@ scenario:
 
 service:
   doc: >
-    A process, or a TCP link. An instance has `name`, `index`, `ports.X`, `addr.X`, `dir`, `log`, `pid` and `running`,
-    and reads itself as `self`.
+    A process, or a TCP link. An instance has `name`, `index`, `host`, `ports.X`, `addr.X`, `dir`, `log`, `pid` and
+    `running`, and reads itself as `self`.
   one_of: [command, shell, proxy]
   properties:
     command: {doc: "Its command line, run without a shell. It must stay in the foreground.", is: command}
@@ -44,6 +44,10 @@ service:
     user:
       doc: Run it as this user, who owns its `dir`. That takes root. Empty text is the runner's own user.
       type: [string, integer]
+    network:
+      doc: "`own` gives each instance a network namespace and an address, `self.host`, so that `partition` can cut it off."
+      enum: [own]
+      literal: true
     may_exit: {doc: An exit that no step caused is no error., type: boolean}
 
 command:

@@ -18,6 +18,7 @@ from runner.expr.template import render_marked
 from runner.masking.secrets import MASK
 from runner.results.secrets import Data, Own
 from runner.results.settings import Threshold
+from runner.services.definition import parse_services
 from runner.spec.nodes import folder_of
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.reads import Reads
@@ -62,6 +63,10 @@ class Plan:
     @property
     def has_sources(self) -> bool:
         return "builds" in self.root or "corpus" in self.root
+
+    @property
+    def has_own_networks(self) -> bool:
+        return any(service.has_own_network for service in parse_services(self.root.get("services", {})).values())
 
     @property
     def planned(self) -> list[dict[str, Any]]:

@@ -52,7 +52,7 @@ def unmet(plan: Plan) -> list[Unmet]:
                         found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
                 raise _bad(error.at(node), plan) from None
-    return [*found, *_taken_ports(plan), *_unusable_users(plan)]
+    return [*found, *_taken_ports(plan), *_unusable_users(plan), *_for_own_networks(plan)]
 
 
 def _unusable_users(plan: Plan) -> Iterator[Unmet]:
@@ -65,6 +65,18 @@ def _unusable_users(plan: Plan) -> Iterator[Unmet]:
             yield Unmet(f"the service {service.name} cannot start: {failure}", warn=False)
 
 
+def _for_own_networks(plan: Plan) -> Iterator[Unmet]:
+    if not plan.has_own_networks:
+        return
+    from runner.load.control.cluster import url
+    from runner.services.network import trial
+
+    for text in trial.lacking():
+        yield Unmet(f"`network: own` needs {text}", warn=False)
+    if plan.options.cluster and not isinstance(url.parse(plan.options.cluster), url.Local):
+        yield Unmet("other machines cannot reach a service with `network: own`: leave out --cluster", warn=False)
+
+
 def _taken_ports(plan: Plan) -> Iterator[Unmet]:
     """A service's fixed ports are required without being listed."""
     for service in parse_services(plan.root.get("services", {})).values():
@@ -73,7 +85,7 @@ def _taken_ports(plan: Plan) -> Iterator[Unmet]:
         except ExprError as error:
             raise _bad(error, plan) from None
         for address in addresses:
-            if not is_free(address.port):
+            if not service.has_own_network and not is_free(address.port):
                 yield Unmet(f"port {address.port} is in use: the service {service.name} needs it", warn=False)
 
 

@@ -55,6 +55,7 @@ def examine(scenario: Scenario) -> Examined:
     names.shapes |= {"cell": _CELL, "values": record(**dict.fromkeys(recorded, ANY))}
     refused = dict.fromkeys(document.section("services").keys() - services.keys(), ANY)
     names.shapes["services"] = service_checks.shapes(services).plus(**refused)
+    names.own_networks.update(refused, (name for name, service in services.items() if service.has_own_network))
 
     checker = StepChecker(tree)
     side_jobs.check(document, checker, names)

@@ -90,6 +90,7 @@ class CellRun:
             logs=folder,
             on_exit=lambda failure: self.note_trouble(trouble_of(failure)),
             outer=outer.services if outer else None,
+            network=session.network,
         )
         self.frame.given.setdefault("services", self.services.view)
 

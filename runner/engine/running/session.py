@@ -11,6 +11,7 @@ from runner.expr.paths import Path as KeyPath
 from runner.process.reaper import Reaper
 from runner.results.history import Event, History
 from runner.results.journal import Journal
+from runner.services.network.network import Network
 from runner.spec.reads import Reads
 from runner.spec.step import StepTree
 from runner.steps.base import Progress
@@ -46,6 +47,7 @@ class RunSession:
     env: Mapping[str, str]
     reads: Reads
     disk: DiskWatch | None = None
+    network: Network | None = None
     cluster: str | None = None
     param_variables: Mapping[str, str | None] = field(default_factory=dict)
     credentials: Collection[KeyPath] = ()
