@@ -34,27 +34,38 @@ class HistoryRecorder:
 
     def answered(self, request: Op, invocation: Invocation, reply: dict[str, Any] | None) -> ExprError | None:
         """`reply` is None if it could not be parsed. Gives what kept the outcome from being read."""
-        if not self._outcome:
-            return self._complete(request, "ok", *invocation)
-        if reply is None:
-            return self.failed(request, invocation, was_sent=True)
-        expression, scope_of = self._outcome
+        if self._outcome and reply is None:
+            self.failed(request, invocation, was_sent=True)
+            return None
+        key, value = invocation
+        outcome = "ok"
         try:
-            outcome = expression.evaluate(scope_of(request) | reply)
             if self._f == "read":
-                return self._complete(request, "ok", invocation[0], _as_json(outcome))
-            if not isinstance(outcome, bool):
-                raise ExprError(f"`applied` must give true or false, not {kind(outcome)}")
+                value = _as_json(self._read_from(reply, request))
+            elif self._f == "cas" and not _applied(self._read_from(reply, request)):
+                outcome = "fail"
         except ExprError as error:
             self.failed(request, invocation, was_sent=True)
             return error
-        return self._complete(request, "ok" if outcome else "fail", *invocation)
+        self._complete(request, outcome, key, value)
+        return None
+
+    def _read_from(self, reply: dict[str, Any] | None, request: Op) -> object:
+        assert self._outcome
+        expression, scope_of = self._outcome
+        return expression.evaluate(scope_of(request) | (reply or {}))
 
     def failed(self, request: Op, invocation: Invocation, *, was_sent: bool) -> None:
         self._complete(request, "info" if was_sent and self._f != "read" else "fail", *invocation)
 
     def _complete(self, request: Op, outcome: str, key: str, value: str) -> None:
         self._events.append((monotonic(), self._first_actor + request.worker, outcome, self._f, key, value))
+
+
+def _applied(answer: object) -> bool:
+    if not isinstance(answer, bool):
+        raise ExprError(f"`applied` must give true or false, not {kind(answer)}")
+    return answer
 
 
 def _as_json(value: object) -> str:
