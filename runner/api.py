@@ -39,6 +39,7 @@ def run(
     reps: int | None = None,
     only: Mapping[str, str | Sequence[Any]] | None = None,
     cluster: str | None = None,
+    seed: int | None = None,
 ) -> Run:
     """Run one scenario, given by its path or bundled name, and print nothing.
 
@@ -62,6 +63,8 @@ def run(
         raise BadInput(f"{os.fspath(scenario)} holds {len(others) + 1} scenarios: run one at a time, such as {first}")
     if reps is not None and reps < 1:
         raise BadInput(f"reps must be at least 1, not {reps}")
+    if seed is not None and (type(seed) is not int or seed < 0):
+        raise BadInput(f"seed must be a whole number of at least 0, not {seed!r}")
     wanted = {
         axis: [to_text(value) for value in (values if isinstance(values, list | tuple) else [values])]
         for axis, values in (only or {}).items()
@@ -69,7 +72,7 @@ def run(
     document = load(first)
     for line in passed_over(candidates(os.fspath(scenario)), document.files):
         logging.getLogger("runner").warning(line)
-    (plan,) = make_plans([document], Options(params or {}, wanted, reps, cluster))
+    (plan,) = make_plans([document], Options(params or {}, wanted, reps, cluster, seed))
     (folder,) = folders_for([plan], None if out is None else Path(out), several=False)
     interrupts = Interrupts()
     with interrupts.handled(), ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running

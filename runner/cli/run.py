@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -26,6 +27,7 @@ _FOLDER = click.Path(path_type=Path)
 @click.option("--out", type=_FOLDER, metavar="DIR", help="The run folder.  [default: results/NAME/TIME]")
 @click.option("--reps", type=click.IntRange(1), metavar="N", help="Repetitions, in place of the scenario's.")
 @click.option("--only", multiple=True, metavar="AXIS=A,B", help="Run only these values of a matrix axis.")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Replay the choices of `chaos` and `| random`.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with one of these tags.")
 @click.option("--skip-tag", "skipped", multiple=True, metavar="TAG", help="Leave out scenarios with this tag.")
 @click.option("--dry-run", is_flag=True, help="Check `requires` and print the plan. Start nothing.")
@@ -38,6 +40,7 @@ def command(
     out: Path | None,
     reps: int | None,
     only: Sequence[str],
+    seed: int | None,
     tags: Sequence[str],
     skipped: Sequence[str],
     dry_run: bool,
@@ -73,7 +76,9 @@ def command(
     wanted: dict[str, list[str]] = {}
     for axis, values in arguments.pairs("--only", only):
         wanted.setdefault(axis, []).extend(value.strip() for value in values.split(","))
-    plans = make_plans(_tagged(found, tags, skipped), Options(given, wanted, reps, cluster), others=found)
+    if resume and seed is None:
+        seed = _seed_of(resume)
+    plans = make_plans(_tagged(found, tags, skipped), Options(given, wanted, reps, cluster, seed), others=found)
     several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them
     if dry_run:
         sys.exit(_dry_run(plans, several, as_json))
@@ -81,6 +86,15 @@ def command(
         from runner.cli.running import run_all
 
     sys.exit(run_all(plans, resume or out, several=several, resuming=resume is not None, as_json=as_json))
+
+
+def _seed_of(folder: Path) -> int | None:
+    """The plan needs it, since a param or the matrix may be drawn from it. A run of an older version has none."""
+    from runner.results.folder import RunFolder
+
+    with suppress(BadInput):  # resuming says what is wrong with the folder
+        return RunFolder.at(folder).read().results.seed
+    return None
 
 
 def _tagged(found: list[Document], tags: Sequence[str], skipped: Sequence[str]) -> list[Document]:

@@ -21,6 +21,7 @@ from runner.engine.running.interpreter import run_steps
 from runner.engine.running.session import Observer, RunSession
 from runner.engine.running.signals import Interrupts
 from runner.expr import ExprError
+from runner.expr.chance import Chance
 from runner.judging.across import judge_across
 from runner.judging.assertions import Given
 from runner.judging.cell import Trouble
@@ -77,8 +78,13 @@ def run_here(
     resuming: bool,
 ) -> Results:
     """The run itself, in this process. With an `enclosure`, that has left the machine's network."""
-    journal = _reopen(plan, folder) if resuming else _begin(plan, folder)
-    run = ScenarioRun(plan, journal, observer, interrupts, enclosure)
+    with Chance(plan.seed, "run").in_use():
+        journal = _reopen(plan, folder) if resuming else _begin(plan, folder)
+        return _carry_out(ScenarioRun(plan, journal, observer, interrupts, enclosure), lacking)
+
+
+def _carry_out(run: "ScenarioRun", lacking: list[Unmet]) -> Results:
+    plan, observer, interrupts = run.plan, run.observer, run.interrupts
     observer.begin(run.journal.history)
     run.journal.listeners.append(observer.event)
     interrupts.on_second = run.abandon
@@ -113,6 +119,8 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
         scenario.secrets,
         format=FORMAT,
         id=plan.scope["run"]["id"],
+        seed=plan.seed,
+        seed_used=plan.uses_seed,
         scenario=plan.name,
         layer=plan.layer,
         description=plan.description,
@@ -129,6 +137,9 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
 
 def _reopen(plan: Plan, folder: RunFolder) -> Journal:
     journal = Journal.reopen(folder, plan.scenario.secrets)
+    earlier_seed = journal.history.results.seed
+    if earlier_seed is not None:
+        plan.seed = earlier_seed
     plan.place(folder.path, journal.history.results.id)
     done = len(journal.history.finished - {SETUP, TEARDOWN})
     when = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
@@ -136,7 +147,10 @@ def _reopen(plan: Plan, folder: RunFolder) -> Journal:
     conditions = journal.history.results.conditions
     if changed := [name for name, value in machine_conditions().items() if conditions.get(name) != value]:
         note += f" These conditions had changed by then: {', '.join(changed)}."
-    journal.write("resumed", note=note, kept=Own(_set_aside(folder, journal.history.to_repeat())))
+    if earlier_seed is None and plan.uses_seed:
+        note += " It had no seed until then, so what was chosen before cannot be replayed."
+    kept = Own(_set_aside(folder, journal.history.to_repeat()))
+    journal.write("resumed", note=note, kept=kept, seed=plan.seed, seed_used=plan.uses_seed)
     return journal
 
 
@@ -201,6 +215,7 @@ class ScenarioRun:
             self.plan.root.get("services", {}),
             scenario.env,
             self.plan.reads,
+            seed=self.plan.seed,
             cluster=self.plan.options.cluster,
             param_variables={name: param.env for name, param in scenario.document.params.items()},
             credentials=scenario.document.credentials.paths,
@@ -223,7 +238,8 @@ class ScenarioRun:
             outer.begin(SETUP, {})
             await run_steps(outer, outer.frame, self.plan.tree.setup)
             if outer.outcome.status == "passed":
-                await self._prepare(outer)
+                with Chance(self.plan.seed, "sources").in_use():
+                    await self._prepare(outer)
             self._note_variables()
             passed = outer.conclude(closed=False)
             self.setting_up = False

@@ -42,9 +42,16 @@ class Expression:
     @functools.cached_property
     def is_random(self) -> bool:
         """Whether it can give another value each time."""
-        whole = nodes.Output([self.tree])
-        by_filter = any(each.name == "random" for each in whole.find_all(nodes.Filter))
-        return by_filter or any(each.node == nodes.Name("payload", "load") for each in whole.find_all(nodes.Call))
+        calls = nodes.Output([self.tree]).find_all(nodes.Call)
+        return self.draws or any(each.node == nodes.Name("payload", "load") for each in calls)
+
+    @functools.cached_property
+    def draws(self) -> bool:
+        """Whether it has the filter `random`."""
+        return any(
+            each.name == "random" or (each.name == "map" and each.args[:1] == [nodes.Const("random")])
+            for each in nodes.Output([self.tree]).find_all(nodes.Filter)
+        )
 
     def evaluate(self, scope: Scope) -> Any:
         """The value, which may be null. An absent key is NoData."""

@@ -9,11 +9,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from json.encoder import encode_basestring
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
-
-from jinja2 import nodes
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from runner.expr import ExprError, Expression, Missing, Scope, expressions_in, render, split, to_text
+from runner.expr.chance import Chance, current_chance
 from runner.expr.marks import unmarked
 from runner.expr.shapes import NUMBER, TEXT, record
 from runner.expr.values import brief, is_list, present
@@ -23,6 +22,7 @@ from runner.results.failures import Failure
 if TYPE_CHECKING:
     from runner.load.op import Op
 
+T = TypeVar("T")
 Maker = Callable[["Op"], Any]
 OP_KEYS = ("seq", "worker", "random", "row", "uuid", "time")
 LATE = object()  # in a scope, for a name that gets its value in `Op.values`
@@ -36,6 +36,7 @@ class Hole:
     expression: Expression
     bound: Mapping[str, object]
     late: tuple[str, ...] = ()
+    seed: float | None = None  # drawn from the run's, if the expression has `| random`
 
     @property
     def whole_number(self) -> str:
@@ -79,19 +80,11 @@ def is_varying(expression: Expression, scope: Scope) -> bool:
 def drawn_once(value: object, varying_names: Collection[str]) -> Iterator[str]:
     """A warning for each expression in a request, as written, that draws at random and reads nothing that varies."""
     for expression in expressions_in(value):
-        if expression.names.isdisjoint(varying_names) and any(map(_draws, _filters(expression.tree))):
+        if expression.names.isdisjoint(varying_names) and expression.draws:
             yield (
                 f"`{expression.source}` is evaluated once, so every operation sends the same value. For one that "
                 "varies, use `op.random`, as in `(op.random * 1000) | int`"
             )
-
-
-def _filters(tree: nodes.Node) -> list[nodes.Filter]:
-    return [node for node in (tree, *tree.find_all(nodes.Filter)) if isinstance(node, nodes.Filter)]
-
-
-def _draws(node: nodes.Filter) -> bool:
-    return node.name == "random" or (node.name == "map" and node.args[:1] == [nodes.Const("random")])
 
 
 def bind(value: Any, scope: Scope) -> Any:
@@ -281,7 +274,22 @@ def scope_maker(hole: Hole) -> Callable[["Op"], dict[str, Any]]:
 
 def condition_maker(hole: Hole) -> Callable[["Op"], bool]:
     expression, scope_of = hole.expression, scope_maker(hole)
-    return lambda op: expression.holds(scope_of(op))
+    return _seeded(hole, lambda op: expression.holds(scope_of(op)))
+
+
+def _seeded(hole: Hole, evaluate: Callable[["Op"], T]) -> Callable[["Op"], T]:
+    """Have `| random` depend on `op.seq`, and not on which worker comes first. A flow's loop draws several times."""
+    if hole.seed is None:
+        return evaluate
+    latest: dict[int, tuple[int, Chance]] = {}  # by worker
+
+    def seeded(op: "Op") -> T:
+        if op.worker not in latest or latest[op.worker][0] != op.seq:
+            latest[op.worker] = op.seq, Chance(repr(hole.seed), op.seq)
+        with latest[op.worker][1].in_use():
+            return evaluate(op)
+
+    return seeded
 
 
 def _hole_maker(hole: Hole) -> Maker:
@@ -306,7 +314,7 @@ def _hole_maker(hole: Hole) -> Maker:
         return late_value
     if len(path) == 2 and path[0] == "op" and path[1] in OP_KEYS:
         return attrgetter(str(path[1]))
-    return column if len(path) == 3 and path[:2] == ("op", "row") else evaluate
+    return column if len(path) == 3 and path[:2] == ("op", "row") else _seeded(hole, evaluate)
 
 
 def _bind_key(key: object, scope: Scope) -> str | Varying:
@@ -344,7 +352,7 @@ def hole_of(part: Expression, scope: Scope) -> Hole:
     for path in sorted(part.paths, key=len, reverse=True):  # a whole value replaces its parts, not the reverse
         if path[0] != "op" and path[0] not in late:
             _copy_path(path, scope, bound)
-    return Hole(part, bound, late)
+    return Hole(part, bound, late, current_chance().share() if part.draws else None)
 
 
 def _copy_path(path: Sequence[Any], source: Mapping[Any, Any], into: dict[Any, Any]) -> None:

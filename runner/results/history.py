@@ -108,6 +108,8 @@ class History:
         """Set aside what will be done again. `kept` names the folder to which its files were moved."""
         results = self.results
         results.warnings.append(event["note"])
+        if "seed" in event:
+            results.seed, results.seed_used = event["seed"], event["seed_used"]
         for attempt in self.to_repeat():
             results.earlier.append(_moved(attempt, event.get("kept")))
             if attempt.own_failure:

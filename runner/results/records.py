@@ -195,6 +195,8 @@ class Results:
         list[Cell], "The attempts that a resumed run did again: setup, a cell that was broken off, and teardown."
     ] = field(default_factory=list)
     cause: Annotated[RunCause | None, "What `reason` is about, if the run recorded that."] = None
+    seed: Annotated[int | None, "`run.seed`, if the run recorded one."] = None
+    seed_used: Annotated[bool, "Whether the scenario has `chaos`, `| random` or `run.seed`."] = False
 
     def phases(self) -> list[Cell]:
         """Setup, the cells and teardown, in the order in which they ran."""

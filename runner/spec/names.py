@@ -41,6 +41,7 @@ class Names:
     lets: dict[str, Reads] = field(default_factory=dict)  # what each `let` in scope has read
     slow: set[Expression] = field(default_factory=set)  # those that are left to the run, where they have a timeout
     own_networks: set[str] = field(default_factory=set)  # the services that may have `network: own`
+    seeded: list[object] = field(default_factory=list)  # the parts of the YAML that depend on the run's seed
 
     @property
     def folder(self) -> Path:
@@ -168,6 +169,8 @@ class Names:
 
     def _expression(self, expression: Expression, source: object) -> Shape:
         self.reads.add(expression, self.steps, self.lets)
+        if expression.draws or not expression.paths.isdisjoint({("run",), ("run", "seed")}):
+            self.seeded.append(source)
         count = len(self.problems)
         shape = infer(expression.tree, self.shapes, lambda message: self.problem(source, message))
         if self.certain and count == len(self.problems) and self.settles(expression):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-MODIFIERS = ("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret", "at")
+MODIFIERS = ("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret", "at", "fault", "repair")
 
 StepStatus = Literal["ok", "error", "dnf", "skipped"]
 Flag = bool | str  # text is an expression
@@ -23,6 +23,8 @@ class Modifiers:
     secret: Flag = False
     meter: Mapping[str, object] | None = None
     at: str | None = None
+    fault: object = None
+    repair: object = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Contents:
     """What a verb's arguments hold that matters beyond the step, as far as that shows without evaluating them."""
 
     steps: object = None  # the YAML of the steps within it
+    blocks: Mapping[str, object] = field(default_factory=dict)  # the same by label, if it has several such lists
     routine: str | None = None  # that it calls
     inner_names: Sequence[str] = ()  # that only those steps can read
     variables: Sequence[str] = ()  # that it sets
@@ -45,6 +48,7 @@ class Step:
 
     `arguments` stand under the verb, not yet evaluated. `written` is the whole entry, for positions and the journal.
     A step that the schema `refused` is kept for the names that it defines, so that one mistake gives one message.
+    `position` says where it stands in the scenario, as in `steps.3.1`. `children` has the steps of all `blocks` too.
     """
 
     verb: str
@@ -56,6 +60,8 @@ class Step:
     children: Sequence["Step"] = ()
     written: Mapping[str, object] = field(default_factory=dict)
     refused: bool = False
+    position: str = ""
+    blocks: Mapping[str, Sequence["Step"]] = field(default_factory=dict)
 
     @property
     def runs_other_steps(self) -> bool:

@@ -169,6 +169,9 @@ class Verb(Extension[R]):
     needs_the_run: ClassVar[bool] = False
     """Whether what it acts on ends with the run, so that `runner cleanup` must leave it out."""
 
+    causes_fault: ClassVar[bool] = False
+    """Whether it calls `ctx.fault`. If no step of a round does, `chaos` puts the round on the timeline itself."""
+
     def __init__(self, step: Step) -> None:
         self.step = step
         self.arguments = step.arguments

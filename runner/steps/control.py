@@ -4,7 +4,7 @@ The engine provides the protocols here. Plugins do not see them, so they may cha
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 from runner.expr import ExprError, Missing, NoData, Scope, bare, render
@@ -56,6 +56,17 @@ class BackgroundStep(Protocol):
     def status(self) -> StepStatus: ...
 
 
+class Pass(Protocol):
+    """One pass of a loop whose steps come in several lists, which share their names."""
+
+    async def run(self, steps: Sequence[Step], *, always: bool = False, on_step: Callable[[Step], None] = ...) -> bool:
+        """Gives whether they ended `ok`. The first status that is not becomes the loop's.
+
+        With `always`, nothing cuts them off or skips them. `on_step` hears of each step that is about to run,
+        however deep within these.
+        """
+
+
 class Control(Protocol):
     """The interpreter, as one running step may steer it."""
 
@@ -74,6 +85,10 @@ class Control(Protocol):
     @property
     def after_dnf(self) -> bool:
         """Whether a step of the cell has not finished in time."""
+
+    @property
+    def trouble_count(self) -> int:
+        """How often something has gone wrong in the cell so far, such as a check."""
 
     def set_status(self, status: StepStatus) -> None:
         """The step's status, if it returns in time."""
@@ -99,6 +114,14 @@ class Control(Protocol):
 
         Their status becomes this step's. A pass of a loop has an `index`.
         """
+
+    def begin_pass(self, given: Mapping[str, object], index: int) -> Pass: ...
+
+    def reached(self, steps: Sequence[Step]) -> Iterable[Step]:
+        """Each step, followed by those that it runs."""
+
+    async def sleep(self, seconds: float) -> None:
+        """For that long, or until the step is `stopped`."""
 
     @property
     def status(self) -> StepStatus: ...

@@ -41,7 +41,7 @@ class CutNetwork(Targeted[NoKeys]):
     def check(self, names: Names) -> Shape:
         names.service(self.keys.get("from", []))
         for key in ("target", "from"):
-            for written, name in _services_in(self.keys.get(key, []), names):
+            for written, name in services_in(self.keys.get(key, []), names):
                 if name not in names.own_networks:
                     names.problem(written, f"'{name}' has no network of its own: give it `network: own`")
         if "from" in self.keys and names.known(self.keys.get("clients")) is True:
@@ -107,6 +107,8 @@ class Heal(Targeted[Healed]):
               target: {doc: "A service, an instance, or a list.", is: target}
     """
 
+    causes_fault = False
+
     async def run(self, ctx: Context[Healed]) -> None:
         instances = self.instances(ctx, self.settings(ctx))
         if not instances:
@@ -148,7 +150,7 @@ async def _end(ctx: Context[object], network: Network, partition: Partition) -> 
     return dropped or 0
 
 
-def _services_in(target: object, names: Names) -> list[tuple[object, str]]:
+def services_in(target: object, names: Names) -> list[tuple[object, str]]:
     """The services that a target names outright, each with the text that does."""
     found = []
     services = names.shapes["services"].keys or {}

@@ -64,6 +64,7 @@ class StartService(_Lifecycle[Started]):
         doc: Start the instances that are not running, together, and wait until all are ready.
         is: lifecycle
     """
+    causes_fault = False
 
     async def run(self, ctx: Context[Started]) -> None:
         keys = self.settings(ctx)

@@ -22,6 +22,7 @@ class Targeted(Verb[R]):
     """A verb whose value is a target, or a mapping with `target`."""
 
     needs_the_run = True  # and by the time of `runner cleanup`, a process id may be another program's
+    causes_fault = True
 
     @property
     def keys(self) -> Mapping[str, Any]:

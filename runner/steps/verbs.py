@@ -20,6 +20,7 @@ VERBS = Registry[Verb[Any]](
         "shape": "shape:ShapeLink",
         "partition": "partition:CutNetwork",
         "heal": "partition:Heal",
+        "chaos": "chaos:Chaos",
         "run": "command:RunCommand",
         "shell": "command:RunScript",
         "file": "file:WriteFile",

@@ -195,6 +195,16 @@ step:
       type: boolean
     secret: {doc: Keep this result out of everything written., type: boolean}
     at: {doc: "For `run`, `shell` and `file`: the instance where it happens, as that instance's user.", type: string}
+    fault: {doc: "Put the step's start on the timeline as a fault, so that loads charge an outage to it.", is: event}
+    repair: {doc: "Put the step's end on the timeline as a repair, if it succeeds.", is: event}
+event:
+  doc: A fault or a repair on the timeline. It replaces the one that the step's verb would put there.
+  required: [kind, target]
+  properties:
+    kind: {doc: "What is done, in a word or two.", type: string, minLength: 1}
+    target:
+      doc: "What it is done to: a service, an instance, any other name, or a list of these."
+      forms: {string: {minLength: 1}, number object: {}, array: {minItems: 1}}
 
 checks:
   doc: An expression, a check in the long form, or a list of these.

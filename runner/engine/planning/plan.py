@@ -12,6 +12,7 @@ from runner.engine.planning import matrix, side_jobs
 from runner.engine.planning.preflight import check_limits
 from runner.engine.planning.validation import Examined, examine
 from runner.expr import ExprError, render_shown
+from runner.expr.chance import Chance, new_seed
 from runner.expr.errors import BeyondLimit, suggest
 from runner.expr.marks import Mark, MarkedDict
 from runner.expr.template import render_marked
@@ -34,6 +35,7 @@ class Options:
     only: Mapping[str, Sequence[str]] = field(default_factory=dict)
     reps: int | None = None
     cluster: str | None = None
+    seed: int | None = None
 
 
 @dataclass
@@ -46,6 +48,8 @@ class Plan:
     tree: StepTree
     reads: Reads
     warnings: list[str]
+    seed: int
+    uses_seed: bool
     layer: str | None = None
     description: str = ""
     results_dir: Path | None = None
@@ -78,11 +82,14 @@ class Plan:
         return {Own(name): Data(value) for name, value in self.scenario.shown_params.items()}
 
     def place(self, folder: Path, run_id: str | None = None) -> None:
-        self.scope["run"] = {"dir": str(folder), "id": run_id or str(uuid.uuid4()), "python": sys.executable}
+        run_id = run_id or str(uuid.uuid4())
+        self.scope["run"] = {"dir": str(folder), "id": run_id, "python": sys.executable, "seed": self.seed}
 
     def expand(self, sources: Mapping[str, Any]) -> None:
         secret = self.scenario.document.credentials.paths
-        self.rows = matrix.expand(self.root, self.scope | dict(sources), self.options.only, self.options.reps, secret)
+        scope = self.scope | dict(sources)
+        with Chance(self.seed, "matrix").in_use():
+            self.rows = matrix.expand(self.root, scope, self.options.only, self.options.reps, secret)
 
 
 def validate(document: Document, given: Mapping[str, Any]) -> list[str]:
@@ -94,7 +101,7 @@ def validate(document: Document, given: Mapping[str, Any]) -> list[str]:
             raise BadInput(found.problems)
         if scenario.params.keys() == document.params.keys():
             try:
-                _settle(scenario, Options(given), found)
+                _settle(scenario, Options(given), found, new_seed())
             except ExprError as error:
                 if isinstance(error, BeyondLimit):  # all else here has been checked, or depends on the environment
                     raise _bad(error, scenario) from None
@@ -136,13 +143,17 @@ def make_plans(documents: Sequence[Document], options: Options, others: Sequence
 
 
 def _make_plan(document: Document, options: Options) -> Plan:
-    scenario = bind(document, options.params)
+    seed = new_seed() if options.seed is None else options.seed
+    with (defaults := Chance(seed, "params")).in_use():
+        scenario = bind(document, options.params)
     with scenario.guarding_secrets():
         found = examine(scenario)
         if problems := found.problems + _lacking(scenario, options):
             raise BadInput(problems)
         try:
-            plan = _settle(scenario, options, found)
+            with Chance(seed, "plan").in_use():
+                plan = _settle(scenario, options, found, seed)
+            plan.uses_seed = plan.uses_seed or defaults.draws > 0
             scopes = ({**plan.scope, "matrix": row.values} for row in plan.rows)
             check_limits(plan.tree, scopes, options.cluster)
         except ExprError as error:
@@ -171,11 +182,12 @@ def _placed(warning: Problem) -> str:
     return f"{where.file.name}:{where.line}: {warning.message}" if isinstance(where, Position) else str(warning)
 
 
-def _settle(scenario: Scenario, options: Options, found: Examined) -> Plan:
+def _settle(scenario: Scenario, options: Options, found: Examined, seed: int) -> Plan:
     scenario, tree = side_jobs.narrowed(scenario, found.tree, options.params)
     thresholds = MarkedDict()
     scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
-    plan = Plan(scenario, options, scope, tree, found.reads, [_placed(each) for each in found.warnings])
+    warnings = [_placed(each) for each in found.warnings]
+    plan = Plan(scenario, options, scope, tree, found.reads, warnings, seed, found.uses_seed)
     plan.place(Path("RUN_FOLDER"))
     for name, node in plan.root.get("thresholds", {}).items():
         value, marks = render_marked(node["value"], scope)

@@ -75,7 +75,11 @@ class Outline:
             notes = [_note(key, step.written[key]) for key in MODIFIERS if key in step.written]
             yield f"{line}  [{', '.join(notes)}]" if notes else line
             yield from (f"{indent}  {part}" for part in describe_parts(step, self.scope, self.secrets.mask, self.width))
-            yield from self.lines(self.tree.within(step), f"{indent}  ")
+            for label, block in step.blocks.items():
+                yield f"{indent}  {label}:"
+                yield from self.lines(block, f"{indent}    ")
+            if not step.blocks:
+                yield from self.lines(self.tree.within(step), f"{indent}  ")
 
 
 def _note(key: str, value: Any) -> str:

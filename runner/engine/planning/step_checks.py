@@ -89,7 +89,7 @@ class StepChecker:
         if modifiers.condition is not None:
             names.condition(modifiers.condition)
             names = replace(names, certain=names.certain and names.surely(modifiers.condition))
-        for key in ("timeout", "allow_dnf", "always", "background", "secret"):
+        for key in ("timeout", "allow_dnf", "always", "background", "secret", "fault", "repair"):
             if key in step.written:
                 names.text(step.written[key])
                 names.conform(step.written[key], "step", key)

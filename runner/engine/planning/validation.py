@@ -20,7 +20,7 @@ from runner.spec.step import StepTree
 from runner.steps.tree import parse_tree
 
 _PARAM_SHAPES = {"text": TEXT, "path": TEXT, "number": NUMBER, "boolean": BOOLEAN, "list": list_of(ANY)}
-_RUN = record(dir=TEXT, id=TEXT, python=TEXT)
+_RUN = record(dir=TEXT, id=TEXT, python=TEXT, seed=NUMBER)
 _CELL = record(dir=TEXT, id=TEXT, repetition=NUMBER)
 
 
@@ -32,6 +32,7 @@ class Examined:
     warnings: list[Problem]
     reads: Reads
     tree: StepTree
+    uses_seed: bool
 
 
 def examine(scenario: Scenario) -> Examined:
@@ -81,7 +82,7 @@ def examine(scenario: Scenario) -> Examined:
             report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
     checker.follow_kept_values(names.reads)
     _warn_of_unread(document, by_threshold, names)
-    return Examined(problems, list(dict.fromkeys(names.warnings)), names.reads, tree)
+    return Examined(problems, list(dict.fromkeys(names.warnings)), names.reads, tree, bool(names.seeded))
 
 
 def _sound(document: Document, section: str) -> dict[str, Any]:

@@ -105,6 +105,8 @@ def _changed_inputs(plan: Plan, history: History) -> list[str]:
     changed = [name for name in before | now if before.get(name) not in (now.get(name), whole.get(name, ""))]
     # A file that was not there at the start is one that the run made.
     changed += [name for name, old in history.identity.get("files", {}).items() if old != current["files"].get(name)]
+    if plan.options.seed is not None and history.results.seed not in (None, plan.options.seed):
+        changed.append(f"--seed (it was {history.results.seed})")
     read = history.identity.get("env", {})
     return changed + [f"the variable {name}" for name, new in variables_read(plan, read).items() if read[name] != new]
 

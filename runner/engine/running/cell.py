@@ -61,7 +61,7 @@ class CellRun:
         repetition: int = 1,
         outer: "CellRun | None" = None,
     ) -> None:
-        self.session, self.key, self.outer = session, key, outer
+        self.session, self.key, self.repetition, self.outer = session, key, repetition, outer
         self.inner: CellRun | None = None  # the cell that runs now, in which the outer's trouble shows
         self.epoch = time.monotonic()
         self.outcome = Outcome()
@@ -74,6 +74,7 @@ class CellRun:
         self.kept: dict[str, object] = dict(outer.kept) if outer else {}
         self.exports: Exports = outer.exports if outer else Exports()
         self.step_count = 0
+        self.trouble_count = 0  # `outcome` keeps only one of those that are alike
         self._begun_s = 0.0
 
         folder = session.journal.folder.cell(key)
@@ -115,6 +116,7 @@ class CellRun:
 
     def note_trouble(self, trouble: Trouble) -> None:
         """Note what went wrong. Unless it is a mere failed check, that ends the steps."""
+        self.trouble_count += 1
         if self.inner:
             self.inner.note_trouble(trouble)
         elif trouble not in self.outcome.troubles:

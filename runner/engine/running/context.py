@@ -58,7 +58,9 @@ class StepContext:
         return self._cell.kept.get(step_id)
 
     def fault(self, kind: str, *targets: str, repair: bool = False) -> None:
-        self._cell.fault(kind, list(targets), repair)
+        modifiers = self._run.step.modifiers
+        if (modifiers.repair if repair else modifiers.fault) is None:  # else the modifier's event stands for it
+            self._cell.fault(kind, list(targets), repair)
 
     def table(self, name: str, rows: Rows) -> None:
         if not self._run.secret:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from runner.engine.running import deferring, recording
@@ -33,7 +33,24 @@ class RunSteps(Protocol):
         parent: StepRun | None = None,
         *,
         all_always: bool = False,
+        in_time: bool = False,
     ) -> StepStatus: ...
+
+
+class StepPass:
+    def __init__(self, run: StepRun, frame: Frame, run_steps: RunSteps) -> None:
+        self._run, self._frame, self._run_steps = run, frame, run_steps
+
+    async def run(
+        self, steps: Sequence[Step], *, always: bool = False, on_step: Callable[[Step], None] = lambda step: None
+    ) -> bool:
+        run = self._run
+        run.on_inner_step = on_step
+        in_time = run.status == "ok" and not run.stopping.is_set()
+        status = await self._run_steps(run.cell, self._frame, steps, run, all_always=always, in_time=in_time)
+        if run.status == "ok":
+            run.status = status
+        return status == "ok"
 
 
 class StepControl:
@@ -55,6 +72,10 @@ class StepControl:
     @property
     def after_dnf(self) -> bool:
         return self._cell.outcome.has("dnf")
+
+    @property
+    def trouble_count(self) -> int:
+        return self._cell.trouble_count
 
     @property
     def status(self) -> StepStatus:
@@ -95,17 +116,30 @@ class StepControl:
 
     async def run_within(self, given: Mapping[str, object], *, index: int | None = None) -> Mapping[str, object]:
         run = self._run
-        prefix = f"{run.name}." if index is None else f"{run.name}.{index}."
-        frame = Frame(run.frame, given, prefix, loop=index is not None)
+        frame = run.inner_frame(given, index)
         run.status = await self._run_steps(self._cell, frame, self._cell.session.tree.within(run.step), run)
         return frame.names
+
+    def begin_pass(self, given: Mapping[str, object], index: int) -> "StepPass":
+        return StepPass(self._run, self._run.inner_frame(given, index), self._run_steps)
+
+    def reached(self, steps: Sequence[Step]) -> Iterator[Step]:
+        return self._cell.session.tree.reached(steps)
+
+    async def sleep(self, seconds: float) -> None:
+        waits = [asyncio.ensure_future(event.wait()) for event in (self._run.aborted, self._run.stopping)]
+        try:
+            await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
 
     def defer(self, *, manual: bool) -> None:
         run = self._run
         entry = deferring.journal(run, manual=manual)
         if manual:
             return
-        frame = Frame(run.frame, dict(run.scope), f"{run.name}.")  # the names as they are now
+        frame = run.inner_frame(dict(run.scope))  # the names as they are now
         exports = self._cell.exports
 
         async def later() -> None:

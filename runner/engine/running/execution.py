@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from runner.engine.planning.describe import describe_parts
-from runner.engine.running import recording
+from runner.engine.running import recording, timeline
 from runner.engine.running.cell import trouble_of
 from runner.engine.running.context import StepContext
 from runner.engine.running.control import RunSteps, StepControl
@@ -57,6 +57,10 @@ class Execution:
         self.ended_s: float | None = None
 
     async def _body(self) -> None:
+        with timeline.marked(self._run):
+            await self._verb()
+
+    async def _verb(self) -> None:
         verb = self._run.verb
         if isinstance(verb, ControlVerb):
             return await verb.run_with(self._ctx, StepControl(self._run, self._run_steps))

@@ -11,13 +11,19 @@ from runner.results.step_result import ReadableResult
 class Frame:
     """A cell has one, and so has each pass of a `for_each` and each `call`. `prefix` makes step names unique.
 
-    `given` has the names that the frame starts with, and `names` those that its steps define.
+    `given` has the names that the frame starts with, and `names` those that its steps define. `position` has the
+    calls and passes that led to it, and unlike `prefix` does not depend on how many other steps ran before.
     """
 
     def __init__(
-        self, outer: "Frame | None", given: Mapping[str, object], prefix: str = "", loop: bool = False
+        self,
+        outer: "Frame | None",
+        given: Mapping[str, object],
+        prefix: str = "",
+        loop: bool = False,
+        position: str = "",
     ) -> None:
-        self.outer, self.prefix, self.loop = outer, prefix, loop
+        self.outer, self.prefix, self.loop, self.position = outer, prefix, loop, position
         self.names: dict[str, Marked | ReadableResult] = {}
         self.given: dict[str, Any] = dict(given)
         self.scope: ChainMap[str, Any] = ChainMap(self.names, self.given, *(outer.scope.maps if outer else ()))

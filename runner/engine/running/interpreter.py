@@ -21,21 +21,29 @@ from runner.steps.declared import early_keys
 
 
 async def run_steps(
-    cell: CellRun, frame: Frame, steps: Sequence[Step], parent: StepRun | None = None, *, all_always: bool = False
+    cell: CellRun,
+    frame: Frame,
+    steps: Sequence[Step],
+    parent: StepRun | None = None,
+    *,
+    all_always: bool = False,
+    in_time: bool = False,
 ) -> StepStatus:
     """Run `steps` in order, and give `ok` or the status of what stopped them.
 
     They stop when their `parent` step is aborted, or at the top level when the cell ends; from then on only `always`
-    steps run. With `all_always`, as in teardown, every step is an `always` step.
+    steps run. With `all_always`, as in teardown, every step is an `always` step. It is then also late, unless it is
+    `in_time`.
     """
     cut = parent.aborted if parent else cell.ended
     status: StepStatus = "ok"
     for step in steps:
         stopped = status != "ok" or cut.is_set()
-        late = all_always or stopped or bool(parent and parent.late)
+        late = (all_always and not in_time) or stopped or bool(parent and parent.late)
         run = StepRun(cell, frame, step, parent, late=late)
         run.always = all_always
-        await _step(run, cut, skip=stopped or bool(parent and parent.stopping.is_set()))
+        with run.chance.in_use():
+            await _step(run, cut, skip=stopped or bool(parent and parent.stopping.is_set()))
         if status == "ok" and not run.background and run.status in ("error", "dnf"):
             status = run.status
         if parent:
@@ -63,6 +71,7 @@ async def _step(run: StepRun, cut: asyncio.Event, *, skip: bool) -> None:
         return _publish(run)
     if execution is None:
         return _skip(run, f"`if: {bare(step.modifiers.condition).source}` was false")
+    run.tell_outer_steps()
     if not run.background:
         await execution.run(None if run.always else cut)
         return _publish(run)

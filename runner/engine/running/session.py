@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from runner.engine.running.disk import DiskWatch
+from runner.expr.chance import new_seed
 from runner.expr.paths import Path as KeyPath
 from runner.process.reaper import Reaper
 from runner.results.history import Event, History
@@ -46,6 +47,7 @@ class RunSession:
     services: Mapping[str, Any]
     env: Mapping[str, str]
     reads: Reads
+    seed: int = field(default_factory=new_seed)
     disk: DiskWatch | None = None
     network: Network | None = None
     cluster: str | None = None

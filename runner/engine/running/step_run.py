@@ -2,12 +2,14 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from runner.engine.running.cell import CellRun
 from runner.engine.running.frame import Frame
 from runner.engine.running.state import StepState
 from runner.expr import Scope
+from runner.expr.chance import Chance
 from runner.expr.deadline import Deadline
 from runner.expr.marks import Mark
 from runner.results.secrets import Own
@@ -23,6 +25,9 @@ class StepRun(StepState):
         super().__init__(step, name, parent.marks & Mark.SECRET if parent else Mark.NONE)
         self.cell, self.frame, self.parent, self.late = cell, frame, parent, late
         self.journal = cell.session.journal
+        self.position = frame.position + step.position
+        self.chance = Chance(cell.session.seed, cell.repetition, self.position)
+        self.on_inner_step: Callable[[Step], None] = lambda step: None
         self.description = ""
         self.condition_marks = Mark.NONE  # those of what its `if` read
         self.deadline = Deadline()
@@ -38,6 +43,18 @@ class StepRun(StepState):
     def subject(self) -> str:
         """How a message names the step."""
         return f"{self.step.verb} '{self.name}'" if self.step.id else f"{self.step.verb} {self.description}".strip()
+
+    def inner_frame(self, given: Mapping[str, object], index: int | None = None) -> Frame:
+        """For the steps within this one. A pass of a loop has an `index`."""
+        passed = "" if index is None else f"{index}."
+        return Frame(self.frame, given, f"{self.name}.{passed}", index is not None, f"{self.position}:{passed}")
+
+    def tell_outer_steps(self) -> None:
+        """That this one is about to run."""
+        outer = self.parent
+        while outer:
+            outer.on_inner_step(self.step)
+            outer = outer.parent
 
     def write(self, event: str, /, **fields: object) -> None:
         self.journal.write(event, cell=self._cell_key, **fields)

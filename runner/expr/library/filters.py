@@ -16,6 +16,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from runner.expr import limits, operators, proofs, units
 from runner.expr.bounds import Side, bounded, side_of
+from runner.expr.chance import current_chance
 from runner.expr.deadline import check_time
 from runner.expr.errors import BeyondLimit, ExprError, Mismatch, NoData
 from runner.expr.library import parsers, stretches
@@ -258,6 +259,10 @@ def _found_at(item: object, path: str) -> object:
         return None
 
 
+def _random(items: Sequence[object]) -> object:
+    return current_chance().choice(items) if len(items) else Missing("a random item of nothing")
+
+
 class _Environment(SandboxedEnvironment):
     """Makes Jinja's own filters (`map`, `selectattr`, `sort`) read keys as a dot does, and keep to the limits."""
 
@@ -333,6 +338,7 @@ def _environment() -> _Environment:
         "min": _extreme("min", min, harmless=Side.AT_LEAST),
         "parse": _parse,
         "percentile": _percentile,
+        "random": _random,
         "round": _round,
         "seconds": _seconds,
         "string": to_text,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from runner.report.escaping import one_line, printable
 from runner.report.formats.templates import MARKDOWN
-from runner.report.formats.view import view
+from runner.report.formats.view import replay_notes, view
 from runner.report.regression import Review
 from runner.report.tables.differences import Differences
 from runner.report.tables.table import Table
@@ -35,7 +35,7 @@ def summary(results: Results, run: RunFolder) -> str:
         *map(text_table, [seen.loads, seen.names, seen.stages, seen.errors, seen.measures]),
         *map(text_table, [seen.machines, seen.searches, seen.faults, seen.audits, seen.gaps]),
         "\n".join(f"Warning: {one_line(warning)}" for warning in seen.warnings),
-        "\n".join(f"Note: {one_line(note)}" for note in seen.notes if results.cells),
+        "\n".join(f"Note: {one_line(note)}" for note in (seen.notes if results.cells else replay_notes(results))),
         f"Report: {one_line(run.path / MARKDOWN if path.startswith('..') else path)}",
     ]
     return "\n\n".join(filter(None, blocks))

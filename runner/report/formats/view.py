@@ -75,7 +75,7 @@ def view(results: Results, run: RunFolder) -> View:
         failures=failures[: verdict.MAX_FAILURES],
         more_failures=more_failures,
         warnings=measurements.warnings_of(results, name),
-        notes=results.report.get("notes", []),
+        notes=[*results.report.get("notes", []), *replay_notes(results)],
         tables=value_tables(results, rows, run),
         comparison=_comparison(results, run),
         numberless=verdict.numberless_table(results, rows, name),
@@ -98,6 +98,12 @@ def view(results: Results, run: RunFolder) -> View:
         params=table("Params", map(_param, results.params.items())),
         conditions=_conditions(results),
     )
+
+
+def replay_notes(results: Results) -> list[str]:
+    if not results.seed_used:
+        return []
+    return [f"To replay this run's random choices, though not its timing, run it again with --seed {results.seed}"]
 
 
 def _comparison(results: Results, run: RunFolder) -> Differences | None:
