@@ -3,7 +3,7 @@
 import pytest
 
 from runner.load.control.local import LocalTransport
-from tests.support import need
+from tests.support import ROOT, need, need_own_networks
 
 
 def test_quickstart(cli):
@@ -56,3 +56,20 @@ def test_nats_leader_kill(cli):
     need("nats-server")
     values = cli.run("nats/leader-kill").cell["values"]
     assert (values["lost"], values["outage_s"] > 1) == (0, True)
+
+
+@pytest.mark.slow
+def test_a_cut_off_etcd_leader_serves_stale_reads_only_when_they_are_serializable(cli):
+    need("etcd")
+    need_own_networks()
+    valid = {cell["matrix"]["reads"]: cell["values"]["linearizable"] for cell in cli.run("etcd/partition").cells}
+    assert valid == {"linearizable": True, "serializable": False}
+    assert len((ROOT / "scenarios/etcd/partition.yaml").read_text().splitlines()) < 50
+
+
+@pytest.mark.slow
+def test_a_cut_off_redis_primary_loses_the_writes_that_waited_for_no_replica(cli):
+    need("redis-server", "redis-cli")
+    need_own_networks()
+    lost = {cell["matrix"]["ack"]: cell["values"]["lost"] for cell in cli.run("redis/sentinel").cells}
+    assert lost["primary"] > lost["replica"] == 0
