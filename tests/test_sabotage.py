@@ -17,6 +17,7 @@ import pytest
 
 from runner.load.drivers import table
 from tests.load.drivers.grpc.servers import compiled
+from tests.sabotage.registers import registers
 from tests.sabotage.systems import Absent, Grpc, Http, Reaction, Store
 from tests.support import ROOT
 
@@ -198,6 +199,32 @@ def test_a_part_of_the_result_passes_only_for_a_system_that_stays_healthy(cli, l
             code=1 if noticed_by else 0,
         )
     assert {check["name"] for check in outcome.cell["checks"] if check["verdict"] != "pass"} == noticed_by
+
+
+@pytest.mark.parametrize("loop", ["concurrency: 2", "rate: 400, allow_saturated: true"])
+@pytest.mark.parametrize(
+    ("fault", "noticed_by"), [(None, set()), ("reads stale", {"register"}), ("drops writes", {"register", "set"})]
+)
+def test_a_history_is_valid_only_for_a_store_that_does_not_lie(cli, loop, fault, noticed_by):
+    scenario = """
+        steps:
+          - id: ops
+            load:
+              flow:
+                steps:
+                  - {http: "URL/write/${{ op.worker }}/${{ op.seq }}", history: {key: op.worker, write: op.seq}}
+                  - {http: "URL/read/${{ op.worker }}", parse: json, history: {key: op.worker, read: value.held}}
+                  - {http: URL/members/none}
+              <<: {count: 200, LOOP}
+          - {id: adds, load: {http: "URL/write/s/${{ op.seq }}", history: {add: op.seq}, count: 50, LOOP}}
+          - {id: there, scrape: {http: URL/members/s, parse: json}}
+          - {id: register, audit: {of: ops, model: register}}
+          - {id: set, audit: {of: adds, model: set, present: "${{ there.value }}"}}
+          - assert: [{name: register, that: register.valid}, {name: set, that: set.valid}]
+    """
+    with registers(fault) as store:
+        outcome = cli.run(scenario.replace("URL", store.url).replace("LOOP", loop), code=1 if fault else 0)
+    assert {check["name"] for check in outcome.cell["checks"] if check["verdict"] == "fail"} == noticed_by
 
 
 def start_system(case, stored):

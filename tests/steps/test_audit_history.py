@@ -1,75 +1,19 @@
 """`history` and `audit`, against stores that are sound and stores that are not."""
 
 import json
-import threading
 import time
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from runner.load.control.history import HistorySpool, RecordedHistory
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    wbufsize = -1
-
-    def do_GET(self):
-        _, f, key, *values = self.path.split("/")
-        with self.server.lock:
-            self.server.calls += 1
-            status, answer = getattr(self.server, f)(key, *map(int, values))
-        body = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *args):
-        pass
-
-
-class Store(ThreadingHTTPServer):
-    """Its `fault` strikes every tenth call."""
-
-    request_queue_size = 128
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.lock, self.calls, self.fault, self.versions = threading.Lock(), 0, None, {}
-
-    def has(self, fault):
-        return self.fault == fault and self.calls % 10 == 0
-
-    def write(self, key, value):
-        if not (self.has("drops writes") or self.has("refuses")):
-            self.versions.setdefault(key, []).append(value)
-        return 500 if self.has("errs, having written") or self.has("refuses") else 200, {}
-
-    def read(self, key):
-        if self.has("garbles"):
-            return 200, b"<html>"
-        versions = self.versions.get(key, [None])
-        return 200, {"held": versions[0 if self.has("reads stale") else -1]}
-
-    def cas(self, key, old, new):
-        applied = self.versions.get(key, [None])[-1] == old
-        if applied:
-            self.versions[key].append(new)
-        return 200, b"<html>" if self.has("garbles") else {"applied": applied}
-
-    def members(self, key):
-        return 200, self.versions.get(key, [])
+from tests.sabotage.registers import registers
 
 
 @pytest.fixture
 def store():
-    with Store() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with registers() as server:
         yield server
-        server.shutdown()
 
 
 REGISTER = """
@@ -118,9 +62,8 @@ def test_a_sound_store_is_valid_and_the_history_has_every_call_with_the_warmup(c
     assert window["start_s"] - 0.6 < times[0] < window["end_s"] - 0.1 < times[-1] < found["started_s"]
 
 
-@pytest.mark.parametrize("fault", ["reads stale", "drops writes"])
-def test_a_broken_store_is_caught_and_its_anomaly_drawn(cli, store, fault):
-    store.fault = fault
+def test_an_anomaly_is_explained_and_drawn(cli, store):
+    store.fault = "reads stale"
     outcome, found, _ = run(cli, store, REGISTER.replace("concurrency: 4", "concurrency: 2"), code=1)
     anomaly = found["anomalies"][0]
     assert (found["valid"], anomaly["operations"][0]["f"]) == (False, "read")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from runner.expr.values import brief, is_number
+from runner.expr.values import brief
 
 NEVER = math.inf  # the `ended` of an operation that may take effect at any later time
 
@@ -58,7 +58,7 @@ def events(lines: Iterable[str], name: str) -> Iterator[Event]:
             raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line.strip())}") from None
         if type(fields) is not dict or "process" not in fields:
             raise MalformedHistory(f"{where}: an event is a mapping with `process`, `type`, `f` and `value`")
-        if not is_number(fields["process"]):
+        if type(fields["process"]) not in (int, float):
             continue
         kind, f, time = fields.get("type"), fields.get("f"), fields.get("time")
         if kind not in ("invoke", "ok", "fail", "info"):
@@ -68,7 +68,7 @@ def events(lines: Iterable[str], name: str) -> Iterator[Event]:
         if "value" not in fields and (kind, f == "read") in (("ok", True), ("invoke", False)):
             raise MalformedHistory(f"{where}: this {f} has no `value`")
         if time is not None:
-            if not is_number(time) or time < latest:
+            if type(time) not in (int, float) or time < latest:
                 raise MalformedHistory(f"{where}: `time` must be a number that never falls, and it is {brief(time)}")
             latest = time
         yield Event(time, where, fields["process"], kind, f, fields.get("key"), fields.get("value"))

@@ -4,13 +4,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from runner.expr.values import brief, is_number
+from runner.expr.values import brief
 from runner.judging.histories import zones
 from runner.judging.histories.anomaly import UNKNOWN, Anomaly
 from runner.judging.histories.operations import MalformedHistory, Operation, identity
 from runner.judging.histories.search import MAX_STATES, Search, TooManyStates
 
 FUNCTIONS = ("read", "write", "cas")
+_KINDS: dict[type, str] = {int: "numbers", float: "numbers", str: "text"}
 
 Checking = Generator[None, None, Anomaly | None]
 
@@ -107,18 +108,12 @@ def _reads_a_write(operations: Sequence[Operation]) -> bool:
 
 def _require_like_values(operations: Sequence[Operation], initial: Hashable) -> None:
     """A store that gives back "5" for 5 is not at fault: the scenario has to convert it."""
-    kinds = {_kind(_written(each)) for each in operations if each.f != "read"} - {"null"}
-    for read in (each for each in operations if each.f == "read" and identity(each.value) != initial):
-        if (kinds, _kind(read.value)) in (({"numbers"}, "text"), ({"text"}, "numbers")):
+    types = {type(_written(each)) for each in operations if each.f != "read"} - {type(None)}
+    kinds = {_KINDS.get(each, "other") for each in types}
+    for read in (each for each in operations if each.f == "read"):
+        kind = _KINDS.get(type(read.value))
+        if kind and kind not in kinds and kinds in ({"numbers"}, {"text"}) and read.value != initial:
             raise MalformedHistory(
                 f"a read returned {brief(read.value)}, but only {kinds.pop()} had been written: "
                 "convert the values, as with `| int` or `| string`"
             )
-
-
-def _kind(value: object) -> str:
-    if value is None:
-        return "null"
-    if isinstance(value, str):
-        return "text"
-    return "numbers" if is_number(value) else "other"

@@ -73,13 +73,14 @@ def _must_precede(one: _Cluster, other: _Cluster) -> bool:
 def _explain(old: _Cluster, new: _Cluster) -> Anomaly:
     stale, replaced = old.last_to_begin, new.first_to_end
     assert replaced  # only the initial value has none, and nothing comes before that
+    newer = replaced if old.first_end < replaced.began else new.last_to_begin
     if old.first_to_end:
-        older = f"since {describe(old.first_to_end)} ended before {describe(new.last_to_begin)} began"
+        older = f"since {describe(old.first_to_end)} ended before {describe(newer)} began"
     else:
         older = "since it is the initial value"
     why = (
         f"{sentence(describe(stale))} began after {describe(replaced)} had ended. "
         f"But {brief(stale.value)} came before {brief(replaced.value)}, {older}, and nothing wrote it again."
     )
-    shown = (stale, old.write, old.first_to_end, new.write, replaced, new.last_to_begin)
+    shown = (stale, old.write, old.first_to_end, new.write, replaced, newer)
     return Anomaly(why, tuple({id(each): each for each in shown if each}.values()))
