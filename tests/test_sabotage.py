@@ -42,8 +42,12 @@ UPLOAD = (
     "http: {url: 'http://127.0.0.1:$port/', method: PUT, query: {n: '$${{ op.seq }}'}, auth: {bearer: a-long-token}, "
     "multipart: {f: {file: '$clients', name: '$${{ op.uuid }}'}}, keep_alive: false, ok: 2xx}, concurrency: 2"
 )
+PUT = "http: {url: 'http://127.0.0.1:$port/', method: PUT, body: x}"
 DRIVERS = {
-    "http": Driver(Http, "http: {url: 'http://127.0.0.1:$port/', method: PUT, body: x}, concurrency: 2"),
+    "http": Driver(Http, f"{PUT}, concurrency: 2"),
+    "expect": Driver(Http, f"{PUT[:-1]}, ok: [200, 500, 503]}}, expect: status_code == 200, concurrency: 2"),
+    "flow": Driver(Http, f"flow: {{steps: [{{sleep: 1ms}}, {{id: put, {PUT}}}]}}, concurrency: 2"),
+    "mix": Driver(Http, f"mix: {{plain: {{{PUT}}}, flow: {{flow: {{steps: [{{{PUT}}}]}}}}}}, concurrency: 2"),
     "http-upload": Driver(Http, UPLOAD),
     "grpc-fast": Driver(Grpc, GRPC % "fast"),
     "grpc-grpcio": Driver(Grpc, GRPC % "grpcio"),

@@ -192,7 +192,7 @@ def search_warnings(trials: Sequence[Trial], *, poisson: bool = False) -> Iterat
     if is_confirmed(trials) and _fell_behind(last := trials[-1], poisson):
         yield (
             f"At {last['rate']:,g}/s only {last['ops_per_s']:,.0f}/s succeeded, though the condition held: "
-            "add a limit on `latency_ms` to find a rate that can be sustained."
+            "add a limit on the whole operation's `latency_ms` to find a rate that can be sustained."
         )
 
 

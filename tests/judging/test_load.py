@@ -230,7 +230,7 @@ def test_an_answer_that_was_not_sustained_gets_a_warning(median_ms, ops_per_s, b
     trials = search(lambda rate: measured(service=(median_ms, 8), ops_per_s=ops_per_s), lowest=1000)
     warning = (
         f"At 1,000/s only {ops_per_s:.0f}/s succeeded, though the condition held: "
-        "add a limit on `latency_ms` to find a rate that can be sustained."
+        "add a limit on the whole operation's `latency_ms` to find a rate that can be sustained."
     )
     assert list(judging.search_warnings(trials))[1:] == ([warning] if behind else [])
 

@@ -51,7 +51,7 @@ MISTAKES = [
     ("steps: [scrape: {tcp: 'a:1', every: 1s}]\n", "background"),
     ("steps: [scrape: {file: a, parse: {regex: '(\\d+)'}}]\n", "names no group"),
     ("steps: [load: {http: 'http://a/'}]\n", "never end"),
-    ("steps:\n  - {id: a, load: {http: 'http://a/', count: 1}}\n  - assert: a.latency_ms.p95 < 1\n", "p95"),
+    ("steps:\n  - {id: a, load: {http: 'http://a/', count: 1}}\n  - assert: a.latency_ms.p100 < 1\n", "max"),
     ("steps:\n  - shell: |\n      cat <<'E'\n      ${{ 1 }}\n      E\n", "here-document"),
     ("include: s.yaml\nsteps: [sleep: 1s]\n", "itself|cycle"),
     ("", "empty|steps|mapping"),

@@ -32,7 +32,9 @@ def deadline_for(run: StepRun, limit: float | None) -> Deadline:
         return Deadline().within(limit)
     if run.parent and not run.background:
         return Deadline(run.parent.deadline.at, run.parent.deadline.called_off).within(limit)
-    return Deadline(called_off=run.cell.session.is_signal_waiting).within(limit)
+    session = run.cell.session
+    # The loop may have taken the signal in the same turn in which it starts the step. A late step comes after that.
+    return Deadline(called_off=session.is_signal_waiting if run.late else session.signalled).within(limit)
 
 
 async def first_of(*awaitables: Awaitable[Any], timeout: float | None = None) -> None:

@@ -75,9 +75,11 @@ class LoggedSeconds(Own, Seconds):
                 f"no whole second of the load's window ({self._start_s:.2f} to {self._start_s + self._length_s:.2f} s) "
                 f"lies between {start_s:.2f} and {end_s:.2f} s"
             )
+        # As in `windows`, the last second takes in the part of one with which the load may end.
+        to_the_end = end_s - self._start_s + ROUNDING_S >= self._length_s
         total = _Sum()
-        total.add(SecondsReader(self._path).lines(range(first, end)))
-        return self._stretch(first, end, total, total.judged_latency().summary())
+        total.add(SecondsReader(self._path).lines(range(first, end + 1 if to_the_end else end)))
+        return self._stretch(first, self._length_s if to_the_end else end, total, total.judged_latency().summary())
 
     def windows(self, length: int) -> list[Stretch]:
         if self._length_s + ROUNDING_S < length:

@@ -57,12 +57,11 @@ def test_it_does_not_wait_for_a_backlog(rig, serve):
     ("answer", "condition", "keys"),
     [
         (OK, "errors > 0", {"rate": 20, "duration": "1s"}),
-        (ERROR, "latency_ms.p50 >= 0", {"rate": 20, "duration": "1s"}),
         (OK, "ok < 1", {"stages": stages((20, 0.2), (0, 1.8))}),
         (OK, "ops < 50", {"rate": 100, "duration": "1100ms"}),
         (after(0.1), "ops < 5", {"concurrency": 1, "count": 11}),
     ],
-    ids=["false", "no-latency", "a-rest", "a-last-part-of-a-second", "the-end-of-a-count"],
+    ids=["false", "a-rest", "a-last-part-of-a-second", "the-end-of-a-count"],
 )
 def test_what_does_not_abort(rig, serve, answer, condition, keys):
     rig(http=serve(answer).url, abort={"if": condition, "over": "1s"}, allow_errors=True, **keys)
@@ -77,6 +76,14 @@ def test_a_stall_does_not_abort_and_does_not_pass(rig, serve, served, allowed):
     result = rig(http=server.url, concurrency=1, duration="2s", drain="0s", abort=abort, allow_errors=allowed)
     assert (result["duration_s"], result["error_kinds"]) == (2, {"abandoned": 1})
     assert rig.ctx.failures == ["it ended in a stall: no operation ended in its last 1 s, so `abort` had no data"]
+
+
+@pytest.mark.parametrize("errors", [1, 1000])
+def test_a_side_with_no_data_silences_no_other_and_gets_a_warning(rig, serve, errors):
+    abort = {"if": f"latency_ms.p50 >= 0 or errors > {errors}", "over": "1s"}
+    rig(http=serve(ERROR).url, rate=20, duration="2s", abort=abort, allow_errors=True)
+    assert bool(rig.ctx.failures) == (errors == 1)
+    assert any("`latency_ms.p50 >= 0` never had data" in warning for warning in rig.ctx.warnings)
 
 
 def test_one_that_was_never_evaluated_gets_a_warning(rig, serve):

@@ -137,3 +137,13 @@ def test_a_failed_check_on_windows_shows_their_latency(cli, serve):
 def test_validate_finds_a_part_that_cannot_be_there(cli, that, message):
     load = "{id: hits, load: {http: 'http://127.0.0.1:1', count: 1}}"
     assert message in cli.refused(f'steps: [{load}, {{assert: "{that}"}}]')
+
+
+def test_between_to_the_end_has_the_last_part_of_a_second(cli, serve):
+    cli.run(f"""
+        steps:
+          - {{id: hits, load: {{http: "{serve().url}", rate: 20, count: 30}}}}
+          - assert:
+              - (hits | between(0, hits.window.end_s)).ops == 30
+              - (hits | between(0, hits.window.end_s - 0.1)).ops == 20
+    """)

@@ -1,5 +1,6 @@
 """Reading the YAML of a flow, which the schema has passed."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from runner.masking.secret_names import is_secret_name
 from runner.spec.nodes import folder_of, listed
 
 Node = Mapping[str, Any]
+
+_OF_A_SESSION = re.compile(r"^(auth|jwt|sid|session(_?id)?)$|[cx]srf", re.IGNORECASE)
 
 
 def driver_of(node: Node) -> str | None:
@@ -81,7 +84,7 @@ def credential_sources(flow_steps: Sequence[Node]) -> frozenset[str]:
 
 
 def is_secret_key(key: object) -> bool:
-    return is_credential_key(key) or (isinstance(key, str) and (key == "auth" or is_secret_name(key)))
+    return is_credential_key(key) or (isinstance(key, str) and bool(_OF_A_SESSION.search(key) or is_secret_name(key)))
 
 
 def _in_credentials(node: object) -> Iterator[Expression]:

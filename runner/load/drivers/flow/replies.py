@@ -19,7 +19,7 @@ class Unexpected:
     """Why a reply is a failure. `explain` is slow, so it is called for few of them."""
 
     kind: str
-    reply: dict[str, Any]
+    reply: object  # in every form that may tell what is secret in it
     explain: Callable[[], str]
 
 
@@ -33,6 +33,7 @@ class ReplyReader:
 
     def read(self, request: Op, latency_s: float) -> Unexpected | None:
         reply, request.reply = request.reply if self._needs_reply else {}, None
+        unparsed = reply.get("value")
         if parse := self._parse:
             try:
                 reply["value"] = parse(reply["value"])
@@ -43,7 +44,7 @@ class ReplyReader:
                 scope = scope_of(request)
                 scope.update(reply, latency_ms=latency_s * 1000)
                 if not _holds(that := expectation.that.expression, scope):
-                    return Unexpected(expectation.kind, reply, partial(_what_it_read, that, scope))
+                    return Unexpected(expectation.kind, [reply, unparsed], partial(_what_it_read, that, scope))
         if self._id:
             request.values[self._id] = reply
         return None

@@ -246,12 +246,15 @@ def test_a_link_is_followed_only_on_the_same_server(drive, shop, shops):
         "{id: again, http: SITE/fresh, parse: json, expect: value.n == 'x'}, "
         "{http: {url: SITE/a, headers: {Authorization: '${{ again.value.n }}'}}}",
         "{http: SITE/login, expect: \"headers['set-cookie'] == ''\"}",
+        """{http: SITE/login, parse: {regex: '(?P<t>[0-9a-f]{32})'}, expect: 'value == []'}""",
+        "{id: form, http: SITE/form, parse: json}, {http: 'SITE/echo?c=${{ form.value.csrf }}'}",
         "{http: SITE/login, parse: csv, expect: value == 1}",
     ],
 )
 def test_tokens_and_cookies_stay_out_of_all_that_is_written(drive, shop, last):
     shop.routes["/echo"] = lambda seen: (500, [seen.query, *map(seen.headers.get, ["authorization", "cookie"])], [])
     shop.routes["/fresh"] = 200, {"n": "0123456789abcdef0123456789abcdef"}, []
+    shop.routes["/form"] = 200, {"csrf": "0123456789abcdef0123456789abcdef"}, []
     opening = "[{id: login, http: SITE/login, parse: json}, {let: {pass: login.value.ticket}}]"
     result = drive(f"flow: {{open: {opening}, steps: [{last}]}}\ncount: 2\nconcurrency: 1", code=1)
     outcome = result["outcome"]
