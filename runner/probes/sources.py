@@ -18,5 +18,6 @@ SOURCES = Registry[Source[Any]](
         "process": "usage:ProcessSource",
         "grpc": "grpc:GrpcSource",
         "s3": "s3:S3Source",
+        "sql": "sql:SqlSource",
     },
 )

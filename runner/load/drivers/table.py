@@ -14,6 +14,7 @@ DRIVERS = Registry[Planner[Any]](
         "python": "python.plan:PythonPlanner",
         "grpc": "grpc.plan:GrpcPlanner",
         "s3": "s3:S3Planner",
+        "sql": "sql.plan:SqlPlanner",
         "flow": "flow.plan:FlowPlanner",
         "mix": "flow.plan:MixPlanner",
         "stream": "stream.plan:StreamPlanner",

@@ -1,0 +1,1 @@
+"""The `sql` driver. plan.py runs in the runner; driver.py, on the connections of pool.py, in each generator."""
