@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import socket
 from collections import Counter
 
@@ -137,6 +139,23 @@ def test_only_what_never_reached_a_server_is_a_certain_failure(rig, db):
     assert counts["fail"] >= result["error_kinds"]["connection_refused"] > 0
     assert counts["info"] <= 2
     assert {n for n in ended if ended[n] == "ok"} <= present <= {n for n in ended if ended[n] != "fail"}
+
+
+def test_a_timeout_while_connecting_is_a_certain_failure(rig, db):
+    async def stop_accepting(ctx):
+        backend = await asyncio.to_thread(eventually, lambda: db.ask("select max(n) from items"))
+        db.process.send_signal(signal.SIGSTOP)
+        try:
+            os.kill(int(backend), signal.SIGTERM)
+            await asyncio.to_thread(eventually, lambda: ctx.shown and (ctx.shown[-1].errors or 0) >= 3)
+            ctx.stopping.set()
+            await asyncio.wait([rig.task])
+        finally:
+            db.process.send_signal(signal.SIGCONT)
+
+    sql = {"url": db.url, "query": "insert into items values (pg_backend_pid())"}
+    result = rig(sql=sql, history=ADD, concurrency=1, request_timeout="1s", allow_errors=True, during=stop_accepting)
+    assert Counter(outcomes(rig).values())["fail"] == result["error_kinds"]["timeout"] >= 2
 
 
 def test_servers_take_turns_and_those_that_are_down_or_silent_are_skipped(rig, db, other):

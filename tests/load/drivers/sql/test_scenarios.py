@@ -2,12 +2,14 @@
 
 import importlib.util
 import json
+import re
 
 import pytest
 
 from runner.clients.sql import keys
 from runner.results.failures import SetupFailure
 from tests.postgres import PASSWORD, free_port
+from tests.support import ROOT
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 READ = {
@@ -122,6 +124,12 @@ def test_an_exported_password_is_used(cli, db):
           - export: {{PGPASSWORD: {PASSWORD}}}
           - scrape: {{sql: {{url: "postgresql://guarded@{db.address}/postgres", query: select 1}}}}
     """)
+
+
+@pytest.mark.slow
+def test_the_manuals_example_passes(cli, db):
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)
+    cli.run(example.replace("duration: 5s", "count: 200"), f"--set=url={db.url}")
 
 
 def test_mistakes_are_refused(cli):
