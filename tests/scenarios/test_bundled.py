@@ -73,3 +73,13 @@ def test_a_cut_off_redis_primary_loses_the_writes_that_waited_for_no_replica(cli
     need_own_networks()
     lost = {cell["matrix"]["ack"]: cell["values"]["lost"] for cell in cli.run("redis/sentinel").cells}
     assert lost["primary"] > lost["replica"] == 0
+
+
+@pytest.mark.slow
+def test_etcd_stays_linearizable_in_a_storm_unless_its_reads_are_serializable(cli):
+    need("etcd")
+    need_own_networks()
+    safe, unsafe = cli.run("etcd/chaos", "--set=rounds=3", "--seed=33").cells  # this seed chooses each fault once
+    assert (safe["values"]["linearizable"], unsafe["values"]["linearizable"]) == (True, False)
+    for cell in (safe, unsafe):
+        assert [each["fault"] for each in cell["steps"]["storm"]["rounds"]] == ["partition", "kill", "pause"]

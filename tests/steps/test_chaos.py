@@ -206,6 +206,19 @@ def test_an_instance_that_is_down_is_an_error(tmp_path, faults):
     assert "would hit nothing" in cell.reason
 
 
+def test_a_fault_of_your_own_may_act_on_what_a_service_left_behind(tmp_path):
+    chaos = QUICK | {"faults": {"own": {"do": [logged("do")]}}, "count": 1}
+    steps = [{"start": "db"}, {"wait": {"command": "true", "until": "not services.db.running"}}, {"chaos": chaos}]
+    results = run(tmp_path, {"services": {"db": {"command": "true", "may_exit": True}}, "steps": steps})
+    assert (results.status, log(tmp_path)) == ("passed", ["do"])
+
+
+def test_a_round_has_the_time_of_the_fault_on_its_own_instance(tmp_path):
+    other = {"sleep": "5ms", "fault": {"kind": "other", "target": "elsewhere"}}
+    cell = storm(tmp_path, faults={"own": {"do": [other, {"pause": "${{ self }}"}]}}, count=1)
+    assert cell.steps["storm"]["rounds"][0]["at_s"] == cell.faults[1].at_s
+
+
 def test_a_kill_that_reaches_only_a_client_is_an_error_and_nothing_is_undone(tmp_path):
     (tmp_path / "ssh").write_text("#!/bin/bash\necho up\nwhile true; do sleep 0.05; done\n")  # it connects to nothing
     (tmp_path / "ssh").chmod(0o755)
