@@ -91,3 +91,10 @@ def test_the_contributing_guides_verb_needs_one_file_and_one_line(cli):
     """)
     assert outcome.code == 0, outcome.stderr
     assert "The file's size." in (cli.folder / "docs/reference.md").read_text()
+
+
+def test_the_walkthroughs_cluster_is_the_bundled_one():
+    section = (ROOT / "docs/failure-tests.md").read_text().partition("## 7.")[2]
+    parts = [text for language, _, text in BLOCK.findall(section) if language == "yml"]
+    assert parts
+    assert [part for part in parts if part not in (ROOT / "scenarios/etcd/partition.yaml").read_text()] == []
