@@ -64,7 +64,7 @@ steps:
         args: {sentinel: "${{ services.sentinel[0].addr.client }}", replicas: "${{ matrix.ack.replicas }}"}
       history: {add: op.seq}
       rate: 200
-      concurrency: 32
+      concurrency: 64
       allow_errors: true
   - call: {routine: progress, with: {node: "${{ new }}"}}
   - partition: ${{ old }}

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -263,6 +264,29 @@ def test_a_server_on_the_machines_loopback_is_reached_while_it_listens(cli, serv
     server.start()
     assert "warning" not in cli.finish(process, code=0).stderr
     assert [seen.target for seen in server.seen] == ["/first", *["/load"] * 3, "/again"]
+
+
+def test_a_port_that_is_promised_to_a_service_is_not_given_to_a_server_on_the_machine(cli, serve):
+    later = serve()
+    later.stop()
+    scenario = """
+        include: nodes.yaml
+        params: {later: ""}
+        services:
+          plain:
+            ports: [main]
+            command: ${{ run.python }} node.py 127.0.0.1 ${{ self.ports.main }}
+            ready: {http: "http://${{ self.addr.main }}/", timeout: 20s}
+        steps:
+          - shell: echo ${{ services.plain.ports.main }} > draft; mv draft port
+          - wait: {http: "${{ params.later }}"}
+          - start: plain
+    """
+    process = cli.start("run", cli.write("scenario.yaml", scenario).name, f"--set=later={later.url}")
+    eventually((cli.folder / "port").exists)
+    with socket.create_server(("127.0.0.1", int((cli.folder / "port").read_text()))):
+        later.start()  # once this is reached, the relay has seen the other too
+        assert "warning" not in cli.finish(process, code=0).stderr
 
 
 def test_builds_stay_on_the_machines_network_and_steps_do_not(cli):
