@@ -14,7 +14,7 @@ test: .venv/test
 
 test-slow: .venv/test
 	$(BIN)/python -m compileall -q runner
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 test-lowest: .venv/base
 	$(BIN)/pip install --quiet --disable-pip-version-check packaging uv

@@ -1,7 +1,7 @@
 """A load's result, defined once. What expressions may read, the schema of results.json and the reference follow."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 Limit = Literal["server", "generator", "concurrency", "to", "stopped"]
 
@@ -124,7 +124,6 @@ class Figures(Counts):
     service_time_ms: Annotated[Latency, "From the actual send, without the wait for a worker."]
     generator: Annotated[GeneratorHealth, "Whether the generators kept up."]
     window: Annotated[Window, "When it measured, on the cell's clock."]
-    history: Annotated[NotRequired[str], "With `history`: the path of that file, warmup included."]
     hlog: Annotated[str, "The path of an HdrHistogram interval log, in nanoseconds."]
     histograms: Annotated[str, "The path of the file behind `between`, `windows` and the percentiles not listed here."]
 
@@ -232,6 +231,10 @@ class SubscriberKeys(TypedDict, total=False):
     lag_ms: Annotated[Latency, "Of a subscriber: the time from each record's timestamp to its arrival."]
 
 
+class HistoryKeys(TypedDict, total=False):
+    history: Annotated[str, "With `history`: the path of that file, which has the warmup too."]
+
+
 class WorkloadPart(TypedDict):
     """An entry of a `mix`, or a request or a sleep of a flow."""
 
@@ -255,5 +258,5 @@ class WorkloadKeys(TypedDict, total=False):
     workload: Annotated[Workload, "What the load was to send, for the reports."]
 
 
-class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys, WorkloadKeys):
+class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys, HistoryKeys, WorkloadKeys):
     """What a load measured. One that never started has only `workload`; a search with no answer, also its own keys."""

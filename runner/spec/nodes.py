@@ -68,3 +68,9 @@ def texts_in(node: object) -> Iterator[str]:
     elif isinstance(node, dict | list):
         for item in node.values() if isinstance(node, dict) else node:
             yield from texts_in(item)
+
+
+def has_key_within(node: object, key: str) -> bool:
+    if isinstance(node, Mapping):
+        return key in node or any(has_key_within(item, key) for item in node.values())
+    return isinstance(node, list) and any(has_key_within(item, key) for item in node)

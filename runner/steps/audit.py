@@ -14,7 +14,7 @@ from runner.load.drivers.stream.readback import read_back
 from runner.results.audit import RegisterAudit, SetAudit
 from runner.results.failures import Failure
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import key_of, listed, texts_under
+from runner.spec.nodes import has_key_within, key_of, listed, texts_under
 from runner.steps.base import Context, Progress, Verb
 
 COUNTS = tuple(count.name for count in fields(AuditCounts))
@@ -93,7 +93,7 @@ class Audit(Verb[dict[str, Any]]):
         for load_id in listed(keys.get("of")):
             if (step := names.steps.get(load_id)) is None:
                 names.problem(load_id, f"there is no earlier step '{load_id}'{suggest(load_id, names.steps)}")
-            elif not _has_key(step.arguments, "history"):
+            elif not has_key_within(step.arguments, "history"):
                 names.problem(load_id, f"'{load_id}' is not a load with a `history`")
         return shape_of_type(SetAudit if is_set else RegisterAudit)
 
@@ -142,9 +142,3 @@ class Audit(Verb[dict[str, Any]]):
             ctx.warn(f"'{load_id}' had no record acknowledged, so the audit shows nothing")
         if ctx.result["corrupt"]:
             ctx.warn(f"{ctx.result['corrupt']:,} records are not as '{load_id}' wrote them, or are another writer's")
-
-
-def _has_key(node: object, key: str) -> bool:
-    if isinstance(node, Mapping):
-        return key in node or any(_has_key(item, key) for item in node.values())
-    return isinstance(node, list) and any(_has_key(item, key) for item in node)

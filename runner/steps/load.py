@@ -19,6 +19,7 @@ from runner.load.template import OP_SHAPE
 from runner.process.words import cpus
 from runner.results.load import (
     ClusterKeys,
+    HistoryKeys,
     LoadResult,
     Measurement,
     NamedResult,
@@ -32,7 +33,7 @@ from runner.results.load import (
 from runner.results.records import Fault
 from runner.spec.extension import Extension
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of, key_of, texts_under
+from runner.spec.nodes import folder_of, has_key_within, key_of, texts_under
 from runner.spec.schema.checking import conform
 from runner.spec.step import Step
 from runner.steps.base import Context, Verb
@@ -82,6 +83,8 @@ class Load(Verb[LoadResult]):
         shape = replace(shape.plus(**self._named_parts()), stretch=shape_of_type(Stretch))
         if "abort" in self.keys:
             self._check_abort(names, shape)
+        if has_key_within(self.arguments, "history"):
+            shape = shape.plus(**shape_of_type(HistoryKeys).keys or {})
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:

@@ -27,7 +27,7 @@ REGISTER = """
           concurrency: 4
           allow_errors: true
       - {id: found, audit: {of: ops, model: register}}
-      - assert: found.valid
+      - assert: [found.valid, "ops.history.endswith('.jsonl')"]
 """
 SET = """
     steps:
