@@ -22,7 +22,7 @@ def heard(cell, name):
 
 
 def warnings(outcome):
-    return [line for line in outcome.stderr.splitlines() if line.startswith("warning")]
+    return [line for line in outcome.stderr.splitlines() if "warning: " in line]
 
 
 def test_each_form_cuts_exactly_its_paths_and_counts_them(cli):
