@@ -15,7 +15,7 @@ from runner.cli.output import say, tell
 from runner.cli.stream_flags import DURATION, POSITIVE_DURATION, RATE, SIZE, GoCommand, flag
 from runner.cli.stream_output import NOTHING_MEASURED, as_json, as_text, error_lines
 from runner.expr import ExprError
-from runner.load.drivers.stream.address import Address
+from runner.load.drivers.stream.address import StoreAddress
 from runner.load.drivers.stream.backend import NoSuchStream, StreamError
 from runner.load.drivers.stream.plan import DEFAULTS, REQUEST_TIMEOUT
 from runner.load.drivers.stream.store import Store, backend_file
@@ -123,7 +123,7 @@ def delete(**flags: Any) -> int:
     except ExprError as error:
         raise BadInput(str(error)) from None
     except (StreamError, SetupFailure) as error:
-        tell(f"cannot use the stream store at {Address.parse(flags['addr'])}: {error}")
+        tell(f"cannot use the stream store at {StoreAddress.parse(flags['addr'])}: {error}")
         return SETUP_FAILED
     for stream, failure in failures.items():
         tell(f"{stream} was not deleted: {failure}")
@@ -161,7 +161,7 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     from runner.engine.running.signals import Interrupts
 
     try:
-        address = Address.parse(flags["addr"])
+        address = StoreAddress.parse(flags["addr"])
         if address.kind == "python":
             backend_file(address, Path.cwd())
     except ExprError as error:
@@ -224,7 +224,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.9f}".rstrip("0").removesuffix(".") + "s"
 
 
-def _config(address: Address, keys: Mapping[str, Any], flags: Flags) -> dict[str, Any]:
+def _config(address: StoreAddress, keys: Mapping[str, Any], flags: Flags) -> dict[str, Any]:
     return {
         "addr": str(address),
         "streams": keys.get("streams") or len(keys["ids"]),

@@ -11,7 +11,7 @@ from runner.engine.machine import machine_conditions
 from runner.engine.planning import report_settings
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import Unmet, unmet
-from runner.engine.planning.schedule import Schedule
+from runner.engine.planning.schedule import CellSchedule
 from runner.engine.publishing import Publisher
 from runner.engine.recovery import resume
 from runner.engine.running.cell import CellRun, trouble_of
@@ -302,7 +302,7 @@ class ScenarioRun:
         self.journal.write("conditions", conditions=prepared.conditions)
 
     async def _cells(self, outer: CellRun) -> None:
-        schedule = Schedule(self.plan.rows)
+        schedule = CellSchedule(self.plan.rows)
         while planned := schedule.next_cell(self.journal.history):
             if self.interrupts.received or self.journal.error or outer.ended.is_set():
                 return

@@ -25,7 +25,7 @@ class Lanes:
 
 
 @dataclass(frozen=True)
-class Entry:
+class MixEntry:
     """One kind of operation in a `mix`, or the only kind in a flow.
 
     `names` index the load's: an operation that was never sent counts under them. `requests` and `sleeps_s` are those of
@@ -52,7 +52,7 @@ class Work:
     lanes: Lanes | None = None
     request_timeout_s: float = 10.0  # unless the load gives one
     names: tuple[str, ...] = ()  # the keys of `by_name`
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[MixEntry, ...] = ()
     has_history: bool = False
     timed: tuple[str, ...] = ()  # the names of `op.timed` and of `op.measure` that Python code spells out
     measured: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.spec.names import Names
 
 if TYPE_CHECKING:
-    from runner.clients.sql.session import Session
+    from runner.clients.sql.session import SqlSession
 
 PATIENCE_S = 2.0  # for a server that does not answer, when there is another to try
 
@@ -44,14 +44,14 @@ class SqlSource(Source[list[dict[str, Any]]]):
         return Reading(answer.rows())
 
 
-async def _first(servers: Sequence[Server], *, primary: bool) -> tuple[Server, "Session"]:
-    from runner.clients.sql.session import CONNECT_TIMEOUT_S, ERRORS, Session, explain
+async def _first(servers: Sequence[Server], *, primary: bool) -> tuple[Server, "SqlSession"]:
+    from runner.clients.sql.session import CONNECT_TIMEOUT_S, ERRORS, SqlSession, explain
 
     reasons = []
     for server in servers:
         timeout_s = CONNECT_TIMEOUT_S if server is servers[-1] else PATIENCE_S
         try:
-            return server, await Session.open(server, primary=primary, timeout_s=timeout_s)
+            return server, await SqlSession.open(server, primary=primary, timeout_s=timeout_s)
         except ERRORS as error:
             reasons.append(f"{server.name}: {explain(error)}")
     raise Unreadable(f"cannot connect to {'; '.join(reasons)}")

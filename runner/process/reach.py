@@ -38,7 +38,7 @@ _SSH_OPTIONS = "1246ab:c:e:fgi:kl:m:no:p:qstvxAB:CD:E:F:GI:J:KL:MNO:P:Q:R:S:TVw:
 
 
 @dataclass(frozen=True)
-class Program:
+class ReachedProgram:
     """A running process. `name` is a script's own, not its interpreter's, where this module knows the script."""
 
     member: TreeMember
@@ -46,7 +46,7 @@ class Program:
     arguments: Sequence[str]
 
     @classmethod
-    def of(cls, member: TreeMember) -> "Program":
+    def of(cls, member: TreeMember) -> "ReachedProgram":
         argv, executable = [""], ""
         with suppress(psutil.Error):
             process = psutil.Process(member.pid)
@@ -127,9 +127,9 @@ def _ssh(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 class Reach:
     """A command's programs, seen through shells and other wrappers. What a worker starts is its own business."""
 
-    wrappers: list[Program]
-    clients: list[Program]
-    workers: list[Program]
+    wrappers: list[ReachedProgram]
+    clients: list[ReachedProgram]
+    workers: list[ReachedProgram]
 
     @classmethod
     def of(cls, tree: Tree, first: int) -> "Reach":
@@ -152,9 +152,9 @@ class Reach:
         return any(program.member.busy for program in self.wrappers)
 
 
-def _outermost(tree: Tree, first: int) -> Iterator[Program]:
+def _outermost(tree: Tree, first: int) -> Iterator[ReachedProgram]:
     pending = [member for member in tree.members if member.pid == first]
     for member in pending:
-        yield (program := Program.of(member))
+        yield (program := ReachedProgram.of(member))
         if program.is_wrapper or program.name in _FILTERS:
             pending.extend(child for child in tree.members if child.parent == member.pid)

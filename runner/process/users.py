@@ -12,7 +12,7 @@ from runner.results.failures import SetupFailure
 
 
 @dataclass(frozen=True)
-class User:
+class Account:
     name: str
     uid: int
     gid: int
@@ -48,7 +48,7 @@ class User:
         return replace(command, argv=[*become, *command.argv], env={**command.env, **not_chosen})
 
 
-def other_user(name: str) -> User | None:
+def other_user(name: str) -> Account | None:
     """By name or number. None for empty text and for the runner's own. Raises SetupFailure if it cannot be become."""
     if not name:
         return None
@@ -61,7 +61,7 @@ def other_user(name: str) -> User | None:
     if os.geteuid() != 0:
         raise SetupFailure(f"only root can run a command as the user '{name}': run as root, or leave `user` empty")
     _setpriv()
-    return User(entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir)
+    return Account(entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir)
 
 
 def _setpriv() -> str:

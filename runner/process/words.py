@@ -10,7 +10,7 @@ from runner.expr import ExprError, Expression, Scope, render, split, to_text
 from runner.expr.shapes import BOOLEAN, NUMBER, infer
 from runner.expr.values import brief, is_list, present
 from runner.process.bash import hazards
-from runner.process.bash.script import HOLE, Place, Script
+from runner.process.bash.script import HOLE, BashScript, ValuePlace
 from runner.spec.names import UNKNOWN, Names
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
@@ -49,22 +49,22 @@ def shell(script: object, scope: Scope, given: EnvChanges | None = None) -> tupl
         env[name] = _text(value)
         return f"${{{name}}}"
 
-    def fill(place: Place, expression: Expression) -> str:
-        if place is Place.COMMENT:
+    def fill(place: ValuePlace, expression: Expression) -> str:
+        if place is ValuePlace.COMMENT:
             texts.append("")
             return ""
         value = present(expression.evaluate(scope), expression.source)
-        if place is Place.WORD and is_list(value):
+        if place is ValuePlace.WORD and is_list(value):
             texts.append(" ".join(_several(value)))
             return " ".join(f'"{variable(item)}"' for item in value)
         texts.append(_text(value))
-        if place is Place.ARITHMETIC and not re.fullmatch(r"-?[0-9]+", _text(value)):
+        if place is ValuePlace.ARITHMETIC and not re.fullmatch(r"-?[0-9]+", _text(value)):
             raise ExprError(f"bash's arithmetic takes whole numbers, but `{expression.source}` is {brief(value)}")
         return place.around(variable(value))
 
     try:
         text, expressions = _set_aside(script)
-        scanned = Script(text)
+        scanned = BashScript(text)
         fills = iter([fill(*pair) for pair in zip(scanned.places, expressions, strict=True)])
         if (at := hazards.dangerous(scanned, texts)) is not None:
             raise _would_run(f"`{expressions[at].source}`", texts[at])
@@ -151,7 +151,7 @@ def _warn_of_code(node: object, text: str, expressions: Sequence[Expression], na
 
 @functools.lru_cache(maxsize=256)  # a routine's commands are checked at each call
 def _interpreters(script: str) -> tuple[str | None, ...]:
-    return tuple(hazards.interpreters(Script(script)))
+    return tuple(hazards.interpreters(BashScript(script)))
 
 
 def _may_be_text(expression: Expression, names: Names) -> bool:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from runner.process.users import User
+from runner.process.users import Account
 from runner.results.failures import SetupFailure
 
 
@@ -15,7 +15,7 @@ class InstanceFolder:
     Then it is in a temporary folder until `close`, and `home` is a link to it. No mode of the way is ever changed.
     """
 
-    def __init__(self, home: Path, user: User | None = None) -> None:
+    def __init__(self, home: Path, user: Account | None = None) -> None:
         self.path = self._home = home
         self._user = user
         home.parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +47,7 @@ class InstanceFolder:
             self._user.give(self.path)
 
 
-def _open_to(user: User) -> Path:
+def _open_to(user: Account) -> Path:
     """/var/tmp comes before /tmp, which is often in memory, where a sync costs nothing."""
     for folder in map(Path, filter(None, (os.environ.get("TMPDIR"), "/var/tmp", "/tmp"))):
         if folder.is_dir() and os.access(folder, os.W_OK) and user.can_enter(folder):

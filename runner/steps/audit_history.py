@@ -14,7 +14,7 @@ from runner.judging.histories import register, sets
 from runner.judging.histories.anomaly import UNKNOWN, Anomaly, sentence
 from runner.judging.histories.operations import (
     NEVER,
-    Event,
+    HistoryLine,
     MalformedHistory,
     Operation,
     describe,
@@ -82,7 +82,7 @@ def _audit(
     }
 
 
-def _events(history: RecordedHistory, epoch: float, files: ExitStack) -> Iterator[Event]:
+def _events(history: RecordedHistory, epoch: float, files: ExitStack) -> Iterator[HistoryLine]:
     """On this cell's clock, which a load of `setup` was not."""
     lines = files.enter_context(history.path.open(encoding="utf-8-sig"))
     found, shift_ns = events(lines, history.path.name), round((history.epoch - epoch) * 1e9)

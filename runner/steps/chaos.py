@@ -17,7 +17,7 @@ from runner.spec.step import Contents, Step
 from runner.steps.base import Context
 from runner.steps.control import Checker, Control, ControlVerb
 from runner.steps.partition import services_in
-from runner.steps.storm import Fault, Rounds, Span, Storm
+from runner.steps.storm import ChaosFault, Rounds, Span, Storm
 from runner.steps.tree import parse_step
 
 HOLD = REST = "1s"
@@ -179,14 +179,14 @@ class Chaos(ControlVerb[Rounds]):
             after_each=self.step.blocks.get("after_each", ()),
         )
 
-    def _fault(self, name: str, keys: Mapping[str, Any]) -> Fault:
+    def _fault(self, name: str, keys: Mapping[str, Any]) -> ChaosFault:
         weight, blocks = keys.get("weight", 1), self.step.blocks
         if f"do {name}" in blocks:
-            return Fault(name, weight, blocks[f"do {name}"], blocks.get(f"undo {name}", ()), is_built_in=False)
+            return ChaosFault(name, weight, blocks[f"do {name}"], blocks.get(f"undo {name}", ()), is_built_in=False)
         if name not in BUILT_IN or keys.keys() - {"weight"}:
             raise ExprError(f"the steps of the fault '{name}' must be written out: an expression cannot give them")
         do, undo = BUILT_IN[name]
-        return Fault(name, weight, [self._on_self(do)], [self._on_self(undo)] if undo else [], is_built_in=True)
+        return ChaosFault(name, weight, [self._on_self(do)], [self._on_self(undo)] if undo else [], is_built_in=True)
 
     def _on_self(self, verb: str) -> Step:
         return parse_step({verb: "${{ self.name }}"}, self.folder, position=verb)

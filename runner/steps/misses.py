@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from runner.process.keeper import process_table
-from runner.process.reach import SHELLS, Program, Reach
+from runner.process.reach import SHELLS, Reach, ReachedProgram
 from runner.process.tree import Tree
 from runner.results.failures import Failure
 from runner.services.instance import Instance
@@ -62,7 +62,9 @@ def check_first(ctx: Context[object], name: str, reach: Reach, number: signal.Si
         )
 
 
-def _refuse(ctx: Context[object], name: str, reach: Reach, missed: Sequence[Program], *, certain: bool = True) -> None:
+def _refuse(
+    ctx: Context[object], name: str, reach: Reach, missed: Sequence[ReachedProgram], *, certain: bool = True
+) -> None:
     if not missed:
         return
     client = missed[0].name

@@ -9,7 +9,7 @@ from runner.results.failures import Failure
 from runner.services.instance import Instance
 from runner.services.link import Shaping
 from runner.services.network.network import Network
-from runner.services.network.rules import Partition, Side
+from runner.services.network.rules import Partition, PartitionSide
 from runner.spec.names import Names
 from runner.steps.base import Context, NoKeys
 from runner.steps.targets import Targeted
@@ -76,12 +76,12 @@ class CutNetwork(Targeted[NoKeys]):
 
     def _far_side(
         self, ctx: Context[object], keys: Mapping[str, Any], targets: Sequence[str]
-    ) -> tuple[str, ...] | Side:
+    ) -> tuple[str, ...] | PartitionSide:
         """A partition with nothing on one side would let a failure test pass without a failure."""
         if keys.get("clients"):
             if "from" in keys:
                 raise Failure("`clients: true` stands in place of `from`: write a partition for each")
-            return Side.CLIENTS
+            return PartitionSide.CLIENTS
         if "from" in keys:
             far_side = self._side(ctx, keys, "from")
             if len({*targets, *far_side}) == 1:
@@ -93,7 +93,7 @@ class CutNetwork(Targeted[NoKeys]):
                 "no other instance has its own network, so this would cut nothing: "
                 "name the other side with `from`, or write `clients: true`"
             )
-        return Side.OTHERS
+        return PartitionSide.OTHERS
 
 
 class Heal(Targeted[Healed]):

@@ -38,7 +38,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Fault:
+class ChaosFault:
     name: str
     weight: float
     do: Sequence[Step]
@@ -47,8 +47,8 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Choice:
-    fault: Fault
+class RoundChoice:
+    fault: ChaosFault
     instance: Instance
     hold_s: float
     rest_s: float
@@ -60,19 +60,19 @@ class Storm:
 
     chance: Chance
     instances: Sequence[Instance]
-    faults: Sequence[Fault]
+    faults: Sequence[ChaosFault]
     count: int | None
     duration_s: float | None
     hold: Span
     rest: Span
     after_each: Sequence[Step]
 
-    def choose(self, number: int) -> Choice:
+    def choose(self, number: int) -> RoundChoice:
         """Nothing that happened in earlier rounds has a say."""
         chance = self.chance.of("round", number)
         ends = list(accumulate(fault.weight for fault in self.faults))
         fault = self.faults[bisect_right(ends[:-1], chance.share() * ends[-1])]
-        return Choice(fault, chance.choice(self.instances), self.hold.draw(chance), self.rest.draw(chance))
+        return RoundChoice(fault, chance.choice(self.instances), self.hold.draw(chance), self.rest.draw(chance))
 
     async def run(self, ctx: Context[Rounds], control: Control) -> None:
         began_s, troubles = ctx.now(), control.trouble_count
@@ -95,7 +95,7 @@ class Storm:
 class _Round:
     """`troubles` is the cell's count of them when the storm began."""
 
-    def __init__(self, choice: Choice, number: int, ctx: Context[Rounds], control: Control, troubles: int) -> None:
+    def __init__(self, choice: RoundChoice, number: int, ctx: Context[Rounds], control: Control, troubles: int) -> None:
         self._choice, self._ctx, self._control, self._troubles = choice, ctx, control, troubles
         self._steps = control.begin_pass({"self": choice.instance.view}, number)
         self._marks_itself = any(map(_causes_fault, control.reached(choice.fault.do)))

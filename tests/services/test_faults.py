@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from runner.process import volley
-from runner.process.reach import Program, Reach
+from runner.process.reach import Reach, ReachedProgram
 from runner.process.tree import Tree, TreeMember
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure
@@ -73,7 +73,7 @@ def test_no_scan_of_processes_comes_between_the_signals_of_one_event(monkeypatch
 
 def program(line, caught=0):
     name, *arguments = line.split()
-    return Program(TreeMember(0, 0, 0, False, 0.0, 0, ignored=0, caught=caught), name, arguments)
+    return ReachedProgram(TreeMember(0, 0, 0, False, 0.0, 0, ignored=0, caught=caught), name, arguments)
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_a_shape_or_a_pause_does_not_leak_into_the_next_cell(cli, serve, setup, 
 def test_a_missed_client_is_a_warning_beside_a_worker_in_tidying_up_or_by_a_foreign_pid(
     monkeypatch, workers, late, certain
 ):
-    monkeypatch.setattr(Program, "may_be_signalled", True)
+    monkeypatch.setattr(ReachedProgram, "may_be_signalled", True)
     said = []
     reach = Reach([], [program("ssh host server")], workers)
     misses.check_signal(SimpleNamespace(late=late, warn=said.append), "db", reach, signal.SIGKILL, certain=certain)

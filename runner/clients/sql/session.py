@@ -63,7 +63,7 @@ class _Prepared:
         return bound
 
 
-class Session:
+class SqlSession:
     def __init__(self, connection: "asyncpg.Connection[Any]") -> None:
         self._connection = connection
         self._prepared: dict[str, _Prepared] = {}

@@ -7,7 +7,7 @@ from typing import Any
 from runner.engine.planning.describe import WIDTH, describe, describe_parts
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
-from runner.engine.planning.schedule import Schedule
+from runner.engine.planning.schedule import CellSchedule
 from runner.expr import Scope, to_text
 from runner.results.secrets import Secrets, plain
 from runner.results.settings import Threshold
@@ -52,7 +52,7 @@ def _preview(plan: Plan) -> Preview:
         "unmet": [each.text for each in lacking if not each.warn],
         "warnings": plan.warnings + [each.text for each in lacking if each.warn],
         "services": services,
-        "cells": [{"matrix": cell.row.labels, "repetition": cell.repetition} for cell in Schedule(plan.rows).cells],
+        "cells": [{"matrix": cell.row.labels, "repetition": cell.repetition} for cell in CellSchedule(plan.rows).cells],
         "setup": list(outline.lines(plan.tree.setup)),
         "steps": list(outline.lines(plan.tree.steps)),
         "teardown": list(outline.lines(plan.tree.teardown)),

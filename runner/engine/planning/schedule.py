@@ -18,7 +18,7 @@ class PlannedCell:
     repetition: int
 
 
-class Schedule:
+class CellSchedule:
     """Every row once, then every row again, so that drift in the machine falls on all rows alike."""
 
     def __init__(self, rows: Sequence[MatrixRow]) -> None:

@@ -16,7 +16,7 @@ class MalformedHistory(Exception):
     """The history cannot be judged as it is. That says nothing of the system."""
 
 
-class Event(NamedTuple):
+class HistoryLine(NamedTuple):
     """One line. `where` names it in messages."""
 
     time: float | None
@@ -45,7 +45,7 @@ class Operation(NamedTuple):
     ended_ns: float | None
 
 
-def events(lines: Iterable[str], name: str) -> Iterator[Event]:
+def events(lines: Iterable[str], name: str) -> Iterator[HistoryLine]:
     """Without those of a `process` that is no number, such as Jepsen's nemesis."""
     decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).decode, -math.inf
     for number, line in enumerate(lines, 1):
@@ -71,12 +71,12 @@ def events(lines: Iterable[str], name: str) -> Iterator[Event]:
             if type(time) not in (int, float) or time < latest:
                 raise MalformedHistory(f"{where}: `time` must be a number that never falls, and it is {brief(time)}")
             latest = time
-        yield Event(time, where, fields["process"], kind, f, fields.get("key"), fields.get("value"))
+        yield HistoryLine(time, where, fields["process"], kind, f, fields.get("key"), fields.get("value"))
 
 
-def operations(history: Iterable[Event], functions: tuple[str, ...]) -> Iterator[Operation]:
+def operations(history: Iterable[HistoryLine], functions: tuple[str, ...]) -> Iterator[Operation]:
     """In the order of their completion, and then those that have none. `functions` are those of the model."""
-    invoked: dict[float, tuple[Event, int]] = {}  # by process, with its rank
+    invoked: dict[float, tuple[HistoryLine, int]] = {}  # by process, with its rank
     crashed: set[float] = set()
     rank, last_time = 0, None
     for event in history:
@@ -129,7 +129,9 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(name)
 
 
-def _require_sound_invocation(event: Event, functions: tuple[str, ...], *, is_busy: bool, crashed: set[float]) -> None:
+def _require_sound_invocation(
+    event: HistoryLine, functions: tuple[str, ...], *, is_busy: bool, crashed: set[float]
+) -> None:
     if is_busy:
         raise MalformedHistory(f"{event.where}: process {event.process} invokes while its last operation is open")
     if event.process in crashed:
@@ -140,7 +142,7 @@ def _require_sound_invocation(event: Event, functions: tuple[str, ...], *, is_bu
         raise MalformedHistory(f"{event.where}: the `value` of a cas is [old, new], not {brief(event.value)}")
 
 
-def _require_same_operation(start: Event, end: Event) -> None:
+def _require_same_operation(start: HistoryLine, end: HistoryLine) -> None:
     """A completion may leave out the key and the value that its invocation has."""
     has_other_key = end.key is not None and end.key != start.key
     has_other_value = end.type == "ok" and start.f != "read" and end.value is not None and end.value != start.value

@@ -11,7 +11,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from runner.process.bash.script import HOLE, Script
+from runner.process.bash.script import HOLE, BashScript
 
 _WORD = r"""(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\])++"""
 _START = r"(?<![\w./-])"
@@ -69,7 +69,7 @@ def hides_command(text: str) -> bool:
     return bool(subscript and _SUBSTITUTION.search(text, subscript.end()))
 
 
-def dangerous(script: Script, values: Sequence[str]) -> int | None:
+def dangerous(script: BashScript, values: Sequence[str]) -> int | None:
     """The place of the first value that hides a command and may be evaluated: where it stands, or from a variable."""
     source = script.code
     if not any(re.search(r"[$`(]", value) for value in values) or not evaluates(source):
@@ -84,7 +84,7 @@ def dangerous(script: Script, values: Sequence[str]) -> int | None:
     return None
 
 
-def interpreters(script: Script) -> list[str | None]:
+def interpreters(script: BashScript) -> list[str | None]:
     """For each value, the name of what will read it as code, if anything will."""
     direct: dict[int, str] = {}
     of_variables = None
@@ -101,7 +101,7 @@ def interpreters(script: Script) -> list[str | None]:
     return [direct.get(at) or through_variables.get(at) for at in script.holes]
 
 
-def _stored(script: Script, at: int) -> bool:
+def _stored(script: BashScript, at: int) -> bool:
     """Whether the value may end up in a variable, or as a function's argument."""
     return any(map(_STORES.search, script.commands_around(at))) or bool(_FUNCTION.search(script.code))
 
@@ -113,7 +113,7 @@ def _compared(source: str, at: int) -> bool:
     return opening >= 0 and closing is not None and at < closing.end() and evaluates(source[opening : closing.end()])
 
 
-def _word_at(script: Script, at: int, values: Sequence[str]) -> str:
+def _word_at(script: BashScript, at: int, values: Sequence[str]) -> str:
     """The word that bash will make around a value, with the values in it and without the script's own expansions."""
     source = script.code
     start = max(source.rfind(char, 0, at) for char in " \t\n;(") + 1

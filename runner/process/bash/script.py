@@ -15,7 +15,7 @@ _ANSI = re.compile(r"\$'(?:\\.|[^'\\])*'?", re.DOTALL)
 _MAX_DEPTH = 100
 
 
-class Place(Enum):
+class ValuePlace(Enum):
     WORD = auto()  # bare, and a whole word
     BARE = auto()
     SINGLE = auto()
@@ -25,18 +25,18 @@ class Place(Enum):
     COMMENT = auto()
 
     def around(self, variable: str) -> str:
-        if self in (Place.EXPANDED, Place.ARITHMETIC):
+        if self in (ValuePlace.EXPANDED, ValuePlace.ARITHMETIC):
             return variable
         quoted = f'"{variable}"'
         # Nothing expands in single quotes, so they are closed before the variable and opened again after it.
-        if self is Place.SINGLE:
+        if self is ValuePlace.SINGLE:
             return f"'{quoted}'"
-        if self is Place.ANSI:
+        if self is ValuePlace.ANSI:
             return f"'{quoted}$'"
         return quoted
 
 
-class Script:
+class BashScript:
     """`places` has an entry for each HOLE. In `text`, a `$` or `\\` before one is escaped, so it stays a character.
 
     `code` is the source with its comments blanked. `holes` and `commands` give the offsets in it of each HOLE and
@@ -46,7 +46,7 @@ class Script:
     """
 
     def __init__(self, source: str) -> None:
-        self.places: list[Place] = []
+        self.places: list[ValuePlace] = []
         self.holes = [at for at, char in enumerate(source) if char == HOLE]
         self.commands: list[tuple[int, int]] = []
         self.code = self._source = source
@@ -68,7 +68,7 @@ class Script:
             self._at += len(text)
         return found
 
-    def _skip_to(self, end: int, place: Place) -> None:
+    def _skip_to(self, end: int, place: ValuePlace) -> None:
         self.places += [place] * self._source.count(HOLE, self._at, end)
         self._at = end
 
@@ -90,9 +90,9 @@ class Script:
             if char == "#" and starts_word:
                 end = self._find("\n", self._at)
                 self.code = self.code[: self._at].ljust(end) + self.code[end:]
-                self._skip_to(end, Place.COMMENT)
+                self._skip_to(end, ValuePlace.COMMENT)
             elif char == HOLE and starts_word and source[self._at + 1 : self._at + 2] in _BREAKS:
-                self._skip_to(self._at + 1, Place.WORD)
+                self._skip_to(self._at + 1, ValuePlace.WORD)
             elif self._take("<<<"):
                 pass
             elif heredoc := _HEREDOC.match(source, self._at):
@@ -111,23 +111,23 @@ class Script:
             elif not cases and self._take("("):
                 self._nested(")")
             elif not self._quotes():
-                self._piece(Place.BARE)
+                self._piece(ValuePlace.BARE)
         self.commands.append((start, self._at))
 
     def _quotes(self, *, single: bool = True) -> bool:
         """Pass over a quoted text, and give whether one starts here."""
         if single and self._source[self._at] == "'":
-            self._skip_to(self._find("'", self._at + 1) + 1, Place.SINGLE)
+            self._skip_to(self._find("'", self._at + 1) + 1, ValuePlace.SINGLE)
         elif single and (ansi := _ANSI.match(self._source, self._at)):
-            self._skip_to(ansi.end(), Place.ANSI)
+            self._skip_to(ansi.end(), ValuePlace.ANSI)
         elif self._take('"'):
             while self._at < len(self._source) and not self._take('"'):
-                self._piece(Place.EXPANDED)
+                self._piece(ValuePlace.EXPANDED)
         else:
             return False
         return True
 
-    def _piece(self, place: Place) -> None:
+    def _piece(self, place: ValuePlace) -> None:
         """One character, or one whole expansion."""
         if self._source[self._at : self._at + 2] in (f"\\{HOLE}", f"${HOLE}"):
             self._escapes.append(self._at)
@@ -141,7 +141,7 @@ class Script:
                     return
             self._skip_to(self._at + 1, place)
 
-    def _nested(self, closer: str, outside: Place = Place.BARE) -> None:
+    def _nested(self, closer: str, outside: ValuePlace = ValuePlace.BARE) -> None:
         self._depth += 1
         if self._depth > _MAX_DEPTH:
             raise ExprError(f"the script nests beyond the limit of {_MAX_DEPTH} levels: move it to a file")
@@ -149,11 +149,11 @@ class Script:
             unclosed = 2
             while unclosed and self._at < len(self._source):
                 unclosed += {"(": 1, ")": -1}.get(self._source[self._at], 0)
-                self._piece(Place.ARITHMETIC)
+                self._piece(ValuePlace.ARITHMETIC)
         elif closer == "}":
             while self._at < len(self._source) and not self._take("}"):
-                if not self._quotes(single=outside is Place.BARE):
-                    self._piece(Place.ARITHMETIC if outside is Place.ARITHMETIC else Place.BARE)
+                if not self._quotes(single=outside is ValuePlace.BARE):
+                    self._piece(ValuePlace.ARITHMETIC if outside is ValuePlace.ARITHMETIC else ValuePlace.BARE)
         else:
             self._code(closer)
         self._depth -= 1
@@ -165,7 +165,7 @@ class Script:
         end = last.end() if last else len(self._source)
         if delimiter == opening[2]:
             while self._at < end:
-                self._piece(Place.EXPANDED)
+                self._piece(ValuePlace.EXPANDED)
         elif HOLE in self._source[self._at : end]:
             raise ExprError(
                 f"a value cannot be placed in the quoted here-document {opening[0]}: "

@@ -22,7 +22,7 @@ DROP_MARKED = "add table bridge marked\n" + "".join(
 )
 
 
-class Side(Enum):
+class PartitionSide(Enum):
     """The far side of a partition, when that is not a list of instances."""
 
     OTHERS = "every other instance"
@@ -34,17 +34,17 @@ class Partition:
     """Instances are given by name. `loss` is the share of packets that is dropped, from 0 to 1."""
 
     targets: tuple[str, ...]
-    far_side: tuple[str, ...] | Side = Side.OTHERS
+    far_side: tuple[str, ...] | PartitionSide = PartitionSide.OTHERS
     direction: Direction = "both"
     loss: float = 1.0
 
     @property
     def named(self) -> tuple[str, ...]:
         """The instances that it involves."""
-        return self.targets if isinstance(self.far_side, Side) else (*self.targets, *self.far_side)
+        return self.targets if isinstance(self.far_side, PartitionSide) else (*self.targets, *self.far_side)
 
     def __str__(self) -> str:
-        far_side = self.far_side.value if isinstance(self.far_side, Side) else ", ".join(self.far_side)
+        far_side = self.far_side.value if isinstance(self.far_side, PartitionSide) else ", ".join(self.far_side)
         return f"{', '.join(self.targets)} from {far_side}"
 
 
@@ -65,10 +65,10 @@ def _matches(partition: Partition, links: dict[str, str]) -> Iterator[tuple[str,
         return "{ " + ", ".join(f'"{links[name]}"' for name in names) + " }"
 
     near = ports(partition.targets)
-    if partition.far_side is Side.CLIENTS:
+    if partition.far_side is PartitionSide.CLIENTS:
         outward, inward = ("input", f"iifname {near}"), ("output", f"oifname {near}")
     else:
-        far = f"!= {near}" if isinstance(partition.far_side, Side) else ports(partition.far_side)
+        far = f"!= {near}" if isinstance(partition.far_side, PartitionSide) else ports(partition.far_side)
         outward, inward = ("forward", f"iifname {near} oifname {far}"), ("forward", f"iifname {far} oifname {near}")
     if partition.direction != "in":
         yield outward

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from runner.engine.planning.matrix import Choice, MatrixRow
-from runner.engine.planning.schedule import Schedule
+from runner.engine.planning.schedule import CellSchedule
 from runner.expr.marks import Mark
 
 
@@ -12,7 +12,7 @@ def row(label, repetitions):
 
 
 def offered(rows, finished=()):
-    schedule, so_far = Schedule(rows), SimpleNamespace(finished=set(finished))
+    schedule, so_far = CellSchedule(rows), SimpleNamespace(finished=set(finished))
     return [cell.key for cell in iter(lambda: schedule.next_cell(so_far), None)]
 
 

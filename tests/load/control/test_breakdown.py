@@ -19,7 +19,7 @@ from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
 from runner.load.mixing import choose_entries, entry_chooser
 from runner.load.op import REQUEST, SAMPLE
-from runner.load.plan import Entry, LoadPlan, Rate, Stage, Work
+from runner.load.plan import LoadPlan, MixEntry, Rate, Stage, Work
 from runner.load.protocol import Finished
 from runner.load.tally import Tally
 from runner.results.rows import Rows
@@ -29,7 +29,7 @@ from tests.judging.test_again import verdicts
 CLOCK = 1_048_573.1  # the monotonic clock as the window opens: soon after, it loses a digit
 ON_CELL = 2.25
 STAGES = (Stage("a", 0, 2.5, Rate(1, 1)), Stage("b", 2.5, 1.5, Rate(1, 2)), Stage("c", 4, 4, Rate(2, 2)))
-WORK = Work(None, ("t",), names=("x", "y", "first"), entries=(Entry(3, (0,), 1, 0), Entry(1, (1, 2), 2, 0)))
+WORK = Work(None, ("t",), names=("x", "y", "first"), entries=(MixEntry(3, (0,), 1, 0), MixEntry(1, (1, 2), 2, 0)))
 PLAN = LoadPlan("mix", WORK, Rate(1, 1), duration_s=8, stages=STAGES, seed=5)
 
 

@@ -17,7 +17,7 @@ from runner.results.failures import SetupFailure
 T = TypeVar("T")
 
 
-class Cell(Protocol):
+class ClusterContext(Protocol):
     """The part of the step's context that a cluster needs. steps/base.py describes each member."""
 
     @property
@@ -36,7 +36,7 @@ class ClusterTransport:
 
     _session: Session
 
-    def __init__(self, url: str | None, machines: int, cell: Cell) -> None:
+    def __init__(self, url: str | None, machines: int, cell: ClusterContext) -> None:
         self._url = parse(url or "local")
         self._count = machines
         self._cell = cell

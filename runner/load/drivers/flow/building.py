@@ -27,7 +27,7 @@ from runner.load.drivers.flow.script import (
     SleepStep,
 )
 from runner.load.op import UNNAMED
-from runner.load.plan import Entry, Work
+from runner.load.plan import MixEntry, Work
 from runner.load.statuses import status_of
 from runner.load.template import LATE, Varying, bind, hole_of, plain, unbound, varies
 from runner.probes.probe import form_of
@@ -80,7 +80,7 @@ class ScriptBuilder:
         self.planners: list[Planner[Any]] = []  # one for each part
         self._parts: list[Part] = []
         self._scripts: list[Script] = []
-        self._entries: list[Entry] = []
+        self._entries: list[MixEntry] = []
         self._names: list[str] = []
         self._timed: list[str] = []
         self._measured: list[str] = []
@@ -102,7 +102,7 @@ class ScriptBuilder:
         first = next(step.name for step in _flattened(script.steps) if isinstance(step, RequestStep))
         requests, sleeps_s = _longest_pass(script.steps)
         self._entries.append(
-            Entry(weight, tuple(each for each in (index, first) if each != UNNAMED), requests, sleeps_s)
+            MixEntry(weight, tuple(each for each in (index, first) if each != UNNAMED), requests, sleeps_s)
         )
 
     def work(self) -> Work:

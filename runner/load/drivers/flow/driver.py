@@ -6,7 +6,7 @@ from time import monotonic
 
 from runner.load.drivers.base import Driver, Generator, import_driver
 from runner.load.drivers.flow.history import HistoryRecorder
-from runner.load.drivers.flow.program import Program, Sleep
+from runner.load.drivers.flow.program import Program, Think
 from runner.load.drivers.flow.script import ScriptSettings
 from runner.load.drivers.flow.user import User
 from runner.load.mixing import entry_chooser
@@ -34,7 +34,7 @@ class ScriptDriver(Driver):
             programs.append(Program(script, settings.parts, self._drivers, recorder_for))
         # By script, and then by worker.
         self._users = [{worker: User(worker, each, generator) for worker in generator.workers} for each in programs]
-        self._pauses = any(isinstance(each, Sleep) for program in programs for each in program.opening + program.steps)
+        self._pauses = any(isinstance(each, Think) for program in programs for each in program.opening + program.steps)
         self._choose = entry_chooser(generator.plan) if len(programs) > 1 else None
         self._timer: asyncio.Task[None] | None = None
 

@@ -37,13 +37,13 @@ class Send:
 
 
 @dataclass(slots=True)
-class Sleep:
+class Think:
     shortest_s: Maker
     longest_s: Maker
 
 
 @dataclass(slots=True)
-class Assign:
+class SetVariable:
     name: str
     value: Maker
 
@@ -74,7 +74,7 @@ class Jump:
     to: int
 
 
-Instruction = Send | Sleep | Assign | SkipUnless | EnterLoop | NextTurn | Jump
+Instruction = Send | Think | SetVariable | SkipUnless | EnterLoop | NextTurn | Jump
 
 
 @dataclass(slots=True)
@@ -122,9 +122,9 @@ class Program:
                 reader = ReplyReader(step) if step.id or step.expectations or history else None
                 code.append(Send(step, step.name, driver, driver.send, targets, reader, history))
             case SleepStep():
-                code.append(Sleep(_seconds_maker(step.shortest), _seconds_maker(step.longest)))
+                code.append(Think(_seconds_maker(step.shortest), _seconds_maker(step.longest)))
             case LetStep():
-                code.extend(Assign(name, value_maker(value)) for name, value in step.values)
+                code.extend(SetVariable(name, value_maker(value)) for name, value in step.values)
             case LoopStep():
                 code.append(EnterLoop(value_maker(step.items), step.local_names))
                 top, turn = len(code), NextTurn(step.item_name, step.local_names)

@@ -9,7 +9,6 @@ from runner.expr import ExprError, NoData
 from runner.load.drivers.base import Generator
 from runner.load.drivers.flow.history import Invocation
 from runner.load.drivers.flow.program import (
-    Assign,
     EnterLoop,
     Instruction,
     Jump,
@@ -17,8 +16,9 @@ from runner.load.drivers.flow.program import (
     NextTurn,
     Program,
     Send,
+    SetVariable,
     SkipUnless,
-    Sleep,
+    Think,
     items_to_go_through,
 )
 from runner.load.drivers.flow.secrets import secrets_of
@@ -186,7 +186,7 @@ class User:
                     send = instruction.send
                     send(request)
                     return
-                if type(instruction) is Sleep:
+                if type(instruction) is Think:
                     self._sleep(instruction)
                     return
                 self._follow(instruction)
@@ -204,7 +204,7 @@ class User:
     def _follow(self, instruction: Instruction) -> None:
         request, values = self.request, self.request.values
         match instruction:
-            case Assign():
+            case SetVariable():
                 values[instruction.name] = instruction.value(request)
             case SkipUnless():
                 if not instruction.condition(request):
@@ -224,7 +224,7 @@ class User:
                     values.update(self._loops.pop().outer)
                     self._position = instruction.end
 
-    def _sleep(self, sleep: Sleep) -> None:
+    def _sleep(self, sleep: Think) -> None:
         request = self.request
         shortest_s, longest_s = sleep.shortest_s(request), sleep.longest_s(request)
         self._sleeps += 1

@@ -10,7 +10,7 @@ from runner.expr.values import brief, is_list
 from runner.load.drivers.base import Generator
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
 from runner.load.drivers.sql.plan import SqlSettings
-from runner.load.drivers.sql.pool import Lease, Pool
+from runner.load.drivers.sql.pool import Lease, ServerPool
 from runner.load.op import Op, kind_of
 from runner.load.template import value_maker
 
@@ -19,13 +19,15 @@ _READ_ONLY_TRANSACTION = "25006"
 
 class SqlDriver(CoroutineDriver):
     settings: SqlSettings
-    _pools: ClassVar[dict[object, Pool]] = {}
+    _pools: ClassVar[dict[object, ServerPool]] = {}
 
     def __init__(self, settings: SqlSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
         self._statements = [(query, value_maker(args)) for query, args in settings.statements]
         self._key = id(generator), settings.servers, settings.primary
-        self._pool = self._pools.setdefault(self._key, Pool(settings.servers, generator, primary=settings.primary))
+        self._pool = self._pools.setdefault(
+            self._key, ServerPool(settings.servers, generator, primary=settings.primary)
+        )
 
     async def open(self) -> None:
         await self._pool.open()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runner.clients.sql.keys import Server
-from runner.clients.sql.session import ERRORS, ReadOnly, Session, explain, sqlstate
+from runner.clients.sql.session import ERRORS, ReadOnly, SqlSession, explain, sqlstate
 from runner.load.drivers.base import Generator
 from runner.load.drivers.targets import RETRY_S, Targets
 from runner.load.op import Op
@@ -19,10 +19,10 @@ TOO_MANY_CONNECTIONS = "53300"
 @dataclass(frozen=True, slots=True)
 class Lease:
     target: int
-    session: Session
+    session: SqlSession
 
 
-class Pool:
+class ServerPool:
     """All the requests of a load that name the same servers share one, so a `mix` needs no more connections.
 
     A server that is down, or read-only, is skipped while a task of its own tries it again.
@@ -120,7 +120,7 @@ class Pool:
         return target
 
     async def _connect(self, target: int) -> Lease:
-        session = await Session.open(self._servers[target], primary=self._primary)
+        session = await SqlSession.open(self._servers[target], primary=self._primary)
         self._down.pop(target, None)
         return Lease(target, session)
 

@@ -15,7 +15,7 @@ _FORMS = "write host:port, grpc://host:port, redis://host:port, nats://host:port
 
 
 @dataclass(frozen=True)
-class Address:
+class StoreAddress:
     """`seeds` are `[user:password@]host:port[/db]`, or for the kind `python` the one `path.py:Class`."""
 
     kind: str
@@ -23,7 +23,7 @@ class Address:
     options: Mapping[str, str] = field(repr=False)
 
     @classmethod
-    def parse(cls, value: object) -> "Address":
+    def parse(cls, value: object) -> "StoreAddress":
         """From text with commas, or a list. Raises ExprError, which never shows a password."""
         text = ",".join(to_text(item).strip() for item in listed(value))
         try:
@@ -39,7 +39,7 @@ class Address:
         )
 
     @classmethod
-    def _parse(cls, text: str) -> "Address":
+    def _parse(cls, text: str) -> "StoreAddress":
         if own := re.fullmatch(r"([^?]+\.py:[^\W\d]\w*)(?:\?(.*))?", text):
             return cls("python", (own[1],), dict(parse_qsl(own[2] or "", keep_blank_values=True)))
         if text.endswith(".py"):

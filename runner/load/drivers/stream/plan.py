@@ -10,7 +10,7 @@ from runner.expr import ExprError, Scope, render, to_text
 from runner.expr.shapes import TEXT, Shape, list_of, record
 from runner.expr.units import seconds, size
 from runner.load.drivers.base import Planner, PlannerContext
-from runner.load.drivers.stream.address import Address, without_credentials
+from runner.load.drivers.stream.address import StoreAddress, without_credentials
 from runner.load.drivers.stream.backend import Backend, NoSuchStream, StreamError
 from runner.load.drivers.stream.driver import StreamSettings
 from runner.load.drivers.stream.ledger import Appended
@@ -141,7 +141,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
         names.text([self.load[key] for key in PACING if key in self.load])
         if names.certain and (addr := names.known(self.node["addr"])) is not UNKNOWN:
             with names.reporting(self.node["addr"]):
-                if (address := Address.parse(addr)).kind == "python" and "${{" not in str(self.node["addr"]):
+                if (address := StoreAddress.parse(addr)).kind == "python" and "${{" not in str(self.node["addr"]):
                     backend_file(address, folder_of(self.node, self.folder))
         if (verb := names.known(self.node["verb"])) not in list(DEFAULTS):
             return None
@@ -157,7 +157,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
             return to_text(self.node)
         where = ",".join(map(to_text, listed(self.node["addr"])))
         try:
-            where = without_credentials(where).partition("?")[0] if "${{" in where else str(Address.parse(where))
+            where = without_credentials(where).partition("?")[0] if "${{" in where else str(StoreAddress.parse(where))
         except ExprError:
             where = "?"
         verb = self.node["verb"]
@@ -272,7 +272,7 @@ class StreamPlanner(Planner[StreamLoadResult]):
         return replace(settings, size=size(value["size"]), batch=int(value["batch"]), seed=secrets.randbits(32))
 
 
-def _is_proxied(address: Address, scope: Scope) -> bool:
+def _is_proxied(address: StoreAddress, scope: Scope) -> bool:
     """By port, since loopback has several names."""
     instances = [each for service in scope.get("services", {}).values() for each in listed(service)]
     ports = {str(each["ports"]["proxy"]) for each in instances if "proxy" in each.get("ports", {})}

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from runner.clients.tls import Tls
 from runner.expr import ExprError
-from runner.load.drivers.stream.address import Address
+from runner.load.drivers.stream.address import StoreAddress
 from runner.load.drivers.stream.backend import Backend, Broken, StreamError
 from runner.results.failures import SetupFailure
 from runner.spec.bundled import bundled
@@ -24,7 +24,7 @@ LEAST_PATIENCE_S = 10.0
 
 @dataclass(frozen=True)
 class Store:
-    address: Address
+    address: StoreAddress
     tls: Tls | None
     budget_s: float  # the load's `request_timeout`
     code: bytes = b""  # the compiled stream.proto, or the source of the user's backend
@@ -34,7 +34,7 @@ class Store:
     @classmethod
     def read(cls, value: Mapping[str, object], folder: Path, budget_s: float) -> "Store":
         """From the evaluated keys `addr` and `tls`. Raises ExprError, or SetupFailure if an extra is missing."""
-        address, tls = Address.parse(value["addr"]), Tls.read(value.get("tls"), folder)
+        address, tls = StoreAddress.parse(value["addr"]), Tls.read(value.get("tls"), folder)
         if address.kind == "grpc":
             from runner.clients.descriptors import compile_protos
 
@@ -106,7 +106,7 @@ def _require_extra(kind: str) -> None:
         )
 
 
-def backend_file(address: Address, folder: Path) -> Path:
+def backend_file(address: StoreAddress, folder: Path) -> Path:
     """Beside the scenario, or else where the user stands, since an address often comes from the command line."""
     name = address.seeds[0].rpartition(":")[0]
     for path in (folder / name, Path(name).resolve()):

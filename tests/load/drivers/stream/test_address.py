@@ -3,7 +3,7 @@ import importlib.util
 import pytest
 
 from runner.expr import ExprError
-from runner.load.drivers.stream.address import Address
+from runner.load.drivers.stream.address import StoreAddress
 from runner.results.failures import SetupFailure
 from tests.load.drivers.stream.stores import store_at
 
@@ -20,7 +20,7 @@ from tests.load.drivers.stream.stores import store_at
     ],
 )
 def test_forms(given, kind, shown, options):
-    address = Address.parse(given)
+    address = StoreAddress.parse(given)
     assert (address.kind, str(address), address.options) == (kind, shown, options)
     assert "secret" not in repr(address)
 
@@ -49,7 +49,7 @@ def test_forms(given, kind, shown, options):
 )
 def test_mistakes(given, message):
     with pytest.raises(ExprError, match=message) as caught:
-        Address.parse(given)
+        StoreAddress.parse(given)
     assert "secret" not in str(caught.value)
 
 
