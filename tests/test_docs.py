@@ -35,7 +35,19 @@ def test_every_yaml_example_is_valid(cli, page):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    ["tutorial", "language", "services", "networks", "failure-tests", "chaos", "streams", "load", "load-results", "ci"],
+    [
+        "tutorial",
+        "histories",
+        "language",
+        "services",
+        "networks",
+        "failure-tests",
+        "chaos",
+        "streams",
+        "load",
+        "load-results",
+        "ci",
+    ],
 )
 def test_the_examples_that_need_no_server_of_yours_pass(cli, name):
     complete = [

@@ -63,10 +63,7 @@ class Audit(Verb[dict[str, Any]]):
         return texts_under(self.arguments, "file")
 
     def describe(self) -> str:
-        if not isinstance(self.arguments, Mapping):
-            return super().describe()
-        subject = ", ".join(map(to_text, listed(self.arguments.get("of") or self.arguments["file"])))
-        return f"{subject} as a {self.arguments['model']}"
+        return _subject(self.arguments) if isinstance(self.arguments, Mapping) else super().describe()
 
     def check(self, names: Names) -> Shape:
         return self._check_history(names) if isinstance(self.arguments, Mapping) else self._check_streams(names)
@@ -76,11 +73,12 @@ class Audit(Verb[dict[str, Any]]):
             return await self._audit_streams(ctx)
         from runner.steps.audit_history import audit_history
 
-        ctx.result.update(found := await audit_history(self.evaluated(ctx), self.folder, ctx))
+        keys = self.evaluated(ctx)
+        ctx.result.update(found := await audit_history(keys, self.folder, ctx))
         if found["valid"] is None:
-            ctx.warn(f"The audit of {self.describe()} has no data: {found['reason']}")
+            ctx.warn(f"The audit of {_subject(keys)} has no data: {found['reason']}")
         elif not found["valid"] and not ctx.is_read("valid"):
-            ctx.warn(f"The audit of {self.describe()} is not valid, and no check reads its `valid`")
+            ctx.warn(f"The audit of {_subject(keys)} is not valid, and no check reads its `valid`")
         return None
 
     def _check_history(self, names: Names) -> Shape:
@@ -142,3 +140,7 @@ class Audit(Verb[dict[str, Any]]):
             ctx.warn(f"'{load_id}' had no record acknowledged, so the audit shows nothing")
         if ctx.result["corrupt"]:
             ctx.warn(f"{ctx.result['corrupt']:,} records are not as '{load_id}' wrote them, or are another writer's")
+
+
+def _subject(keys: Mapping[str, Any]) -> str:
+    return f"{', '.join(map(to_text, listed(keys.get('of') or keys['file'])))} as a {keys['model']}"

@@ -5,6 +5,7 @@ import heapq
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ MAX_ANOMALIES = 10
 _INCOMPLETE = "a generator was lost or cut off, so the history lacks operations"
 
 HasTime = Callable[[], bool]
+Warn = Callable[[str], None]
 
 
 async def audit_history(keys: Mapping[str, Any], folder: Path, ctx: Context[object]) -> RegisterAudit | SetAudit:
@@ -43,12 +45,16 @@ async def audit_history(keys: Mapping[str, Any], folder: Path, ctx: Context[obje
     else:
         histories = [_recorded(to_text(load_id), ctx) for load_id in dict.fromkeys(listed(keys["of"]))]
     deadline = time.monotonic() + seconds(keys.get("within", WITHIN))
+    warnings: list[str] = []
     try:
-        return await asyncio.to_thread(_audit, plain(keys), histories, ctx.epoch, lambda: time.monotonic() < deadline)
+        check = partial(_audit, plain(keys), histories, ctx.epoch, lambda: time.monotonic() < deadline, warnings.append)
+        return await asyncio.to_thread(check)
     except MalformedHistory as error:
         raise Failure(str(error)) from None
     finally:
         deadline = 0  # which ends the thread, if the step was cancelled
+        for warning in list(warnings):
+            ctx.warn(f"In an audit, {warning}")
 
 
 def _recorded(load_id: str, ctx: Context[object]) -> RecordedHistory:
@@ -58,16 +64,18 @@ def _recorded(load_id: str, ctx: Context[object]) -> RecordedHistory:
 
 
 def _audit(
-    keys: Mapping[str, Any], histories: Sequence[RecordedHistory], epoch: float, has_time: HasTime
+    keys: Mapping[str, Any], histories: Sequence[RecordedHistory], epoch: float, has_time: HasTime, warn: Warn
 ) -> RegisterAudit | SetAudit:
     with ExitStack() as files:
-        each = [_events(history, epoch, files) for history in histories]
+        each = [_events(history, epoch, files, warn) for history in histories]
         merged = heapq.merge(*each, key=lambda event: event.time or 0) if len(each) > 1 else each[0]
         is_complete = all(history.complete for history in histories)
         if keys["model"] == "set":
             return _set(operations(merged, sets.FUNCTIONS), keys["present"], has_time, is_complete=is_complete)
         initial = UNKNOWN if keys.get("initial") == "unknown" else identity(keys.get("initial"))
         findings = register.check_registers(operations(merged, register.FUNCTIONS), initial, has_time)
+    for warning in findings.warnings:
+        warn(warning)
     if not is_complete:  # the write that would explain an anomaly may be among those that are missing
         findings.anomalies, findings.why_no_data = [], _INCOMPLETE
     return {
@@ -82,10 +90,10 @@ def _audit(
     }
 
 
-def _events(history: RecordedHistory, epoch: float, files: ExitStack) -> Iterator[HistoryLine]:
+def _events(history: RecordedHistory, epoch: float, files: ExitStack, warn: Warn) -> Iterator[HistoryLine]:
     """On this cell's clock, which a load of `setup` was not."""
     lines = files.enter_context(history.path.open(encoding="utf-8-sig"))
-    found, shift_ns = events(lines, history.path.name), round((history.epoch - epoch) * 1e9)
+    found, shift_ns = events(lines, history.path.name, warn), round((history.epoch - epoch) * 1e9)
     return (event._replace(time=(event.time or 0) + shift_ns) for event in found) if shift_ns else found
 
 

@@ -39,6 +39,8 @@ class Registers(ThreadingHTTPServer):
         return self.fault == fault and self.calls % 10 == 0
 
     def write(self, key, value):
+        if self.has("redirects"):
+            return 307, {}
         if not (self.has("drops writes") or self.has("refuses")):
             self.versions.setdefault(key, []).append(value)
         return 500 if self.has("errs, having written") or self.has("refuses") else 200, {}
@@ -46,6 +48,8 @@ class Registers(ThreadingHTTPServer):
     def read(self, key):
         if self.has("garbles"):
             return 200, b"<html>"
+        if self.has("finds nothing"):
+            return 404, {}
         versions = self.versions.get(key, [None])
         return 200, {"held": versions[0 if self.has("reads stale") else -1]}
 

@@ -105,6 +105,21 @@ def test_an_expect_never_changes_the_history(cli, store):
     assert set(outcomes(lines)) == {("write", "ok"), ("read", "ok")}
 
 
+def test_a_redirected_write_is_in_doubt(cli, store):
+    store.fault = "redirects"
+    outcome, found, _ = run(cli, store, REGISTER)
+    assert found["unknown"] == outcome.cell["steps"]["ops"]["by_status"]["307"]
+
+
+def test_a_key_that_is_not_found_gets_a_warning_and_is_caught_once_that_is_an_answer(cli, store):
+    store.fault = "finds nothing"
+    assert "hides a key that was lost" in run(cli, store, REGISTER)[0].stdout
+    store.versions.clear()
+    scenario = REGISTER.replace('"URL/read/${{ op.seq % 3 }}"', '{url: "URL/read/${{ op.seq % 3 }}", ok: [2xx, 404]}')
+    scenario = scenario.replace("read: value.held", "read: none if status_code == 404 else value.held")
+    assert run(cli, store, scenario, code=1)[1]["valid"] is False
+
+
 def test_only_what_was_never_sent_fails(cli):
     outcome = cli.run("""
         services:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from runner.expr.values import brief
@@ -45,9 +45,10 @@ class Operation(NamedTuple):
     ended_ns: float | None
 
 
-def events(lines: Iterable[str], name: str) -> Iterator[HistoryLine]:
+def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iterator[HistoryLine]:
     """Without those of a `process` that is no number, such as Jepsen's nemesis."""
     decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).decode, -math.inf
+    has_ignored, timed, moments = False, 0, 0
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -55,10 +56,13 @@ def events(lines: Iterable[str], name: str) -> Iterator[HistoryLine]:
         try:
             fields = decode(line)
         except (ValueError, RecursionError):
-            raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line.strip())}") from None
+            raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line.strip())}{_hint(line)}") from None
         if type(fields) is not dict or "process" not in fields:
             raise MalformedHistory(f"{where}: an event is a mapping with `process`, `type`, `f` and `value`")
         if type(fields["process"]) not in (int, float):
+            if fields.get("type") == "invoke" and not has_ignored:  # a nemesis has only `info`
+                warn(f"{where}: operations such as this are ignored, since their `process` is no number")
+                has_ignored = True
             continue
         kind, f, time = fields.get("type"), fields.get("f"), fields.get("time")
         if kind not in ("invoke", "ok", "fail", "info"):
@@ -70,8 +74,10 @@ def events(lines: Iterable[str], name: str) -> Iterator[HistoryLine]:
         if time is not None:
             if type(time) not in (int, float) or time < latest:
                 raise MalformedHistory(f"{where}: `time` must be a number that never falls, and it is {brief(time)}")
-            latest = time
+            timed, moments, latest = timed + 1, moments + (time > latest), time
         yield HistoryLine(time, where, fields["process"], kind, f, fields.get("key"), fields.get("value"))
+    if 2 * moments < timed:
+        warn(f"{name}: most events share their `time` with another, and so count as concurrent: that hides anomalies")
 
 
 def operations(history: Iterable[HistoryLine], functions: tuple[str, ...]) -> Iterator[Operation]:
@@ -125,6 +131,10 @@ def describe(operation: Operation) -> str:
     return f"process {operation.process}'s {operation.f} of {brief(operation.value)}"
 
 
+def _hint(line: str) -> str:
+    return "; convert Jepsen's EDN to one JSON object on each line" if "{:" in line else ""
+
+
 def _refuse_constant(name: str) -> None:
     raise ValueError(name)
 
@@ -138,6 +148,8 @@ def _require_sound_invocation(
         raise MalformedHistory(f"{event.where}: process {event.process} is used again after an `info`")
     if event.f not in functions:
         raise MalformedHistory(f"{event.where}: this model takes {', '.join(functions)}, and not {brief(event.f)}")
+    if event.f == "read" and event.key is None and isinstance(event.value, list) and event.value[1:] == [None]:
+        raise MalformedHistory(f"{event.where}: this `value` looks like [key, value]: give the key as `key`")
     if event.f == "cas" and not (isinstance(event.value, list) and len(event.value) == 2):
         raise MalformedHistory(f"{event.where}: the `value` of a cas is [old, new], not {brief(event.value)}")
 
@@ -147,4 +159,7 @@ def _require_same_operation(start: HistoryLine, end: HistoryLine) -> None:
     has_other_key = end.key is not None and end.key != start.key
     has_other_value = end.type == "ok" and start.f != "read" and end.value is not None and end.value != start.value
     if end.f != start.f or has_other_key or has_other_value:
-        raise MalformedHistory(f"{end.where}: this does not complete what its process invoked at {start.where}")
+        raise MalformedHistory(
+            f"{end.where}: this does not complete what its process invoked at {start.where}: "
+            "`f`, `key` and a change's `value` must be the same"
+        )

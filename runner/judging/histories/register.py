@@ -25,6 +25,7 @@ class RegisterFindings:
     ok_by_f: Counter[str] = field(default_factory=Counter)
     anomalies: list[Anomaly] = field(default_factory=list)  # at most one for each key
     why_no_data: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def valid(self) -> bool | None:
@@ -47,6 +48,8 @@ def check_registers(history: Iterable[Operation], initial: Hashable, has_time: C
             findings.why_no_data = "the time ran out while the history was read"
             return findings
     _require_like_values([each for operations in by_key.values() for each in operations], initial)
+    for key in (key for key in by_key if type(key) is int and str(key) in by_key):
+        findings.warnings = [f"the keys {key} and '{key}' count as two registers: if they are one, spell them alike"]
     if not any(_reads_a_write(operations) for operations in by_key.values()):
         findings.why_no_data = "no read returned a written value, so the history shows nothing"
     _take_turns(deque((each[0].key, _check(each, initial)) for each in by_key.values()), findings, has_time)

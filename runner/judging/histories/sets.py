@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from runner.expr.values import brief, is_number
 from runner.judging.histories.operations import MalformedHistory, Operation, identity
 
-FUNCTIONS = ("add",)
+FUNCTIONS = ("add", "read")  # reads are passed over: `present` stands for the last
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def check_set(history: Iterable[Operation], present: Sequence[object]) -> SetFin
     added: set[Hashable] = set()
     possible: set[Hashable] = set()
     acked, unacked_present, lost = 0, 0, []
-    for add in history:
+    for add in (each for each in history if each.f == "add"):
         if (value := identity(add.value)) in added:
             raise MalformedHistory(f"{brief(add.value)} is added twice, so a loss could hide: add `op.uuid`")
         added.add(value)
@@ -59,7 +59,7 @@ def check_set(history: Iterable[Operation], present: Sequence[object]) -> SetFin
 def _require_like_values(added: set[Hashable], present: Sequence[object]) -> None:
     for kind, is_added, is_other in (("numbers", is_number, _is_text), ("text", _is_text, is_number)):
         if added and all(map(is_added, added)):
-            for value in filter(is_other, present):
+            for value in (each for each in present if is_other(each) or isinstance(each, dict | list)):
                 raise MalformedHistory(
                     f"`present` has {brief(value)}, but only {kind} had been added: "
                     "convert the values, as with `| pluck(it | int)`"

@@ -15,6 +15,8 @@ from runner.expr.values import brief
 from runner.judging.histories.anomaly import Anomaly, sentence
 from runner.judging.histories.operations import Operation, describe, identity
 
+_UNWRITTEN = "got neither the initial value, nor that of any write that may have taken effect."
+
 
 @dataclass(slots=True)
 class _Cluster:
@@ -40,7 +42,7 @@ def find_anomaly(operations: Sequence[Operation], initial: Hashable) -> Anomaly 
         if value == initial and value not in clusters:
             clusters[value] = _Cluster(None, None, read, -math.inf)
         if (cluster := clusters.get(value)) is None:
-            return Anomaly(f"Nothing wrote {brief(read.value)}, yet {describe(read)} returned it.", (read,))
+            return Anomaly(f"{sentence(describe(read))} {_UNWRITTEN}", (read,))
         if cluster.write and read.ended < cluster.write.began:
             why = f"{describe(read)} ended before the only write of that value began."
             return Anomaly(sentence(why), (read, cluster.write))

@@ -1,11 +1,13 @@
 """A user's Python file that has travelled in a plan."""
 
+import functools
 import sys
 import traceback
 import types
 from pathlib import Path
 
 
+@functools.cache  # so that the entries of a `mix` share one file's variables
 def module_of(code: bytes, origin: str) -> types.ModuleType:
     """Run the file. The modules beside it can be imported only on a machine that has them."""
     if (folder := str(Path(origin).parent)) not in sys.path:

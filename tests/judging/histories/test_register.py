@@ -13,9 +13,9 @@ from runner.judging.histories.operations import MalformedHistory, events, operat
 from runner.judging.histories.register import FUNCTIONS, check_registers
 
 
-def check(lines, initial=None, has_time=lambda: True):
+def check(lines, initial=None, has_time=lambda: True, warn=lambda text: None):
     text = [line if isinstance(line, str) else json.dumps(line) for line in lines]
-    return check_registers(operations(events(text, "h"), FUNCTIONS), initial, has_time)
+    return check_registers(operations(events(text, "h", warn), FUNCTIONS), initial, has_time)
 
 
 def written(*steps):
@@ -119,7 +119,18 @@ def test_a_stale_read_is_shown_with_the_writes_around_it(extra):
 
 
 def test_keys_are_apart():
-    assert check(one_by_one(("write", 1), ("read", 1), key="1") + one_by_one(("read", None), key=1)).valid is True
+    found = check(one_by_one(("write", 1), ("read", 1), key="1") + one_by_one(("read", None), key=1))
+    assert (found.valid, "two registers" in found.warnings[0]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("more", "warning"),
+    [({}, None), ({"process": "3"}, "h:1: operations such as"), ({"time": 0}, "count as concurrent")],
+)
+def test_what_weakens_the_check_is_warned_of(more, warning):
+    said = []
+    check([line | more for line in one_by_one(("write", 1), ("read", 1))], warn=said.append)
+    assert [warning in each for each in said] == ([True] if warning else [])
 
 
 @pytest.mark.parametrize(
@@ -180,6 +191,8 @@ def test_a_nemesis_and_empty_lines_are_passed_over():
     [
         (["", '{"process": 0, "type": "inv'], "h:2: this is not a line of JSON"),
         (['{"process": 0, "type": "invoke", "f": "write", "value": NaN}'], "h:1: this is not a line of JSON"),
+        (["{:process 0}"], "EDN"),
+        (written((0, "invoke", "read", [1, None])), "looks like [key, value]"),
         (["[1]"], "h:1: an event is a mapping"),
         (written((0, "start", "read", None)), "h:1: `type` must be"),
         (written((0, "invoke", None, None)), "h:1: `f` must be"),

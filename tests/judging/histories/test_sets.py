@@ -40,6 +40,7 @@ def test_with_no_add_acknowledged_nothing_is_shown():
     [
         (adds(ok=[1], info=[1]), [1], "op.uuid"),
         (adds(ok=[1]), ["1"], "only numbers"),
+        (adds(ok=[1]), [{"id": 1}], "only numbers"),
         (adds(ok=["1"]), [1], "only text"),
     ],
 )

@@ -22,6 +22,7 @@ class HistoryRecorder:
     def __init__(self, spec: HistorySpec, events: list[HistoryEvent], first_actor: int) -> None:
         """A worker is another actor in each script, since its users may be in their `open` at the same time."""
         self._f, self._events, self._first_actor = spec.f, events, first_actor
+        self.is_read = spec.f == "read"
         self._key, self._value = value_maker(spec.key), value_maker(spec.value)
         self._outcome = (spec.outcome.expression, scope_maker(spec.outcome)) if spec.outcome else None
 

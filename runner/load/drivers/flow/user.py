@@ -24,10 +24,17 @@ from runner.load.drivers.flow.program import (
 from runner.load.drivers.flow.secrets import secrets_of
 from runner.load.mixing import SLEEPS, draw
 from runner.load.op import ABANDONED, BAD_VALUE, IDLE, NO_DATA, NOT_MADE, REQUEST, UNNAMED, UNSENT, Op
+from runner.load.statuses import GRPC_STATUSES
 from runner.results.failures import Failure, SetupFailure
 
 EXAMPLE_EVERY_S = 0.25
 _pack = REQUEST.pack
+_NOT_FOUND = (404, GRPC_STATUSES["NOT_FOUND"])
+_REDIRECTED = "A redirect does not say whether a request took effect, so its history leaves that open: follow it."
+_ABSENCE_UNSEEN = (
+    "Reads that were answered 'not found' failed, so the history hides a key that was lost. "
+    "List that status in `ok`, and have `read` give `none` for it."
+)
 
 
 class Request(Op):
@@ -120,7 +127,11 @@ class User:
         if status in self._script.reopen:
             self._is_open = False
         note = None
-        if send.history and self._invocation:
+        if send.history and self._invocation and 300 <= status < 400:
+            self._generator.warn(_REDIRECTED)
+            send.history.failed(request, self._invocation, was_sent=True)
+            self._invocation = None
+        elif send.history and self._invocation:
             note, self._invocation = partial(send.history.answered, request, self._invocation), None
         if send.reader and (unexpected := send.reader.read(request, latency_s, note)):
             self._fail(unexpected.kind, unexpected.explain, now, status, reply=unexpected.reply)
@@ -139,6 +150,8 @@ class User:
     def failed(self, op: Op, kind: str, detail: str, unreachable: bool, status: int) -> None:
         if status in self._script.reopen:
             self._is_open = False
+        if status in _NOT_FOUND and self._sending and self._sending.history and self._sending.history.is_read:
+            self._generator.warn(_ABSENCE_UNSEEN)
         self._fail(kind, lambda: detail, monotonic(), status, reply=detail, unreachable=unreachable)
 
     # Following the program.
