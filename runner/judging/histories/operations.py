@@ -47,16 +47,18 @@ class Operation(NamedTuple):
 
 def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iterator[HistoryLine]:
     """Without those of a `process` that is no number, such as Jepsen's nemesis."""
-    decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).decode, -math.inf
+    decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode, -math.inf
     has_ignored, timed, moments = False, 0, 0
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line:
             continue
         where = f"{name}:{number}"
         try:
-            fields = decode(line)
+            fields, end = decode(line)
         except (ValueError, RecursionError):
-            raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line.strip())}{_hint(line)}") from None
+            end = 0
+        if end != len(line):
+            raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line)}{_hint(line)}")
         if type(fields) is not dict or "process" not in fields:
             raise MalformedHistory(f"{where}: an event is a mapping with `process`, `type`, `f` and `value`")
         if type(fields["process"]) not in (int, float):

@@ -193,6 +193,7 @@ def test_a_nemesis_and_empty_lines_are_passed_over():
         (['{"process": 0, "type": "invoke", "f": "write", "value": NaN}'], "h:1: this is not a line of JSON"),
         (["{:process 0}"], "EDN"),
         (written((0, "invoke", "read", [1, None])), "looks like [key, value]"),
+        (['{"process": "x"} {"process": 0}'], "h:1: this is not a line of JSON"),
         (["[1]"], "h:1: an event is a mapping"),
         (written((0, "start", "read", None)), "h:1: `type` must be"),
         (written((0, "invoke", None, None)), "h:1: `f` must be"),
