@@ -17,6 +17,7 @@ import pytest
 
 from runner.load.drivers import table
 from tests.load.drivers.grpc.servers import compiled
+from tests.postgres import Postgres
 from tests.sabotage.registers import registers
 from tests.sabotage.systems import Absent, Grpc, Http, Reaction, Store
 from tests.support import ROOT
@@ -169,7 +170,41 @@ def test_only_a_healthy_system_passes(cli, cases):
 
 
 def test_every_driver_is_in_the_table():
-    assert {driver.keys.partition(":")[0] for driver in DRIVERS.values()} == set(table.DRIVERS.own)
+    in_the_table = {driver.keys.partition(":")[0] for driver in DRIVERS.values()}
+    assert in_the_table | {"sql"} == set(table.DRIVERS.own)
+
+
+# `sql` needs a real server, so a trigger on each insert does the sabotage.
+TRIGGERS = {
+    "healthy": "return new",
+    "never-answers": "perform pg_sleep(5); return new",
+    "only-errors": "raise 'refused'",
+    "dies": "perform pg_terminate_backend(pg_backend_pid()); perform pg_sleep(5); return new",
+    "drops": "return null",
+}
+SQL = """
+steps:
+  - id: writes
+    load: {sql: {url: "$url", query: insert into $table values (1)}, concurrency: 1, $keys, $loop}
+  - {id: stored, scrape: {sql: {url: "$url", query: select count(*) from $table}}}
+  - assert: {name: Nothing is lost, that: "stored.value[0].count >= writes.ok"}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loop", LOOPS)
+def test_only_a_healthy_database_passes(cli, loop):
+    with closing(Postgres()) as server:
+        for sabotage, body in TRIGGERS.items():
+            name = sabotage.replace("-", "_")
+            server.ask(
+                f"create table {name} (n int);"
+                f"create function {name}() returns trigger language plpgsql as $$ begin {body}; end $$;"
+                f"create trigger sabotage before insert on {name} for each row execute function {name}()"
+            )
+            keys = {"url": server.url, "table": name, "keys": SABOTAGES[sabotage].keys, "loop": LOOPS[loop]}
+            outcome = cli.run(Template(SQL).substitute(keys), code=0 if sabotage == "healthy" else 1)
+            assert re.search(SABOTAGES[sabotage].verdict, verdict_in(outcome.folder / "results.json")[1]), sabotage
 
 
 # With `allow_errors`, the load itself passes. Each check on a part of its result must then notice by itself.
