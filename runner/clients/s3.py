@@ -77,7 +77,7 @@ class Location:
         import botocore.config
         import botocore.session
 
-        session = botocore.session.SqlSession()
+        session = botocore.session.Session()
         for variable, name in _SESSION_VARIABLES.items():
             if env.get(variable):
                 session.set_config_variable(name, env[variable])
