@@ -11,6 +11,8 @@ from jsonschema import Draft202012Validator
 from tests.support import ROOT
 from tests.test_docs import examples
 
+pytestmark = pytest.mark.slow
+
 PLAIN = "steps: [{sleep: 1ms}]\n"
 BOOM = "from runner.plugin import Verb\nclass Boom(Verb):\n async def run(self, ctx): pass\n "
 
@@ -42,7 +44,6 @@ def sqlite(cli, install):
     return scenario
 
 
-@pytest.mark.slow
 def test_the_manuals_package_works_when_pip_installs_it_in_a_clean_environment(cli):
     examples(cli, ROOT / "docs/plugins.md")
     subprocess.run([sys.executable, "-m", "venv", cli.folder / "clean"], check=True)

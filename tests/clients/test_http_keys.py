@@ -11,6 +11,8 @@ from werkzeug.wrappers import Request
 from tests.certificates import write_certificates
 from tests.servers import OK
 
+pytestmark = pytest.mark.slow
+
 NASTY = 'a b&c=d+e%20f#g?h/é"\\\r\n--x\r\n;'
 WAYS = ["probe", "load", "flow"]
 every_way = pytest.mark.parametrize("way", WAYS)
@@ -179,7 +181,6 @@ def test_a_file_is_the_body(cli, serve, way):
     assert [(seen.method, seen.body) for seen in server.seen] == [("POST", content)]
 
 
-@pytest.mark.slow
 def test_files_travel_to_other_machines(cli, serve):
     server = serve()
     cli.write("a.txt", "content")

@@ -9,6 +9,8 @@ import yaml
 
 from tests.scenarios.nebula_checks import CAPTURES, SUITE, named, table, written_checks
 
+pytestmark = pytest.mark.slow
+
 SOLUTION = "Packages/com.1by3.nebula/Services~/Nebula.Services.slnx"
 REBALANCE = "ARebalanceMovesNothingThatIsHeld"
 KILL = "AWorkerKillOrphansItsContainers"

@@ -14,6 +14,8 @@ import runner
 from tests.builds.repos import GIT_ENV, Repo
 from tests.support import alive, eventually
 
+pytestmark = pytest.mark.slow
+
 # A user without any capability, whoever runs the tests.
 ORDINARY = ("unshare", "--map-user=1234", "--map-group=1234")
 # A machine of the test's own, which has only a loopback.
@@ -307,7 +309,6 @@ def test_builds_stay_on_the_machines_network_and_steps_do_not(cli):
     assert values["built"] == network_of("self") != values["step"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
 def test_a_service_has_both_its_user_and_its_network(cli):
     cli.run("""

@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_200_with_an_error_in_it_is_an_error_and_its_example_shows_what_was_read(drive, shop):
     shop.routes["/a"] = lambda seen: (200, {"state": "broken" if int(seen.query["n"]) % 4 == 0 else "fine"}, [])

@@ -11,6 +11,8 @@ from runner.results.failures import SetupFailure
 from tests.postgres import PASSWORD, free_port
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 READ = {
     "null::int": None,
@@ -126,7 +128,6 @@ def test_an_exported_password_is_used(cli, db):
     """)
 
 
-@pytest.mark.slow
 def test_the_manuals_example_passes(cli, db):
     (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)
     cli.run(example.replace("duration: 5s", "count: 200"), f"--set=url={db.url}")

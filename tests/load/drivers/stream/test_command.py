@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 SHORT = ("-warmup", "0s", "-duration=500ms", "-json")
 
 
