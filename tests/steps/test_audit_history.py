@@ -1,12 +1,15 @@
 """`history` and `audit`, against stores that are sound and stores that are not."""
 
+import asyncio
 import json
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from runner.load.control.history import HistorySpool, RecordedHistory
+from runner.steps.audit_history import audit_history
 from tests.sabotage.registers import registers
 
 
@@ -219,3 +222,18 @@ def test_uncertain_clocks_widen_each_operation_and_a_lost_generator_is_known(tmp
 def test_mistakes(cli, history, audit, message):
     load = f"{{id: ops, load: {{http: 'http://127.0.0.1/', count: 1, {history}}}}}"
     assert message in cli.refused(f"steps: [{load}, {{audit: {{of: ops, {audit}}}}}]")
+
+
+@pytest.mark.parametrize("complete", [True, False])
+@pytest.mark.parametrize(
+    ("keys", "calls"),
+    [({"model": "register"}, ["write", "read"]), ({"model": "set", "present": [1]}, ["add"])],
+    ids=["register", "set"],
+)
+def test_a_history_that_lacks_a_generators_part_is_no_data(tmp_path, keys, calls, complete):
+    lines = [{"process": 0, "type": kind, "f": f, "value": 1} for f in calls for kind in ("invoke", "ok")]
+    history = RecordedHistory(tmp_path / "h.jsonl", 0.0, complete)
+    history.path.write_text("\n".join(map(json.dumps, lines)))
+    ctx = SimpleNamespace(epoch=0.0, kept={"ops": history}.get, warn=pytest.fail)
+    found = asyncio.run(audit_history({"of": "ops", **keys}, tmp_path, ctx))
+    assert found["valid"] is (True if complete else None)
