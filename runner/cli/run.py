@@ -28,6 +28,9 @@ _FOLDER = click.Path(path_type=Path)
 @click.option("--reps", type=click.IntRange(1), metavar="N", help="Repetitions, in place of the scenario's.")
 @click.option("--only", multiple=True, metavar="AXIS=A,B", help="Run only these values of a matrix axis.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Replay the choices of `chaos` and `| random`.")
+@click.option(
+    "--fail-on-regression", "gated", is_flag=True, help="Fail if a compared value is worse or gone, or none is judged."
+)
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only scenarios with one of these tags.")
 @click.option("--skip-tag", "skipped", multiple=True, metavar="TAG", help="Leave out scenarios with this tag.")
 @click.option("--dry-run", is_flag=True, help="Check `requires` and print the plan. Start nothing.")
@@ -41,6 +44,7 @@ def command(
     reps: int | None,
     only: Sequence[str],
     seed: int | None,
+    gated: bool,
     tags: Sequence[str],
     skipped: Sequence[str],
     dry_run: bool,
@@ -78,7 +82,11 @@ def command(
         wanted.setdefault(axis, []).extend(value.strip() for value in values.split(","))
     if resume and seed is None:
         seed = _seed_of(resume)
-    plans = make_plans(_tagged(found, tags, skipped), Options(given, wanted, reps, cluster, seed), others=found)
+    plans = make_plans(
+        _tagged(found, tags, skipped),
+        Options(given, wanted, reps, cluster, seed, fail_on_regression=gated),
+        others=found,
+    )
     several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them
     if dry_run:
         sys.exit(_dry_run(plans, several, as_json))

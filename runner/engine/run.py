@@ -111,7 +111,7 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
     scenario = plan.scenario
     plan.place(folder.path)
     try:
-        report = report_settings.prepare(plan.root.get("report", {}), plan.scope, scenario.folder, folder)
+        report = plan.report(folder)
     except OSError as error:
         raise BadInput(f"cannot write to {folder.path}: {error.strerror}; choose another --out") from None
     return Journal.create(
@@ -318,6 +318,9 @@ class ScenarioRun:
             if cell.conclude():
                 cell.remove_scratch()
             self.publisher.now_and_then()
+        if schedule.settled_after:
+            self.journal.write("settled", repetitions=schedule.settled_after)
+            self.journal.write("note", text=f"the comparisons are settled after {schedule.settled_after} repetitions")
 
     def _note_variables(self) -> None:
         """Journal the variables that were read for the first time, before the cell that read them counts as done."""

@@ -1,14 +1,16 @@
 """`report.compare` and `report.assert`: the judging across a finished run's cells."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from runner.judging import gate
 from runner.judging.assertions import Given, check_pairs, check_rows
 from runner.judging.compare import Rules, compare
 from runner.judging.pairs import Pair, pairs_across, pairs_along, require_one_layer
-from runner.judging.rows import label, rows_of
+from runner.judging.rows import label, rows_of, value_names
 from runner.results.comparisons import ComparisonRecord, Labels
 from runner.results.records import Check, Results
-from runner.results.settings import CompareSettings
+from runner.results.settings import CompareSettings, cut_short
 from runner.spec.problems import BadInput
 
 Only = Mapping[str, Sequence[str]]
@@ -18,19 +20,35 @@ Baseline = Results | BadInput | None  # the run that `report.compare.run` names,
 def judge_across(
     results: Results, given: Given, baseline: Baseline = None, only: Only | None = None
 ) -> tuple[list[Check], list[ComparisonRecord]]:
-    """The checks of `report.assert`, and the comparisons.
+    """The checks of `fail_on` and `report.assert`, and the comparisons.
 
     `only` is `--only`: the rows that it left out are not missed.
     """
     settings = results.report.get("compare")
-    if not settings or settings.get("run") == "":
+    if not settings:
         return check_rows(rows_of(results), given), []
+    fail_on = settings.get("fail_on", "never")
+    if settings.get("run") == "":
+        return [*gate.without_baseline(fail_on), *check_rows(rows_of(results), given)], []
     try:
         pairs = _pairs(results, settings, baseline)
     except BadInput as error:
         return [Check("report.compare", "report.compare", "no_data", reason=str(error))], []
     pairs = [pair for pair in pairs if pair.row.repetitions or _is_wanted(pair.row.matrix, only or {})]
-    return check_pairs(pairs, given), [comparison.record() for comparison in compare(pairs, Rules.of(settings))]
+    comparisons = compare(pairs, Rules.of(settings))
+    recorded = value_names(results.cells + (baseline.cells if isinstance(baseline, Results) else []))
+    checks = [*gate.as_checks(fail_on, comparisons, recorded), *check_pairs(pairs, given)]
+    return checks, [comparison.record() for comparison in comparisons]
+
+
+def is_settled(results: Results, repetitions: int) -> bool:
+    """Whether a run that may stop early can do so, now that it has made this many whole repetitions."""
+    settings = results.report.get("compare", {})
+    if "repetitions" not in settings or repetitions < settings["repetitions"]["min"]:
+        return False
+    so_far = replace(results, planned=cut_short(results.planned, repetitions))
+    comparisons = compare(_pairs(so_far, settings, None), Rules.of(settings))
+    return bool(comparisons) and all(each.verdict != "inconclusive" for each in comparisons)
 
 
 def _is_wanted(matrix: Labels, only: Only) -> bool:

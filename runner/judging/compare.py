@@ -14,6 +14,7 @@ from runner.judging.intervals import MAX_REPETITIONS, MIN_REPETITIONS, Interval
 from runner.judging.pairs import Pair, obstacle
 from runner.judging.rows import value_names
 from runner.results.comparisons import Cause, ComparisonRecord, ComparisonVerdict, Direction, Labels, Sign
+from runner.results.records import Cell
 from runner.results.settings import CompareSettings
 
 ALPHA = 0.05
@@ -24,15 +25,21 @@ _LARGEST = 1e150  # a number beyond this has no square, and so no variance: it c
 
 @dataclass(frozen=True)
 class Rules:
-    """`values` is empty to compare every recorded number."""
+    """`values` is empty to compare every recorded number.
+
+    `first_look` is the repetition from which the run could have stopped early, if it could.
+    """
 
     values: Sequence[str] = ()
     better: Mapping[str, Direction] = field(default_factory=dict)
     tolerance: float = TOLERANCE
+    first_look: int | None = None
 
     @classmethod
     def of(cls, settings: CompareSettings) -> "Rules":
-        return cls(settings.get("values", ()), settings.get("better", {}), settings.get("tolerance", TOLERANCE))
+        first_look = settings["repetitions"]["min"] if "repetitions" in settings else None
+        tolerance = settings.get("tolerance", TOLERANCE)
+        return cls(settings.get("values", ()), settings.get("better", {}), tolerance, first_look)
 
     def overridden(self, values: Sequence[str], better: Mapping[str, Direction], tolerance: float | None) -> "Rules":
         """With each of these that is given in place of its own. `better` adds to the directions."""
@@ -40,6 +47,7 @@ class Rules:
             list(dict.fromkeys(values or self.values)),
             {**self.better, **better},
             self.tolerance if tolerance is None else tolerance,
+            self.first_look,
         )
 
 
@@ -91,14 +99,19 @@ class Comparison:
 
 def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
     """The intervals hold together with 95% confidence: each gets an equal part of the 5% (Bonferroni)."""
-    found = [
-        _sampled(pair, name, rules.better.get(name) or direction(name))
+    sampled = [
+        (pair, _sampled(pair, name, rules.better.get(name) or direction(name)))
         for pair in pairs
-        for name in rules.values or _numeric_names(pair)
+        for name in rules.values or _numeric_names(pair.row.cells + pair.baseline.cells)
     ]
-    testable = [each for each in found if not each.cause]
-    for comparison in testable:
-        _settle(comparison, ALPHA / len(testable), rules.tolerance)
+    found = [comparison for _, comparison in sampled]
+    if rules.first_look and all(pair.paired for pair in pairs):
+        _settle_at_any_time(sampled, rules, rules.first_look)
+    else:
+        testable = [each for each in found if not each.cause]
+        for comparison in testable:
+            method = intervals.paired if comparison.paired else intervals.unpaired
+            _settle(comparison, method(*_scaled(comparison), ALPHA / len(testable)), rules.tolerance)
     for comparison in found:
         if comparison.cause == "infinite":
             _settle_infinite(comparison)
@@ -109,9 +122,36 @@ def compare(pairs: Sequence[Pair], rules: Rules) -> list[Comparison]:
     return found
 
 
-def _numeric_names(pair: Pair) -> list[str]:
-    cells = pair.row.cells + pair.baseline.cells
+def _numeric_names(cells: Sequence[Cell]) -> list[str]:
     return [name for name in value_names(cells) if any(is_number(cell.recorded(name)) for cell in cells)]
+
+
+def _settle_at_any_time(sampled: Sequence[tuple[Pair, Comparison]], rules: Rules, first_look: int) -> None:
+    """The 5% is shared out once, among what there was to compare at the first look, testable then or not."""
+    sharing = []
+    for pair, comparison in sampled:
+        early = [cell for cell in pair.row.cells + pair.baseline.cells if cell.repetition <= first_look]
+        if rules.values or any(is_number(cell.recorded(comparison.value)) for cell in early):
+            sharing.append((pair, comparison))
+        elif not comparison.cause:
+            comparison.cause = "late"
+            comparison.reason = f"it had no number in the first {first_look} repetitions: name it in `compare.values`"
+    for pair, comparison in sharing:
+        if comparison.cause:
+            continue
+        # A row may have fewer repetitions of its own.
+        first = max(MIN_REPETITIONS, min(first_look, pair.row.repetitions, pair.baseline.repetitions))
+        have = len(comparison.samples) if comparison.paired else 0
+        if have < first:
+            _too_few(comparison, have, first)
+        else:
+            interval = intervals.paired_at_any_time(*_scaled(comparison), ALPHA / len(sharing), first)
+            _settle(comparison, interval, rules.tolerance)
+
+
+def _too_few(comparison: Comparison, have: int, needed: int) -> None:
+    comparison.cause, comparison.repetitions_needed = "too_few", needed
+    comparison.reason = f"too few repetitions ({have}): it takes at least {needed}"
 
 
 def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
@@ -139,8 +179,7 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     else:
         _estimate(found)
         if (have := min(len(after), len(before))) < MIN_REPETITIONS:
-            found.cause, found.repetitions_needed = "too_few", MIN_REPETITIONS
-            found.reason = f"too few repetitions ({have}): it takes at least {MIN_REPETITIONS}"
+            _too_few(found, have, MIN_REPETITIONS)
     return found
 
 
@@ -178,14 +217,12 @@ def _estimate(comparison: Comparison) -> None:
         comparison.difference = after - before
 
 
-def _settle(comparison: Comparison, alpha: float, tolerance: float) -> None:
-    before, after = _scaled(comparison)
-    interval = (intervals.paired if comparison.paired else intervals.unpaired)(before, after, alpha)
+def _settle(comparison: Comparison, interval: Interval, tolerance: float) -> None:
     if _positive(comparison):
         comparison.interval, margin = [_exp(interval.low), _exp(interval.high)], math.log1p(tolerance)
     else:
         comparison.difference_interval = [interval.low, interval.high]
-        margin = tolerance * abs(statistics.fmean(before))
+        margin = tolerance * abs(statistics.fmean(comparison.baseline_samples))
     if -margin <= interval.low and interval.high <= margin:
         comparison.verdict = "no_difference"
     elif interval.low <= margin and -margin <= interval.high:

@@ -1,14 +1,18 @@
-"""The regression gate: two runs held against each other, and whether the second may pass."""
+"""The regression gate: whether comparisons let a run pass, for `runner compare` and for `fail_on`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from runner.expr.errors import suggest
 from runner.judging.compare import Comparison, Rules, compare
 from runner.judging.pairs import pairs_across, require_one_layer
-from runner.judging.rows import rows_of, value_names
-from runner.results.records import Results
+from runner.judging.rows import matrix_label, rows_of, value_names
+from runner.results.records import Check, Results
+from runner.results.settings import FailOn
 from runner.spec.problems import BadInput
+
+MAX_OBJECTIONS = 5
+_CHECK_NAMES = {"worse": "Nothing got worse", "unproven": "Every value is shown to be no worse"}
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,69 @@ def judge_runs(earlier: Results, later: Results, rules: Rules) -> GateVerdict:
     for name in (*rules.values, *rules.better):
         if recorded and name not in recorded:
             raise BadInput(f"neither run recorded a value '{name}'{suggest(name, recorded)}")
-    comparisons = compare(pairs_across(rows_of(later), earlier), rules)
+    return _judged(compare(pairs_across(rows_of(later), earlier), rules))
+
+
+def _judged(comparisons: list[Comparison]) -> GateVerdict:
     return GateVerdict(comparisons, list(filter(regressed, comparisons)), blind(comparisons))
+
+
+def as_checks(fail_on: FailOn, comparisons: list[Comparison], recorded: Collection[str]) -> list[Check]:
+    """The check that `fail_on` asks for, if any. `recorded` has the names of the values that either side gave."""
+    if fail_on == "never":
+        return []
+    gate = _judged(comparisons)
+    undecided = [each for each in comparisons if each.verdict == "inconclusive" and not regressed(each)]
+    reasons = list(objections(gate, how_far))
+    reasons += dict.fromkeys(f"no cell recorded {each.value}" for each in comparisons if each.value not in recorded)
+    if fail_on == "unproven":
+        reasons += [f"{subject(each)} is inconclusive ({each.reason})" for each in undecided]
+    check = _check(fail_on)
+    if reasons:
+        more = len(reasons[MAX_OBJECTIONS:])
+        check.verdict = "fail" if gate.regressions else "no_data"
+        check.reason = "; ".join(reasons[:MAX_OBJECTIONS]) + (f"; and {more:,} more" if more else "")
+    else:
+        check.verdict, check.observed = "pass", {"comparisons": len(comparisons), "inconclusive": len(undecided)}
+    return [check]
+
+
+def without_baseline(fail_on: FailOn) -> list[Check]:
+    if fail_on == "never":
+        return []
+    return [replace(_check(fail_on), reason="there is no baseline: `report.compare.run` is empty")]
+
+
+def _check(fail_on: FailOn) -> Check:
+    return Check(_CHECK_NAMES[fail_on], f"fail_on: {fail_on}", "skipped")
+
+
+def objections(gate: GateVerdict, change: Callable[[Comparison], object]) -> Iterator[str]:
+    """The reasons for which the gate fails. `change` puts a comparison's size in words."""
+    for each in gate.regressions:
+        if each.verdict == "worse":
+            yield f"{subject(each)} is worse: {each.reason or change(each)}"
+        else:
+            yield f"{subject(each)} was measured only in the baseline ({each.reason})"
+    if gate.blind:
+        yield "no value could be judged, so a regression would have gone unseen"
+
+
+def subject(comparison: Comparison) -> str:
+    return f"{comparison.value} [{matrix_label(comparison.matrix)}]" if comparison.matrix else comparison.value
+
+
+def how_far(comparison: Comparison) -> str:
+    """Such as "up 12%", for a comparison that has a ratio or a difference."""
+    at_least = "at least " if comparison.change_bound else ""
+    if comparison.ratio is None:
+        difference = comparison.difference or 0
+        return f"{'up' if difference > 0 else 'down'} by {at_least}{abs(difference):.4g}"
+    if comparison.ratio >= 2:
+        return f"{at_least}{comparison.ratio:,.1f} times as high"
+    percent = 100 * (comparison.ratio - 1)
+    digits = 2 if abs(percent) < 99 else 6  # what is left of the value must not be rounded away
+    return f"{'up' if percent > 0 else 'down'} {at_least}{abs(percent):.{digits}g}%"
 
 
 def regressed(comparison: Comparison) -> bool:

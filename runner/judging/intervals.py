@@ -1,4 +1,4 @@
-"""Confidence intervals for a difference of means, on Student's t."""
+"""Confidence intervals for a difference of means, on Student's t: for one look at the data, or for many."""
 
 import functools
 import math
@@ -38,6 +38,38 @@ def paired(baseline: Sequence[float], candidate: Sequence[float], alpha: float) 
     return Interval(statistics.fmean(differences), half_width(len(differences)), half_width)
 
 
+def paired_at_any_time(baseline: Sequence[float], candidate: Sequence[float], alpha: float, first: int) -> Interval:
+    """Lai's confidence sequence (1976): the intervals after `first` pairs and after each later one all hold together.
+
+    So a run may stop as soon as one of them suits it.
+    """
+    differences = [after - before for before, after in zip(baseline, candidate, strict=True)]
+    spread = statistics.stdev(differences)
+    log_boundary = _log_boundary(alpha, first)
+
+    def half_width(n: int) -> float:
+        return spread * math.sqrt((n - 1) / n * math.expm1((log_boundary + math.log(n)) / n))
+
+    return Interval(statistics.fmean(differences), half_width(len(differences)), half_width)
+
+
+@functools.lru_cache(maxsize=256)
+def _log_boundary(alpha: float, first: int) -> float:
+    """The logarithm of Lai's constant, which follows from the t at which `risk` has fallen to `alpha`."""
+    freedom = first - 1
+
+    def risk(t: float) -> float:
+        return _tails(t, freedom) + 2 * t * _density(t, freedom)
+
+    low = high = critical_t(alpha, freedom)
+    while risk(high) > alpha:
+        low, high = high, 2 * high
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if risk(middle) > alpha else (low, middle)
+    return first * math.log1p(high * high / freedom) - math.log(first)
+
+
 def unpaired(baseline: Sequence[float], candidate: Sequence[float], alpha: float) -> Interval:
     """The wider of Welch's interval and Student's.
 
@@ -70,14 +102,21 @@ def critical_t(alpha: float, freedom: float) -> float:
     """The t beyond which, on both sides together, Student's distribution has the probability `alpha`."""
     # Newton's method on a convex tail, from the normal quantile below the root, climbs to it without overshooting.
     t = -statistics.NormalDist().inv_cdf(alpha / 2)
-    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi)
     for _ in range(200):
-        tails = _incomplete_beta(freedom / (freedom + t * t), freedom / 2, 0.5)
-        step = (tails - alpha) / (2 * scale * (1 + t * t / freedom) ** (-(freedom + 1) / 2))
+        step = (_tails(t, freedom) - alpha) / (2 * _density(t, freedom))
         t += step
         if abs(step) < 1e-10 * t:
             break
     return t
+
+
+def _tails(t: float, freedom: float) -> float:
+    return _incomplete_beta(freedom / (freedom + t * t), freedom / 2, 0.5)
+
+
+def _density(t: float, freedom: float) -> float:
+    scale = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(freedom * math.pi)
+    return scale * math.pow(1 + t * t / freedom, -(freedom + 1) / 2)
 
 
 def _incomplete_beta(x: float, a: float, b: float) -> float:

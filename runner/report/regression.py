@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.judging.compare import Comparison
-from runner.judging.gate import GateVerdict
-from runner.judging.rows import matrix_label
+from runner.judging.gate import GateVerdict, objections
 from runner.report.tables.differences import Differences, change, differences
 from runner.report.tables.verdict import RUN_WORDS
 from runner.report.units import counted
@@ -25,7 +24,7 @@ def review(earlier: Results, later: Results, gate: GateVerdict, tolerance: float
     return Review(
         differences(gate.comparisons, tolerance, later, earlier),
         list(_warnings(earlier, later, gate.comparisons)),
-        list(_objections(gate)),
+        list(objections(gate, change)),
     )
 
 
@@ -37,14 +36,3 @@ def _warnings(earlier: Results, later: Results, comparisons: list[Comparison]) -
         yield "Only numbers that `record` steps give are compared, and these runs have none."
     elif unsettled := sum(each.verdict == "inconclusive" for each in comparisons):
         yield f"{counted(unsettled, 'comparison')} of {len(comparisons):,} could hide a regression: see the notes."
-
-
-def _objections(gate: GateVerdict) -> Iterator[str]:
-    for each in gate.regressions:
-        subject = f"{each.value} [{matrix_label(each.matrix)}]" if each.matrix else each.value
-        if each.verdict == "worse":
-            yield f"{subject} is worse: {each.reason or change(each)}"
-        else:
-            yield f"{subject} was measured only in the baseline ({each.reason})"
-    if gate.blind:
-        yield "no value could be judged, so a regression would have gone unseen"

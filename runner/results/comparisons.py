@@ -8,7 +8,9 @@ Labels = dict[str, object]  # a row of the matrix: by axis, the value, or a mapp
 Sign = Literal[1, -1]
 Direction = Literal["higher", "lower"]
 ComparisonVerdict = Literal["better", "worse", "no_difference", "inconclusive"]
-Cause = Literal["no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded", "infinite"]
+Cause = Literal[
+    "no_numbers", "not_run", "no_baseline", "too_few", "noisy", "no_direction", "bounded", "infinite", "late"
+]
 
 
 class ComparisonRecord(TypedDict):

@@ -8,6 +8,7 @@ from runner.expr.bounds import Side
 from runner.results.evidence import Evidence
 from runner.results.migration import guessed_bound, guessed_reason_is_check
 from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results, RunStatus, Verdict
+from runner.results.settings import cut_short
 
 Event = dict[str, Any]
 
@@ -83,6 +84,9 @@ class History:
             case "run_started" | "planned" | "run_ended":
                 vars(self.results).update(_known(Results, event))
                 self.identity |= event.get("identity", {})
+            case "settled":
+                self.results.settled_after = event["repetitions"]
+                self.results.planned = cut_short(self.results.planned, event["repetitions"])
             case "resumed":
                 self._resume(event)
             case "inputs":

@@ -197,6 +197,9 @@ class Results:
     cause: Annotated[RunCause | None, "What `reason` is about, if the run recorded that."] = None
     seed: Annotated[int | None, "`run.seed`, if the run recorded one."] = None
     seed_used: Annotated[bool, "Whether the scenario has `chaos`, `| random` or `run.seed`."] = False
+    settled_after: Annotated[
+        int | None, "The repetition after which the run stopped early, its comparisons settled. `planned` ends there."
+    ] = None
 
     def phases(self) -> list[Cell]:
         """Setup, the cells and teardown, in the order in which they ran."""

@@ -1,8 +1,11 @@
 """What a scenario asked for, as results.json holds it: its rows, its thresholds and its `report`."""
 
-from typing import Annotated, NotRequired, TypedDict
+from collections.abc import Sequence
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from runner.results.comparisons import Direction, Labels
+
+FailOn = Literal["never", "worse", "unproven"]
 
 
 class PlannedRow(TypedDict):
@@ -20,6 +23,18 @@ class Threshold(TypedDict):
     read: Annotated[NotRequired[bool], "Whether anything reads it."]
 
 
+class RepetitionRange(TypedDict):
+    """`repetitions`, where the run stops once its comparisons are settled."""
+
+    min: Annotated[int, "The fewest."]
+    max: Annotated[int, "The most."]
+
+
+def cut_short(planned: Sequence[PlannedRow], repetitions: int) -> list[PlannedRow]:
+    """The plan of a run that ends after this repetition."""
+    return [{"matrix": row["matrix"], "repetitions": min(row["repetitions"], repetitions)} for row in planned]
+
+
 class CompareSettings(TypedDict, total=False):
     """`report.compare`, which has either `axis` or `run`."""
 
@@ -29,6 +44,8 @@ class CompareSettings(TypedDict, total=False):
     values: Annotated[list[str], "The values to compare, or none for every number."]
     better: Annotated[dict[str, Direction], "The better direction, by value."]
     tolerance: Annotated[float, "The relative change that counts as no difference."]
+    fail_on: Annotated[FailOn, "Which comparisons fail the run."]
+    repetitions: Annotated[RepetitionRange, "If the run could stop early. The intervals then allow for that."]
 
 
 class RowAssertion(TypedDict):

@@ -46,11 +46,13 @@ _CELL = {
     "dnf_values": _list(_TEXT),
     "bounds": _mapping({"enum": [side.value for side in Side]}),
     "infinite": _mapping({"enum": [1, -1]}),
+    "aborted": {"type": "boolean"},
 }
 _COMPARE = {
     "values": _list(_TEXT),
     "better": _mapping({"enum": ["higher", "lower"]}),
     "tolerance": {"type": "number", "minimum": 0, "exclusiveMaximum": 1},
+    "repetitions": _record({"min": _COUNT, "max": _COUNT}),
 }
 # All that is read of a stored run. The file may have been edited, merged or cut, so none of it is taken on trust.
 _RUN: dict[str, Schema] = {
@@ -64,7 +66,7 @@ _RUN: dict[str, Schema] = {
     "conditions": {"type": "object"},
     "planned": _list(_record({"matrix": _VALUES, "repetitions": _COUNT})),
     "report": _record({"notes": _list(_TEXT), "compare": _record(_COMPARE, *_COMPARE)}, "notes", "compare"),
-    "cells": _list(_record(_CELL, "bounds", "infinite")),
+    "cells": _list(_record(_CELL, "bounds", "infinite", "aborted")),
 }
 
 

@@ -96,12 +96,21 @@ scenario:
       literal: true
       names: label
       values: {is: axis}
-    repetitions: {doc: How often the whole matrix is run through., is: repetitions, default: 1}
+    repetitions: {doc: How often the whole matrix is run through., is: run_repetitions, default: 1}
     setup: {doc: Steps run once before the cells. Their results and services are there for every cell., is: steps, literal: true}
     steps: {doc: "Steps run once per cell: one matrix combination, one repetition.", is: steps, literal: true, minItems: 1}
     teardown: {doc: "Steps run once at the end, whatever happened.", is: steps, literal: true}
 
 repetitions: {doc: A number of repetitions., type: integer, minimum: 1}
+run_repetitions:
+  doc: A number of repetitions, or a range within which the run stops as soon as its comparisons are settled.
+  forms:
+    integer: {minimum: 1}
+    object:
+      required: [max]
+      properties:
+        min: {doc: "The fewest repetitions.", is: repetitions, default: 3}
+        max: {doc: "The most. A range needs `report.compare.axis`.", is: repetitions}
 axis:
   doc: The values of one axis.
   minItems: 1

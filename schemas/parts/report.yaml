@@ -79,3 +79,9 @@ report_compare:
       minimum: 0
       exclusiveMaximum: 1
       default: 0.02
+    fail_on:
+      doc: >
+        `worse` fails the run if a value is worse or has gone missing, or if none could be judged. `unproven` also fails
+        it if a comparison is inconclusive.
+      enum: [never, worse, unproven]
+      default: never

@@ -12,7 +12,9 @@ from runner.expr.marks import Mark, MarkedDict, Watcher
 from runner.expr.paths import Path
 from runner.expr.template import render_marked
 from runner.expr.values import as_typed
+from runner.judging.intervals import MIN_REPETITIONS
 from runner.masking.secrets import current_secrets
+from runner.results.settings import RepetitionRange
 from runner.spec.problems import BadInput
 from runner.spec.schema.checking import conform
 
@@ -98,6 +100,24 @@ def _is_named(choice: Choice, name: str) -> bool:
     return name in (to_text(choice.label), to_text(_name(choice.value)))
 
 
+def repetitions(root: Mapping[str, Any], scope: Scope) -> RepetitionRange:
+    """The scenario's. A fixed number is both ends."""
+    given = render(root.get("repetitions", 1), scope)
+    try:
+        conform(given, "run_repetitions")
+        if not isinstance(given, Mapping):
+            return {"min": int(given), "max": int(given)}
+        most = int(given["max"])
+        fewest = int(given.get("min", min(MIN_REPETITIONS, most)))
+        if fewest > most:
+            raise ExprError(f"`repetitions` has a `min` of {fewest:,}, which is above its `max` of {most:,}")
+        if "axis" not in root.get("report", {}).get("compare", {}):
+            raise ExprError("`repetitions` with `min` and `max` needs `report.compare.axis`, to know when to stop")
+        return {"min": fewest, "max": most}
+    except ExprError as error:
+        raise error.at(root["repetitions"]) from None
+
+
 def expand(
     root: Mapping[str, Any], scope: Scope, only: Mapping[str, Sequence[str]], reps: int | None, secret: Collection[Path]
 ) -> list[MatrixRow]:
@@ -117,11 +137,7 @@ def expand(
                 labels = [to_text(each.label) for each in axes[axis]]
                 raise BadInput(f"--only: the axis '{axis}' has no value '{name}'{suggest(name, labels)}")
         axes[axis] = [each for each in axes[axis] if any(_is_named(each, name) for name in wanted)]
-    default = render(root.get("repetitions", 1), scope)
-    try:
-        conform(default, "repetitions")
-    except ExprError as error:
-        raise error.at(root["repetitions"]) from None
+    default = repetitions(root, scope)["max"]
     _within_limit(math.prod(map(len, axes.values())), root)
     rows = []
     for chosen in itertools.product(*axes.values()):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runner.engine.planning import matrix, side_jobs
+from runner.engine.planning import matrix, report_settings, side_jobs
 from runner.engine.planning.preflight import check_limits
 from runner.engine.planning.validation import Examined, examine
 from runner.expr import ExprError, render_shown
@@ -17,8 +17,9 @@ from runner.expr.errors import BeyondLimit, suggest
 from runner.expr.marks import Mark, MarkedDict
 from runner.expr.template import render_marked
 from runner.masking.secrets import MASK
+from runner.results.folder import RunFolder
 from runner.results.secrets import Data, Own
-from runner.results.settings import Threshold
+from runner.results.settings import RepetitionRange, Threshold
 from runner.services.definition import parse_services
 from runner.spec.nodes import folder_of
 from runner.spec.problems import BadInput, Position, Problem
@@ -36,6 +37,7 @@ class Options:
     reps: int | None = None
     cluster: str | None = None
     seed: int | None = None
+    fail_on_regression: bool = False
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Plan:
     results_dir: Path | None = None
     thresholds: dict[str, Threshold] = field(default_factory=dict)
     rows: list[matrix.MatrixRow] = field(default_factory=list)
+    stopping: RepetitionRange | None = None  # where the run may stop early
 
     @property
     def root(self) -> dict[str, Any]:
@@ -91,6 +94,16 @@ class Plan:
         with Chance(self.seed, "matrix").in_use():
             self.rows = matrix.expand(self.root, scope, self.options.only, self.options.reps, secret)
 
+    def report(self, folder: RunFolder) -> dict[str, Any]:
+        """`Results.report`. The files that it names are copied into `folder`."""
+        found = report_settings.prepare(self.root.get("report", {}), self.scope, self.scenario.folder, folder)
+        if compare := found.get("compare"):
+            if self.stopping:
+                compare["repetitions"] = self.stopping
+            if self.options.fail_on_regression and compare.get("fail_on") != "unproven":
+                compare["fail_on"] = "worse"
+        return found
+
 
 def validate(document: Document, given: Mapping[str, Any]) -> list[str]:
     """Raise BadInput with every mistake, or give the warnings. What depends on an absent param is left unchecked."""
@@ -125,6 +138,8 @@ def make_plans(documents: Sequence[Document], options: Options, others: Sequence
         from runner.load.control.cluster.url import parse
 
         parse(options.cluster)
+    if options.fail_on_regression and not any("compare" in each.section("report") for each in documents):
+        raise BadInput("--fail-on-regression has nothing to judge: add `report.compare`, with an `axis` or a `run`")
     axes = {axis for document in documents for axis in document.section("matrix")}
     plans, problems = [], []
     for document in documents:
@@ -207,4 +222,8 @@ def _settle(scenario: Scenario, options: Options, found: Examined, seed: int) ->
 
         sources = prepare.preview(plan.root, plan.scope, scenario.folder)
     plan.expand(sources)
+    with Chance(seed, "matrix").in_use():
+        allowed = matrix.repetitions(plan.root, plan.scope)
+    if not options.reps and allowed["min"] < allowed["max"]:
+        plan.stopping = allowed
     return plan

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from runner.engine.planning.matrix import MatrixRow
 from runner.expr import to_text
+from runner.judging.across import is_settled
 from runner.results.history import History
 
 
@@ -19,7 +20,10 @@ class PlannedCell:
 
 
 class CellSchedule:
-    """Every row once, then every row again, so that drift in the machine falls on all rows alike."""
+    """Every row once, then every row again, so that drift in the machine falls on all rows alike.
+
+    With `repetitions: {min, max}` it ends early, and `settled_after` is then the last repetition.
+    """
 
     def __init__(self, rows: Sequence[MatrixRow]) -> None:
         turns = [(repetition, row) for row in rows for repetition in range(1, row.repetitions + 1)]
@@ -29,12 +33,19 @@ class CellSchedule:
             for number, (repetition, row) in enumerate(turns, 1)
         ]
         self._not_offered = iter(self.cells)
+        self._repetition = 0  # that of the last cell that was offered or passed over
+        self.settled_after: int | None = None
 
     def next_cell(self, so_far: History) -> PlannedCell | None:
         """None when the run is complete. No cell is offered twice, nor one that was finished before a resume."""
         for cell in self._not_offered:
-            if cell.key not in so_far.finished:
-                return cell
+            before, self._repetition = self._repetition, cell.repetition
+            if cell.key in so_far.finished:
+                continue
+            if cell.repetition > before and is_settled(so_far.results, before):
+                self.settled_after, self._not_offered = before, iter(())
+                return None
+            return cell
         return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from runner.engine.planning import matrix, report_settings, side_jobs
 from runner.engine.planning.imports import require_module_name
 from runner.engine.planning.step_checks import StepChecker
-from runner.expr import to_text
+from runner.expr import ExprError, to_text
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, mapping_of, record, shape_of
 from runner.services import check as service_checks
 from runner.services.definition import parse_services
@@ -42,8 +42,7 @@ def examine(scenario: Scenario) -> Examined:
     _params(scenario, names)
     by_threshold = _thresholds(document, names)
     names.apart().text([root.get("layer"), root.get("description"), root.get("results_dir")])
-    names.text(root.get("repetitions"))
-    names.conform(root.get("repetitions", 1), "repetitions")
+    _repetitions(root, names)
     names.shapes["run"] = _RUN
     _requires(root.get("requires", {}), names)
     if "steps" not in root and not any(problem.message.startswith("unknown key") for problem in problems):
@@ -139,6 +138,18 @@ def _warn_of_unread(document: Document, by_threshold: Mapping[str, Reads], names
         elif where and where.file == document.path:
             advice = "use it in an `assert`"
             names.warn(name, f"nothing reads the threshold '{name}' to act on it, so it is not enforced: {advice}")
+
+
+def _repetitions(root: Mapping[str, Any], names: Names) -> None:
+    node = root.get("repetitions", 1)
+    before = len(names.problems)
+    names.text(node)
+    names.conform(node, "run_repetitions")
+    if len(names.problems) == before and isinstance(known := names.known(node), Mapping):
+        try:
+            matrix.repetitions({**root, "repetitions": known}, {})
+        except ExprError as error:
+            names.problem(node, str(error))
 
 
 def _requires(requires: Mapping[str, Any], names: Names) -> None:

@@ -17,6 +17,7 @@ from runner.results.folder import RunFolder
 from runner.results.history import History
 from runner.results.records import Results
 from runner.results.secrets import Data, Secrets, plain
+from runner.results.settings import cut_short
 from runner.spec.nodes import folder_of, texts_in
 from runner.spec.problems import BadInput
 from runner.spec.step import StepTree
@@ -51,6 +52,8 @@ def variables_read(plan: Plan, names: Iterable[str] | None = None) -> dict[str, 
 
 def _given(plan: Plan) -> dict[str, Any]:
     params = {f"the param {name}": as_typed(value) for name, value in plan.scenario.params.items()}
+    if plan.options.fail_on_regression:  # only then, since older run folders have no word of it
+        params["--fail-on-regression"] = True
     return params | {"--reps": plan.options.reps, "--only": plan.options.only, "--cluster": plan.options.cluster}
 
 
@@ -119,7 +122,8 @@ def _changed_values(plan: Plan, results: Results) -> list[str]:
         for name, threshold in now["thresholds"].items()
         if results.thresholds.get(name, threshold)["value"] != threshold["value"] != MASK
     ]
-    if not plan.has_sources and now["planned"] != results.planned:
+    planned = cut_short(now["planned"], results.settled_after) if results.settled_after else now["planned"]
+    if not plan.has_sources and planned != results.planned:
         changed.append("the matrix")
     if plan.layer != results.layer and MASK not in f"{plan.layer}{results.layer}":
         changed.append("the layer")

@@ -20,7 +20,8 @@ MAX_FAILURES = 10
 
 def summary(results: Results, run: RunFolder) -> str:
     seen = view(results, run)
-    head = [f"{one_line(seen.title)}: {seen.verdict}", seen.tally, printable(seen.reason)]
+    worse = [f"Worse: {one_line(line)}" for line in seen.comparison.worse] if seen.comparison else []
+    head = [f"{one_line(seen.title)}: {seen.verdict}", *worse, seen.tally, printable(seen.reason)]
     more = len(seen.failures[MAX_FAILURES:]) + seen.more_failures
     tables = list(seen.tables)
     if any(cell.dnf_allowed for cell in results.cells):  # any other cell without numbers is among the failures

@@ -1,5 +1,6 @@
 """Comparisons as a report shows them."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 from runner.expr.bounds import Bound, Side
 from runner.judging.compare import Comparison
+from runner.judging.gate import how_far, subject
 from runner.judging.medians import median
 from runner.judging.rows import label
 from runner.report.tables.table import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
@@ -17,19 +19,24 @@ DRIFT = (
     "These are separate runs, so whatever drifted between them (the machine, the network, other work) is part of "
     "every difference, and no interval allows for it. Builds interleaved in one run are free of that."
 )
+MAX_WORSE = 5
 _ORDER = ("worse", "better", "no_difference", "inconclusive")
 _TONES = {"better": "good", "worse": "bad"}
 
 
 @dataclass(frozen=True)
 class Differences:
-    """Only two separate runs have `drift`, and `changes` of conditions and params, which `changed` shows."""
+    """Only two separate runs have `drift`, and `changes` of conditions and params, which `changed` shows.
+
+    `worse` has a sentence for each of the largest regressions, with which a report begins.
+    """
 
     sentence: str
     table: Table
     drift: str
     changes: dict[str, list[object]]
     changed: Table
+    worse: list[str]
 
 
 def differences(
@@ -47,6 +54,8 @@ def differences(
     if tested > 1:
         caption += f" The {tested:,} intervals hold together with 95% confidence."
     caption += f" A change within {plain(100 * tolerance)}% counts as no difference."
+    if not earlier:
+        caption += _stopping(results)
     changes = _changes(earlier, results) if earlier else {}
     return Differences(
         f"Against {against}: {counts or 'nothing to compare'}.",
@@ -54,7 +63,34 @@ def differences(
         DRIFT if earlier else "",
         changes,
         table("What differs between the runs", (_changed(*each) for each in changes.items())),
+        _worse(comparisons),
     )
+
+
+def _stopping(results: Results) -> str:
+    allowed = results.report["compare"].get("repetitions")
+    if not allowed:
+        return ""
+    if results.settled_after:
+        ending = f"It stopped after {results.settled_after:,} of at most {allowed['max']:,}, with everything settled"
+    else:
+        ending = f"It made all {allowed['max']:,}"
+    return f" The run looked at its comparisons after each repetition, which the intervals allow for. {ending}."
+
+
+def _worse(comparisons: Sequence[Comparison]) -> list[str]:
+    def size(comparison: Comparison) -> float:
+        return abs(math.log(comparison.ratio)) if comparison.ratio else math.inf
+
+    worse = sorted((each for each in comparisons if each.verdict == "worse"), key=size, reverse=True)
+    lines = []
+    for each in worse[:MAX_WORSE]:
+        before, after = (_figure(each, *side) for side in zip(each.sides(), _bounds(each), strict=True))
+        amount = how_far(each) if each.ratio is not None else each.reason or how_far(each)
+        lines.append(f"{subject(each)}: {amount}, from {before} to {after}")
+    if more := len(worse[MAX_WORSE:]):
+        lines.append(f"{more:,} more, in the comparison's table")
+    return lines
 
 
 def worst_first(comparisons: Sequence[Comparison], room: int) -> Sequence[Comparison]:
@@ -71,20 +107,25 @@ def centre(comparison: Comparison, samples: Sequence[float]) -> float | None:
     return median(samples)
 
 
-def _line(comparison: Comparison) -> Line:
-    def figure(samples: Sequence[float], bound: Side | None) -> Entry:
-        value = centre(comparison, samples)
-        if value is None:
-            return Entry("–", number=True)
-        return Entry(shown(Bound(value, Side(bound)) if bound else value, comparison.value), number=True)
+def _bounds(comparison: Comparison) -> tuple[Side | None, Side | None]:
+    return comparison.baseline_bound, comparison.bound
 
+
+def _figure(comparison: Comparison, samples: Sequence[float], bound: Side | None) -> Entry:
+    value = centre(comparison, samples)
+    if value is None:
+        return Entry("–", number=True)
+    return Entry(shown(Bound(value, Side(bound)) if bound else value, comparison.value), number=True)
+
+
+def _line(comparison: Comparison) -> Line:
     before, after = comparison.sides()
     verdict = comparison.verdict.replace("_", " ") if comparison.made else "no comparison"
     counts = dict.fromkeys(f"{len(side):,}" for side in (before, after))
     return axis_columns(comparison.matrix) | {
         "Value": comparison.value,
-        "Baseline": figure(before, comparison.baseline_bound),
-        "Result": figure(after, comparison.bound),
+        "Baseline": _figure(comparison, before, comparison.baseline_bound),
+        "Result": _figure(comparison, after, comparison.bound),
         "n": Entry(", ".join(counts) if comparison.made else "–", number=True),
         "Ratio (95% interval)": change(comparison),
         "Verdict": Entry(verdict, tone=_TONES.get(comparison.verdict, "")),
