@@ -30,8 +30,10 @@ def test_etcd(cli, name):
 def test_nginx(cli):
     need("nginx")
     outcome = cli.run("nginx/ab", "--reps", 3, "--set=duration=500ms")
-    assert [cell["matrix"]["config"] for cell in outcome.cells] == ["no-log", "access-log"] * 3
-    assert all(comparison["interval"] for comparison in outcome.results["comparisons"])
+    assert [cell["matrix"]["config"] for cell in outcome.cells] == ["no-log", "access-log", "gzip-9"] * 3
+    log, level = outcome.results["comparisons"]
+    assert level["ratio"] > log["ratio"]
+    assert outcome.cells[2]["values"]["reply_bytes"] < outcome.cells[0]["values"]["reply_bytes"]
 
 
 @pytest.mark.slow

@@ -1,10 +1,9 @@
 """The order of cells, and their keys."""
 
-from types import SimpleNamespace
-
 from runner.engine.planning.matrix import Choice, MatrixRow
 from runner.engine.planning.schedule import CellSchedule
 from runner.expr.marks import Mark
+from runner.results.history import History
 
 
 def row(label, repetitions):
@@ -12,7 +11,7 @@ def row(label, repetitions):
 
 
 def offered(rows, finished=()):
-    schedule, so_far = CellSchedule(rows), SimpleNamespace(finished=set(finished))
+    schedule, so_far = CellSchedule(rows), History(finished=set(finished))
     return [cell.key for cell in iter(lambda: schedule.next_cell(so_far), None)]
 
 
