@@ -1,4 +1,4 @@
-"""What a value carries over from its origin: that it is secret, or that it comes from a step that did not finish.
+"""What a value carries over from its origin: that it is secret, or from a step that was profiled or did not finish.
 
 A marked value tells whoever is `watching` when it is read. So the marks of a result are exactly those of the values
 that it was computed from, however the expression came by them.
@@ -17,6 +17,7 @@ class Mark(Flag):
     NONE = 0
     SECRET = auto()  # it stays out of all that is written
     DNF = auto()  # it stays out of medians
+    PROFILED = auto()  # the reports say so beside it
 
 
 _watcher: ContextVar["Watcher | None"] = ContextVar("watcher", default=None)

@@ -87,6 +87,7 @@ def _withheld(cell: Cell) -> Cell:
         cell.status,
         cell.reason,
         reason_is_check=cell.reason_is_check,
+        attachments=cell.attachments,
         checks=[check if check.gate and check.failed else replace(check, observed={}) for check in cell.checks],
         history=[replace(ran, started_s=None, ended_s=None) for ran in cell.history],
         log_tail=cell.log_tail,

@@ -82,6 +82,10 @@ class Row:
     def has_dnf(self) -> bool:
         return any(cell.status == "dnf" for cell in self.cells)
 
+    def is_profiled(self, name: str) -> bool:
+        """Whether a repetition of the recorded value was measured under a profiler."""
+        return any(name in cell.profiled_values for cell in self.cells)
+
     def measure(self, read: Callable[[Cell], T | None]) -> Measure[T]:
         found: dict[int, T] = {}
         absent: Counter[str] = Counter()

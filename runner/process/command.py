@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Command:
     cpus: Sequence[int] | None = None
     fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
     namespaces: Sequence[int] = ()  # descriptors of those to join first, in order
+    before_start: Callable[[int], Awaitable[None]] | None = None  # is given the keeper's pid, and is not timed
 
 
 def module_argv(module: str) -> tuple[str, ...]:

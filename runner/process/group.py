@@ -16,7 +16,11 @@ class Group:
 
     async def spawn(self, command: Command) -> Process:
         """Raises a Failure that says why, if the command cannot start."""
-        return self.adopt(await self.reaper.spawn(command))
+        return self.adopt(await self.reaper.spawn(self.prepared(command)))
+
+    def prepared(self, command: Command) -> Command:
+        """`command` as this group would start it, for one who starts it in another way."""
+        return command
 
     def adopt(self, process: Process) -> Process:
         """Have a process that was started in another way end with the group."""

@@ -108,7 +108,11 @@ def _join(namespace: int) -> None:
 
 def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]:
     with watch.runner.makefile("rb") as stream:
-        argv, cwd, env, stdin, stdout, stderr, cpus, joined = marshal.load(stream)
+        argv, cwd, env, stdin, stdout, stderr, cpus, joined, held = marshal.load(stream)
+    if held:  # the runner points a profiler at this process first
+        watch.runner.sendall(b"%d\n" % os.getpid())
+        if not watch.runner.recv(1):
+            raise SystemExit
     for namespace in fds[:joined]:
         _join(namespace)
     fds = fds[joined:]

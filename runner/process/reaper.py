@@ -80,6 +80,9 @@ async def spawn_through(control: socket.socket, command: Command, message: bytes
     try:
         writer.write(request)
         with suppress(ConnectionError):
+            if command.before_start and (waiting := await reader.readline()):
+                await command.before_start(int(waiting))
+                writer.write(b"+")
             match (await reader.readline()).decode().rstrip("\n").split(" "):
                 case ["started", pid, keeper_pid]:
                     return Process(int(pid), int(keeper_pid), reader, writer)
@@ -116,7 +119,7 @@ def _request(command: Command) -> bytes:
     if any(b"\0" in text for text in (*argv, *env, *env.values(), cwd)):
         raise SpawnError(f"cannot run {command.argv[0]!r}: a value holds a NUL byte; pass it as `stdin` or in a file")
     cpus = [int(cpu) for cpu in command.cpus or ()]
-    return marshal.dumps((argv, cwd, env, *files, cpus, len(command.namespaces)))
+    return marshal.dumps((argv, cwd, env, *files, cpus, len(command.namespaces), bool(command.before_start)))
 
 
 def _explain(command: Command, number: int, path: str) -> str:

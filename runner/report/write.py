@@ -7,7 +7,9 @@ from runner.report.formats.csvs import write_csvs
 from runner.report.formats.junit import test_cases
 from runner.report.formats.templates import HTML, JUNIT, MARKDOWN, render, render_users, target_of
 from runner.report.formats.view import View, view
+from runner.report.plots.flames import flame_graph
 from runner.report.plots.gallery import galleries
+from runner.report.tables.kept_files import without_links
 from runner.results.folder import RunFolder
 from runner.results.records import Results
 
@@ -23,6 +25,9 @@ def write(results: Results, run: RunFolder, template: Path | None = None, *, plo
     for gallery in drawn:
         for plot in gallery.plots:
             run.write(plot.file, plot.svg)
+    for profile in seen.row_profiles:
+        if profile.stacks:
+            run.write(profile.file, flame_graph(profile.title, profile.stacks))
     for report in (MARKDOWN, JUNIT, HTML):
         run.write(report, _tidy(render(report, data), report))
     if template := template or _own_template(results, run):
@@ -31,7 +36,8 @@ def write(results: Results, run: RunFolder, template: Path | None = None, *, plo
 
 def unlinked_markdown(results: Results, run: RunFolder) -> str:
     """results.md without its links into the run folder, which lead nowhere on a CI job's page."""
-    data, own = _data(view(results, run)), _own_template(results, run)
+    seen, own = view(results, run), _own_template(results, run)
+    data = _data(seen) | {"profiles": without_links(seen.profiles), "attachments": without_links(seen.attachments)}
     return _tidy(render_users(own, data) if own and target_of(own) == MARKDOWN else render(MARKDOWN, data), MARKDOWN)
 
 

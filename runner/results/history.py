@@ -7,7 +7,20 @@ from typing import Any, get_args
 from runner.expr.bounds import Side
 from runner.results.evidence import Evidence
 from runner.results.migration import guessed_bound, guessed_reason_is_check
-from runner.results.records import CELL_STATUSES, SETUP, TEARDOWN, Cell, Check, Fault, Ran, Results, RunStatus, Verdict
+from runner.results.records import (
+    CELL_STATUSES,
+    SETUP,
+    TEARDOWN,
+    Attachment,
+    Cell,
+    Check,
+    Fault,
+    Profile,
+    Ran,
+    Results,
+    RunStatus,
+    Verdict,
+)
 from runner.results.settings import cut_short
 
 Event = dict[str, Any]
@@ -32,6 +45,9 @@ def _record(cell: Cell, event: Event) -> None:
     name = event["name"]
     cell.values[name] = event["value"]
     cell.dnf_values = [other for other in cell.dnf_values if other != name]
+    cell.profiled_values = [other for other in cell.profiled_values if other != name]
+    if event.get("profiled"):
+        cell.profiled_values.append(name)
     cell.bounds.pop(name, None)
     cell.infinite.pop(name, None)
     if event["dnf"]:
@@ -47,9 +63,11 @@ def _moved(attempt: Cell, kept: str | None) -> Cell:
     """The attempt, with the links to its files as they are once those have been moved to `cells/<kept>`."""
     if not kept:
         return attempt
-    linked = json.dumps({"steps": attempt.steps, "tables": attempt.tables})
+    linked = json.dumps([attempt.steps, attempt.tables, attempt.profiles, attempt.attachments], default=vars)
     linked = linked.replace(f'"cells/{attempt.key}/', f'"cells/{kept}/{attempt.key}/')
-    return replace(attempt, **json.loads(linked))
+    steps, tables, profiles, attachments = json.loads(linked)
+    profiles, attachments = [Profile(**each) for each in profiles], [Attachment(**each) for each in attachments]
+    return replace(attempt, steps=steps, tables=tables, profiles=profiles, attachments=attachments)
 
 
 @dataclass
@@ -148,6 +166,10 @@ class History:
                     self.results.checks.append(check)
             case "value":
                 _record(cell, event)
+            case "profile":
+                cell.profiles.append(Profile(**_known(Profile, event)))
+            case "attachment":
+                cell.attachments.append(Attachment(**_known(Attachment, event)))
             case "fault":
                 cell.faults.append(Fault(**_known(Fault, event)))
             case "warning":
@@ -162,6 +184,6 @@ class History:
                     cell.reason_is_check = guessed_reason_is_check(cell)
                 if cell.status == "invalid":
                     cell.values, cell.dnf_values, cell.tables = {}, [], {}
-                    cell.bounds, cell.infinite = {}, {}
+                    cell.bounds, cell.infinite, cell.profiled_values = {}, {}, []
                 if cell.status != "interrupted":
                     self.finished.add(cell.key)

@@ -34,6 +34,7 @@ class StepRecord(TypedDict):
     started_s: Annotated[NotRequired[float | None], "On the cell's clock."]
     ended_s: Annotated[NotRequired[float | None], "On the cell's clock."]
     elapsed_s: Annotated[NotRequired[float | None], "How long it took."]
+    profiled: Annotated[NotRequired[object], "True if a profiler was at work while it ran."]
 
 
 class UsageRecord(TypedDict):
@@ -90,6 +91,30 @@ class Ran:
 
 
 @dataclass
+class Profile:
+    """What a step's `profile` found."""
+
+    step: Annotated[str, "The step's name."]
+    targets: Annotated[list[str], "The instances that were sampled. With none, it was the step's own command."]
+    profiler: Annotated[str, "`perf` or `py-spy`."]
+    samples: Annotated[int, "How many stacks were seen."] = 0
+    file: Annotated[str | None, "The stacks as folded lines, in the run folder."] = None
+    flame_graph: Annotated[str | None, "Their SVG, in the run folder."] = None
+    problem: Annotated[str | None, "Why there are none."] = None
+
+
+@dataclass
+class Attachment:
+    """A file that a step's `attach` named."""
+
+    step: Annotated[str, "The step's name."]
+    path: Annotated[str, "The file as the step named it."]
+    file: Annotated[str | None, "Its copy, in the run folder."] = None
+    bytes: Annotated[int | None, "The copy's size."] = None
+    problem: Annotated[str | None, "Why there is no copy."] = None
+
+
+@dataclass
 class Cell:
     """One matrix combination and repetition."""
 
@@ -127,6 +152,11 @@ class Cell:
     elapsed_s: Annotated[float | None, "How long it took."] = None
     reason_is_check: Annotated[bool, "Whether `reason` only names one of `checks`."] = False
     aborted: Annotated[bool, "Whether a load's `abort` stopped it early. The row is then not compared."] = False
+    profiles: Annotated[list[Profile], "One for each step with a `profile`."] = field(default_factory=list)
+    profiled_values: Annotated[list[str], "The values that come from a step that ran under a profiler."] = field(
+        default_factory=list
+    )
+    attachments: Annotated[list[Attachment], "The files that its steps attached."] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

@@ -44,6 +44,7 @@ _CELL = {
     "reason": _TEXT_OR_NULL,
     "values": _VALUES,
     "dnf_values": _list(_TEXT),
+    "profiled_values": _list(_TEXT),
     "bounds": _mapping({"enum": [side.value for side in Side]}),
     "infinite": _mapping({"enum": [1, -1]}),
     "aborted": {"type": "boolean"},
@@ -66,7 +67,7 @@ _RUN: dict[str, Schema] = {
     "conditions": {"type": "object"},
     "planned": _list(_record({"matrix": _VALUES, "repetitions": _COUNT})),
     "report": _record({"notes": _list(_TEXT), "compare": _record(_COMPARE, *_COMPARE)}, "notes", "compare"),
-    "cells": _list(_record(_CELL, "bounds", "infinite", "aborted")),
+    "cells": _list(_record(_CELL, "profiled_values", "bounds", "infinite", "aborted")),
 }
 
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-MODIFIERS = ("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret", "at", "fault", "repair")
+MODIFIERS = (
+    *("id", "if", "timeout", "allow_dnf", "always", "background", "meter", "secret", "at", "fault", "repair"),
+    *("profile", "attach"),
+)
 
 StepStatus = Literal["ok", "error", "dnf", "skipped"]
 Flag = bool | str  # text is an expression
@@ -25,6 +28,8 @@ class Modifiers:
     at: str | None = None
     fault: object = None
     repair: object = None
+    profile: Mapping[str, object] | None = None
+    attach: object = None
 
 
 @dataclass(frozen=True)

@@ -206,6 +206,20 @@ step:
     at: {doc: "For `run`, `shell` and `file`: the instance where it happens, as that instance's user.", type: string}
     fault: {doc: "Put the step's start on the timeline as a fault, so that loads charge an outage to it.", is: event}
     repair: {doc: "Put the step's end on the timeline as a repair, if it succeeds.", is: event}
+    profile: {doc: "Sample a service, or the step's own command, while the step runs.", is: profile, literal: true}
+    attach:
+      doc: "A file, or a list of them, to keep in the run folder and link in the reports, however the step ends."
+      forms: {string: {}, array: {items: {type: string}}}
+profile:
+  doc: What is sampled for a flame graph, and how. All that is measured meanwhile is marked as profiled.
+  properties:
+    target:
+      doc: "A service, an instance, or a list of these. Without it, the command of a `run` or `shell`."
+      forms: {string: {minLength: 1}, object: {}, array: {minItems: 1}}
+    with: {doc: The profiler. Empty text means none., enum: [perf, py-spy, ""], default: perf}
+    if: {doc: Profile only when this holds., is: bare, literal: true}
+    rate: {doc: Samples a second., type: integer, minimum: 1, maximum: 10000, default: 99}
+    dwarf: {doc: "For `perf`: find the callers in code that has no frame pointers. It costs more.", type: boolean}
 event:
   doc: A fault or a repair on the timeline. It replaces the one that the step's verb would put there.
   required: [kind, target]

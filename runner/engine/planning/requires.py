@@ -52,7 +52,18 @@ def unmet(plan: Plan) -> list[Unmet]:
                         found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
                 raise _bad(error.at(node), plan) from None
-    return [*found, *_taken_ports(plan), *_unusable_users(plan), *_for_own_networks(plan)]
+    return [*found, *_taken_ports(plan), *_unusable_users(plan), *_for_own_networks(plan), *_for_profiles(plan)]
+
+
+def _for_profiles(plan: Plan) -> Iterator[Unmet]:
+    if all(step.modifiers.profile is None for step in plan.tree.every_step()):
+        return
+    from runner.engine.planning.profilers import profilers_of
+    from runner.process.profilers.trial import lacking
+
+    for text in dict.fromkeys(lacking(profiler, plan.scenario.env) for profiler in profilers_of(plan)):
+        if text:
+            yield Unmet(f"`profile` needs {text}", warn=False)
 
 
 def _unusable_users(plan: Plan) -> Iterator[Unmet]:

@@ -89,12 +89,16 @@ class StepChecker:
         if modifiers.condition is not None:
             names.condition(modifiers.condition)
             names = replace(names, certain=names.certain and names.surely(modifiers.condition))
-        for key in ("timeout", "allow_dnf", "always", "background", "secret", "fault", "repair"):
+        for key in ("timeout", "allow_dnf", "always", "background", "secret", "fault", "repair", "attach"):
             if key in step.written:
                 names.text(step.written[key])
                 names.conform(step.written[key], "step", key)
         if modifiers.at is not None:
             _check_at(step, names)
+        if modifiers.profile is not None:
+            from runner.steps import profile
+
+            profile.check(step, names)
         shape = self._result(step, names)
         background = names.known(modifiers.background)
         if background is not False and not VERBS[step.verb].can_run_in_background:

@@ -111,8 +111,8 @@ class StepControl:
         self._cell.values.put(name, value, marks)
         shown = MASK if Mark.SECRET in marks else value
         infinite = int(math.copysign(1, shown)) if isinstance(shown, float) and math.isinf(shown) else 0
-        dnf = Mark.DNF in marks
-        self._run.write("value", name=Own(name), value=shown, dnf=dnf, bound=side_of(shown), infinite=infinite)
+        marked = {"dnf": Mark.DNF in marks} | ({"profiled": True} if Mark.PROFILED in marks else {})
+        self._run.write("value", name=Own(name), value=shown, **marked, bound=side_of(shown), infinite=infinite)
 
     async def run_within(self, given: Mapping[str, object], *, index: int | None = None) -> Mapping[str, object]:
         run = self._run

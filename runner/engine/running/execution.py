@@ -1,10 +1,11 @@
-"""One step from its start to its record, with what every verb shares: `timeout`, `meter` and being stopped."""
+"""One step from its start to its record, with what every verb shares: its modifiers, and being stopped."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from runner.engine.planning.describe import describe_parts
 from runner.engine.running import recording, timeline
@@ -22,6 +23,9 @@ from runner.results.failures import Failure
 from runner.spec.blame import bug_report
 from runner.spec.step import StepStatus
 from runner.steps.control import ControlVerb
+
+if TYPE_CHECKING:
+    from runner.engine.running.profiling import Profiling
 
 GRACE_AFTER_SIGNAL_S = 30
 
@@ -56,6 +60,7 @@ class Execution:
         self._has_timeout = limit is not None
         self._limit = limit or run.verb.default_timeout()
         self._ctx = StepContext(run)
+        self._profiling: Profiling | None = None
         self.ended_s: float | None = None
 
     async def _body(self) -> None:
@@ -86,27 +91,41 @@ class Execution:
             parts = describe_parts(run.step, run.scope, run.journal.secrets.mask)
             run.write("step_started", name=run.name, verb=run.step.verb, description=run.description, parts=parts)
         meter = None
+        profilers = run.cell.session.profilers
+        profilers_ended = profilers.ended
         started_s = run.cell.now()
         status: StepStatus = "ok"
         if self._if_timed_out:
             status = await self._given_up(cut, self._limit, own_timeout_expired=self._has_timeout)
             recording.skip_checks(run, [run.step], "its `if` was given up when the time ran out")
-        elif run.step.modifiers.meter is not None:
+        elif run.step.modifiers.profile is not None:
+            status = await self._start_profiling(cut)
+            started_s, self.ended_s = run.cell.now(), None
+        if status == "ok" and run.step.modifiers.meter is not None:
             from runner.steps.meter import Meter
 
             meter = Meter(run.step.modifiers.meter, run.step.folder)
-            status = await self._attempt(lambda: meter.start(self._ctx), cut, None)
+            # With a context of its own, a command that it runs is not taken for the one to profile.
+            status = await self._attempt(partial(meter.start, StepContext(run)), cut, None)
             started_s, self.ended_s = run.cell.now(), None
         run.result["started_s"] = round(started_s, 6)
         if status == "ok":
             if run.step.id:
                 run.cell.services.mark(run.step.id)
             status = await self._attempt(self._body, cut, self._limit)
-            if meter:
-                status = await self._read(meter.finish, status)
+        else:
+            meter = None
+        if self._profiling:
+            self._profiling.stop()
+        if meter:
+            status = await self._read(meter.finish, status)
+        ended_s = self.ended_s or run.cell.now()
+        if profilers.begun > profilers_ended:  # also another step's profiler disturbs what this one measures
+            run.marks |= Mark.PROFILED
+        if self._profiling:
+            await self._profiling.finish()
         if status == "skipped":
             return recording.record_skipped(run, "it reads a step that did not run")
-        ended_s = self.ended_s or run.cell.now()
         if status != "ok" or "elapsed_s" not in run.result:  # `run` and `start` time their process more exactly
             run.result["elapsed_s"] = round(ended_s - started_s, 6)
         run.end(status)
@@ -114,7 +133,19 @@ class Execution:
         if status != "ok" and run.cell.outcome.has("dnf"):
             run.marks |= Mark.DNF
         find_secrets(run)
+        if run.step.modifiers.attach is not None:
+            from runner.engine.running.attaching import attach
+
+            await attach(run)
         return recording.record_step(run, reported=run.verb.reported)
+
+    async def _start_profiling(self, cut: asyncio.Event | None) -> StepStatus:
+        from runner.engine.running.profiling import Profiling
+
+        self._profiling = Profiling(self._run, self._run.cell.session.env)
+        status = await self._attempt(self._profiling.start, cut, None)
+        self._ctx.processes = self._profiling.processes
+        return status
 
     async def _read(self, finish: Callable[[], Awaitable[Any]], status: StepStatus) -> StepStatus:
         try:

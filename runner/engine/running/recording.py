@@ -22,7 +22,10 @@ def record_step(run: StepRun, *, reported: bool) -> None:
         result = ReadableResult()
         result.fill(run.result, run.marks)
         own = plain(result, run.journal.secrets)
-        fields["result"] = Written(common | {key: _stored(run, key, own[key]) for key in own if key not in common})
+        stored = common | {key: _stored(run, key, own[key]) for key in own if key not in common}
+        if Mark.PROFILED in run.marks:
+            stored.setdefault("profiled", True)
+        fields["result"] = Written(stored)
     run.write("step", name=run.name, verb=run.step.verb, description=run.description, **fields)
 
 

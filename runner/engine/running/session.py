@@ -34,6 +34,20 @@ class Observer:
 
 
 @dataclass
+class ProfilerCount:
+    """How many steps' profilers have begun and ended. One was at work since a moment if `begun` exceeds its `ended`."""
+
+    begun: int = 0
+    ended: int = 0
+
+    def begin(self) -> None:
+        self.begun += 1
+
+    def end(self) -> None:
+        self.ended += 1
+
+
+@dataclass
 class RunSession:
     """`services` is the scenario's section of that name, and `credentials` what it sends as a password or a token.
 
@@ -56,6 +70,7 @@ class RunSession:
     signalled: Callable[[], bool] = lambda: False
     interrupted: asyncio.Event = field(default_factory=asyncio.Event)
     resources: AsyncExitStack = field(default_factory=AsyncExitStack)
+    profilers: ProfilerCount = field(default_factory=ProfilerCount)
     _shared: dict[str, Any] = field(default_factory=dict)
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
 

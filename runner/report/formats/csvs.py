@@ -40,13 +40,15 @@ def _apart(names: Iterable[str], taken: Collection[str], prefix: str) -> list[st
 def _cells(results: Results) -> Lines:
     axes, names = list(results.cells[0].matrix), value_names(results.cells)
     last = ["reason", "bounds"] if any(cell.bounds for cell in results.cells) else ["reason"]
+    if any(cell.profiled_values for cell in results.cells):
+        last.append("profiled")
     own = (*_WHERE, "repetition", "status", *last)
     of_axes, of_values = _apart(axes, own, "matrix"), _apart(names, (*own, *axes), "values")
     yield [*_WHERE, *of_axes, "repetition", "status", *of_values, *last]
     for cell in results.cells:
         values = [cell.recorded(n) if cell.gives_numbers and n not in cell.dnf_values else None for n in names]
         where = [results.layer, results.scenario, cell.key, *map(cell.matrix.get, axes), cell.repetition]
-        remarks = {"reason": cell.reason, "bounds": cell.bounds or None}
+        remarks = {"reason": cell.reason, "bounds": cell.bounds or None, "profiled": cell.profiled_values or None}
         yield [*where, cell.status, *values, *map(remarks.get, last)]
 
 

@@ -35,6 +35,7 @@ def summary(results: Results, run: RunFolder) -> str:
         comparison_text(seen.comparison) if seen.comparison else "",
         *map(text_table, [seen.loads, seen.names, seen.stages, seen.errors, seen.measures]),
         *map(text_table, [seen.machines, seen.searches, seen.faults, seen.audits, seen.gaps]),
+        *map(text_table, [seen.profiles, seen.attachments]),
         "\n".join(f"Warning: {one_line(warning)}" for warning in seen.warnings),
         "\n".join(f"Note: {one_line(note)}" for note in (seen.notes if results.cells else replay_notes(results))),
         f"Report: {one_line(run.path / MARKDOWN if path.startswith('..') else path)}",

@@ -6,7 +6,7 @@ from runner.expr.values import is_number
 from runner.judging.cell import without_invalid_numbers
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
-from runner.report.tables import loads, measurements, verdict
+from runner.report.tables import kept_files, loads, measurements, verdict
 from runner.report.tables.audits import audit_table
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
@@ -55,6 +55,9 @@ class View:
     services: Table
     params: Table
     conditions: Table
+    profiles: Table
+    attachments: Table
+    row_profiles: list[kept_files.RowProfile]
 
 
 def view(results: Results, run: RunFolder) -> View:
@@ -65,6 +68,7 @@ def view(results: Results, run: RunFolder) -> View:
     more_failures = len(failures[verdict.MAX_FAILURES :])
     repeated = verdict.reason_is_a_failure(results) and not more_failures
     measured = rows + [Row({"phase": c.key}, 1, [c]) for c in (results.setup, results.teardown) if c]
+    profiles = kept_files.row_profiles(measured, run)
     return View(
         results=results,
         rows=rows,
@@ -75,7 +79,7 @@ def view(results: Results, run: RunFolder) -> View:
         failures=failures[: verdict.MAX_FAILURES],
         more_failures=more_failures,
         warnings=measurements.warnings_of(results, name),
-        notes=[*results.report.get("notes", []), *replay_notes(results)],
+        notes=[*results.report.get("notes", []), *replay_notes(results), *kept_files.profiling_notes(results)],
         tables=value_tables(results, rows, run),
         comparison=_comparison(results, run),
         numberless=verdict.numberless_table(results, rows, name),
@@ -97,6 +101,9 @@ def view(results: Results, run: RunFolder) -> View:
         services=measurements.usage_table(rows),
         params=table("Params", map(_param, results.params.items())),
         conditions=_conditions(results),
+        profiles=kept_files.profile_table(profiles),
+        attachments=kept_files.attachment_table(results, name, run),
+        row_profiles=profiles,
     )
 
 

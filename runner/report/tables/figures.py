@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from runner.judging.rows import NO_VALUE, Measure, Row
 from runner.report.tables.steps import Result, dig
-from runner.report.tables.table import Entry, covered, summarised
+from runner.report.tables.table import Entry, covered, profiled, summarised
 from runner.report.units import share
 
 PERCENTILES = {"p50": "p50", "p90": "p90", "p95": "p95", "p99": "p99", "p99.9": "p999", "Max": "max"}
@@ -27,7 +27,16 @@ def figure(whole: Measure[R], *keys: str, unit: str = "") -> Entry:
 
 
 def named(name: str, whole: Measure[R]) -> Entry:
-    return Entry(name, f"({covered(whole)})" if whole.absent and whole.by_repetition else "")
+    entry = Entry(name, f"({covered(whole)})" if whole.absent and whole.by_repetition else "")
+    return profiled(entry, any(map(is_profiled, whole.by_repetition.values())))
+
+
+def is_profiled(result: Result) -> bool:
+    return result.get("profiled") is True
+
+
+def step_name(name: str, result: Result) -> Entry:
+    return profiled(Entry(name), is_profiled(result))
 
 
 def total(whole: Measure[R], key: str) -> int:

@@ -11,6 +11,7 @@ from runner.report.tables.figures import (
     counts,
     errors_among,
     figure,
+    is_profiled,
     is_repeated,
     latencies,
     measure_of,
@@ -19,7 +20,7 @@ from runner.report.tables.figures import (
     total,
 )
 from runner.report.tables.steps import LoadRecord, Result, loads_by_row, stored_mapping
-from runner.report.tables.table import Entry, Line, Table, axis_columns, brief, summarised, table
+from runner.report.tables.table import Entry, Line, Table, axis_columns, brief, profiled, summarised, table
 from runner.report.units import plain, share
 from runner.results.folder import RunFolder
 
@@ -69,7 +70,11 @@ def parts_of(whole: Measure[LoadRecord], key: str, run: RunFolder) -> dict[str, 
 def _parts_by_row(rows: Sequence[Row], key: str, run: RunFolder) -> Iterator[tuple[Columns, str, Measure[Result]]]:
     for row, load, whole in loads_by_row(rows):
         for name, part in parts_of(whole, key, run).items():
-            yield axis_columns(row.matrix) | {"Load": load}, name, part
+            yield axis_columns(row.matrix) | {"Load": _load_name(load, whole)}, name, part
+
+
+def _load_name(name: str, whole: Measure[LoadRecord]) -> Entry:
+    return profiled(Entry(name), any(map(is_profiled, whole.by_repetition.values())))
 
 
 def _outcome(part: Measure[Result]) -> Columns:
@@ -123,7 +128,7 @@ def status_table(rows: Sequence[Row], run: RunFolder) -> Table:
             statuses = _summed(whole, "by_status", run)
             for status, count in sorted(statuses.items()):
                 replies = Entry(f"{count:,}", f"({share(count, statuses.total())})", number=True)
-                yield axis_columns(row.matrix) | {"Load": load, "Status": status, "Replies": replies}
+                yield axis_columns(row.matrix) | {"Load": _load_name(load, whole), "Status": status, "Replies": replies}
 
     return table("By status", lines(), caption="In total over the repetitions." if is_repeated(rows) else "")
 
@@ -139,7 +144,7 @@ def error_table(rows: Sequence[Row], run: RunFolder) -> Table:
             parts = parts_of(whole, "by_name", run)
             by_name = {name: _summed(part, "error_kinds", run) for name, part in parts.items()}
             for kind, count in _summed(whole, "error_kinds", run).most_common():
-                line: Columns = axis_columns(row.matrix) | {"Load": load, "Kind": kind}
+                line: Columns = axis_columns(row.matrix) | {"Load": _load_name(load, whole), "Kind": kind}
                 line |= {"Errors": errors_among(count, total(whole, "ops")), "In": _names_with(kind, by_name)}
                 example = brief(examples.get(kind, ""))
                 yield line | {"Example": Entry(example, code=True) if example else ""}

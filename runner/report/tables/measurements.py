@@ -6,7 +6,7 @@ from runner.expr.values import is_number
 from runner.judging.load import capacity
 from runner.judging.rows import Measure, Row
 from runner.report.tables.cells import Namer
-from runner.report.tables.figures import Columns, counts, figure, is_repeated, latencies, named
+from runner.report.tables.figures import Columns, counts, figure, is_repeated, latencies, named, step_name
 from runner.report.tables.steps import (
     LoadRecord,
     finished_loads,
@@ -22,6 +22,7 @@ from runner.report.tables.table import (
     Table,
     axis_columns,
     brief,
+    profiled,
     table,
 )
 from runner.report.units import duration, plain, share, shown
@@ -38,7 +39,7 @@ def machine_table(results: Results, name: Namer, run: RunFolder) -> Table:
     def lines() -> Iterator[Line]:
         for cell, load, result in finished_loads(results):
             if result.get("machines"):
-                where: Columns = {"Cell": name(cell), "Load": load}
+                where: Columns = {"Cell": name(cell), "Load": step_name(load, result)}
                 yield where | {"Machine": "Total", "Host": ""} | _figures(result)
                 for machine in stored_rows(result["machines"], run):
                     yield where | _machine(machine)
@@ -68,7 +69,8 @@ def trial_table(results: Results, name: Namer, run: RunFolder) -> Table:
             for trial in stored_rows(result.get("trials"), run):
                 held = Entry("yes", tone="good") if trial["held"] else Entry("no", f"({trial['reason']})", "warn")
                 offered = Entry(shown(trial["rate"], "ops_per_s"), number=True)
-                yield {"Cell": name(cell), "Load": load, "Offered": offered, **_figures(trial), "Held": held}
+                where: Columns = {"Cell": name(cell), "Load": step_name(load, result)}
+                yield {**where, "Offered": offered, **_figures(trial), "Held": held}
 
     return table("Trials", lines(), caption="In the order in which they ran.")
 
@@ -109,7 +111,7 @@ def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
                     yield line
                 in_window = [(load, effect) for load, effect in met if effect.get("in_window")]
                 for load, effect in in_window or met[:1]:  # that no load was measuring is said once
-                    yield {**line, **_effect(load, effect)}
+                    yield {**line, **_effect(step_name(load, cell.steps[load]), effect)}
                     line = {}
 
     return table("Faults", lines(), caption="Times are on the cell's clock.")
@@ -120,7 +122,7 @@ def _effect_of(fault: Fault, effects: Sequence[FaultRow]) -> FaultRow | None:
     return min(alike, key=lambda effect: abs(effect["at_s"] - fault.at_s), default=None)
 
 
-def _effect(load: str, effect: FaultRow) -> Line:
+def _effect(load: Entry, effect: FaultRow) -> Line:
     if not effect.get("in_window"):
         return {"Load": load, "Outage": Entry("outside the measured window", tone="warn")}
     outage_s = effect.get("outage_s")
@@ -136,7 +138,8 @@ def usage_table(rows: Sequence[Row]) -> Table:
             for name in dict.fromkeys(name for cell in row.cells if cell.gives_numbers for name in cell.usage):
                 whole = row.measure(_usage(name))
                 used = {"CPU time": figure(whole, "cpu_s"), "Peak memory": figure(whole, "max_rss_bytes")}
-                yield axis_columns(row.matrix) | {"Service": named(name, whole)} | used
+                is_sampled = any(name in each.targets for cell in row.cells for each in cell.profiles)
+                yield axis_columns(row.matrix) | {"Service": profiled(named(name, whole), is_sampled)} | used
 
     return table("Services", lines(), caption="For each cell." if is_repeated(rows) else "")
 

@@ -1,7 +1,7 @@
 """A table as every format draws it, and the entries that many tables share."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import TypeVar
@@ -18,13 +18,17 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Entry:
-    """A table's cell. `detail` follows the text more quietly; `tone` is good, bad, warn or empty."""
+    """A table's cell. `detail` follows the text more quietly; `tone` is good, bad, warn or empty.
+
+    `link` is a file in the run folder.
+    """
 
     text: str
     detail: str = ""
     tone: str = ""
     code: bool = False
     number: bool = False
+    link: str = ""
 
     def __str__(self) -> str:
         return f"{self.text} {self.detail}".strip()
@@ -104,6 +108,11 @@ def summarised(measure: Measure[T], name: str) -> Entry:
     if measure.absent:
         details.append(covered(measure))
     return Entry(text, " ".join(details), number=bool(numbers))
+
+
+def profiled(entry: Entry, is_profiled: bool) -> Entry:
+    """The entry, saying so if it was measured under a profiler."""
+    return replace(entry, detail=f"{entry.detail} (profiled)".strip()) if is_profiled else entry
 
 
 def covered(measure: Measure[T]) -> str:

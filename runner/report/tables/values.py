@@ -15,6 +15,7 @@ from runner.report.tables.table import (
     brief,
     from_rows,
     heading,
+    profiled,
     summarised,
     table,
 )
@@ -46,14 +47,18 @@ def _recorded(wanted: TableSettings, results: Results, rows: Sequence[Row]) -> T
     columns = wanted.get("columns") or {name: name for name in value_names(results.cells)}
     caption = "Median (min-max) over the repetitions." if any(row.repetitions > 1 for row in rows) else ""
     if not axes and "columns" not in wanted:  # one long row reads better on its side
-        lines: Iterator[Line] = ({"Name": name, "Value": summarised(rows[0].value(name), name)} for name in columns)
+        lines: Iterator[Line] = ({"Name": name, "Value": _value(rows[0], name)} for name in columns)
         return table(title, lines, caption=caption, rest=CELLS_CSV)
     body = []
     if columns:
         for row in rows[:MAX_ROWS]:
             labels = [Entry(label(row.matrix.get(axis))) for axis in axes]
-            body.append(labels + [summarised(row.value(name), name) for name in columns.values()])
+            body.append(labels + [_value(row, name) for name in columns.values()])
     return from_rows(title, [*map(heading, axes), *columns], body, caption, CELLS_CSV if len(rows) > MAX_ROWS else "")
+
+
+def _value(row: Row, name: str) -> Entry:
+    return profiled(summarised(row.value(name), name), row.is_profiled(name))
 
 
 def table_names(results: Results) -> list[str]:

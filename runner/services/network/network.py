@@ -50,7 +50,8 @@ class OwnNetwork:
     async def spawn(self, command: Command, processes: Group) -> Process:
         assert self._node.descriptor is not None
         namespaces = (*self._enclosure.namespaces[:-1], self._node.descriptor)
-        return processes.adopt(await self._enclosure.outside.spawn(replace(command, namespaces=namespaces)))
+        command = replace(processes.prepared(command), namespaces=namespaces)
+        return processes.adopt(await self._enclosure.outside.spawn(command))
 
 
 class Network:
