@@ -20,6 +20,7 @@ MIN_LEVEL = 3  # a level that fewer points hold cannot be told from outliers
 # The false alarms allowed to a step in the whole series, a further step in a part, and a level that came and went.
 _FIRST, _FURTHER, _EXCURSION = 0.03, 0.01, 0.005
 _BATCHES, _SHUFFLES = 20, 50
+_REACH = 4  # in median distances from the median
 
 
 def find_steps(values: Sequence[float], tolerance: float = TOLERANCE) -> list[int]:
@@ -42,7 +43,7 @@ def _cuts(series: Numbers, alpha: float) -> list[int]:
     if len(series) < 2 * MIN_LEVEL:
         return []
     if _has_step(series, alpha):
-        found = [MIN_LEVEL + int(_step_scores(series[None]).argmax())]
+        found = [MIN_LEVEL + int(_step_scores(_clipped(series)[None]).argmax())]
     elif len(series) >= 3 * MIN_LEVEL and _beats_shuffles(series, _excursion_scores, _EXCURSION):
         found = _excursion(series)
     else:
@@ -53,7 +54,7 @@ def _cuts(series: Numbers, alpha: float) -> list[int]:
 
 def _has_step(series: Numbers, alpha: float) -> bool:
     """A few points have too few orders for shuffles to show anything, so a gap that dwarfs the noise also counts."""
-    cut = MIN_LEVEL + int(_step_scores(series[None]).argmax())
+    cut = MIN_LEVEL + int(_step_scores(_clipped(series)[None]).argmax())
     before, after = series[:cut], series[cut:]
     gap = max(after.min() - before.max(), before.min() - after.max())
     return bool(gap > 2 * max(np.ptp(before), np.ptp(after))) or _beats_shuffles(series, _step_scores, alpha)
@@ -61,15 +62,22 @@ def _has_step(series: Numbers, alpha: float) -> bool:
 
 def _beats_shuffles(series: Numbers, score: Score, alpha: float) -> bool:
     """The generator is seeded, so that the same runs always give the same page."""
-    seen = score(series[None]).max() * (1 - 1e-9)
+    seen = score(_clipped(series)[None]).max() * (1 - 1e-9)
     generator = np.random.default_rng(0)
-    copies = np.tile(series, (_SHUFFLES, 1))
+    copies = np.tile(_clipped(series), (_SHUFFLES, 1))
     as_high = 1  # the true order is one of the orders
     for _ in range(_BATCHES):
         as_high += int((score(generator.permuted(copies, axis=1)).max(axis=1) >= seen).sum())
         if as_high > alpha * _BATCHES * _SHUFFLES:
             return False
     return True
+
+
+def _clipped(series: Numbers) -> Numbers:
+    """Two wild points side by side survive the median of three, and would drown a modest step."""
+    middle = np.median(series)
+    reach = _REACH * np.median(np.abs(series - middle))
+    return np.clip(series, middle - reach, middle + reach) if reach else series
 
 
 def _sums(orders: Numbers) -> Numbers:
@@ -110,8 +118,8 @@ def _excursion_scores(orders: Numbers) -> Numbers:
 
 
 def _excursion(series: Numbers) -> list[int]:
-    width = _widths(len(series))[int(_excursion_scores(series[None]).argmax())]
-    start = int(_window_scores(_sums(series[None]), width).argmax())
+    width = _widths(len(series))[int(_excursion_scores(_clipped(series)[None]).argmax())]
+    start = int(_window_scores(_sums(_clipped(series)[None]), width).argmax())
     return [cut for cut in (start, start + width) if 0 < cut < len(series)]
 
 
