@@ -41,6 +41,11 @@ def test_a_step_within_the_tolerance_is_none_however_clear():
     assert find_steps(values, tolerance=0) == [10]
 
 
+def test_a_few_flat_series_get_hardly_a_step():
+    assert sum(bool(find_steps(noisy((1, 20), seed=seed))) for seed in range(60)) <= 3
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [
@@ -50,9 +55,9 @@ def test_a_step_within_the_tolerance_is_none_however_clear():
     ],
     ids=["normal", "skewed", "counted"],
 )
-def test_flat_series_seldom_get_a_step(noise):
+def test_at_most_one_flat_series_in_twenty_gets_a_step(noise):
     draw = random.Random(1)
-    assert sum(bool(find_steps([noise(draw) for _ in range(n)])) for n in (8, 20, 50) for _ in range(60)) <= 9
+    assert sum(bool(find_steps([noise(draw) for _ in range(n)])) for n in (8, 20, 50) for _ in range(300)) <= 45
 
 
 def test_a_step_of_a_tenth_is_found_also_among_outliers():
