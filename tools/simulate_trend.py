@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import random
 import resource
 import statistics
@@ -57,8 +56,8 @@ def write_runs(journal: Path, folder: Path, count: int) -> None:
         events[0] |= {"id": str(uuid.uuid4()), "started_at": started.isoformat()}
         level = (1.1 if 2 * n >= count else 1) * draw.gauss(1, 0.03)
         for event in events:
-            if "values" in event:
-                event["values"] = {name: level * math.exp(draw.gauss(0, 0.01)) for name in event["values"]}
+            if event["event"] == "value":
+                event["value"] = level * draw.gauss(1, 0.01)
         (folder / str(n)).mkdir(parents=True)
         (folder / str(n) / "events.jsonl").write_text("".join(f"{json.dumps(event)}\n" for event in events))
 

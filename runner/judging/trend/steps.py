@@ -18,7 +18,7 @@ Score = Callable[[Numbers], Numbers]
 
 MIN_LEVEL = 3  # a level that fewer points hold cannot be told from outliers
 # The false alarms allowed to a step in the whole series, a further step in a part, and a level that came and went.
-_FIRST, _FURTHER, _EXCURSION = 0.03, 0.01, 0.005
+_FIRST, _FURTHER, _EXCURSION = 0.02, 0.01, 0.005
 _BATCHES, _SHUFFLES = 20, 50
 _REACH = 4  # in median distances from the median
 
