@@ -55,6 +55,9 @@ scenarios_argument = click.argument(
     "scenarios", metavar="SCENARIO...", nargs=-1, required=True, shell_complete=complete_scenario
 )
 set_option = click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Give a param a value.")
+threshold_option = click.option(
+    "--threshold", "thresholds", multiple=True, metavar="NAME=VALUE", help="Give a threshold another value."
+)
 
 
 def documents(names: Sequence[str], *, skip_others: bool = False) -> list[Document]:
@@ -99,6 +102,14 @@ def pairs(option: str, texts: Sequence[str]) -> list[tuple[str, str]]:
         if not name or not equals:
             raise BadInput(f"{option} takes NAME=VALUE, not '{text}'")
         found.append((name.strip(), value))
+    return found
+
+
+def once_each(option: str, texts: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, value in pairs(option, texts):
+        if found.setdefault(name, value) != value:
+            raise BadInput(f"{option} {name} is given twice")
     return found
 
 

@@ -37,6 +37,8 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     history = run.read()
     if history.results.status == "running":
         raise BadInput(f"a runner is still at work in {run.path}: wait for it to end")
+    if judged := history.results.judged:
+        return say(printable(f"Nothing ran in this folder. To clean up, name the run itself: {judged[0]['folder']}"))
     todo = left_undone(history, dict(arguments.pairs("--set", sets)))
     if not todo:
         return say("Nothing is left to clean up.")

@@ -16,7 +16,20 @@ from runner.cli.starting import nothing_to_undo
 from runner.spec.blame import bug_report, package_behind
 from runner.spec.problems import BadInput
 
-COMMANDS = ("run", "validate", "report", "compare", "trend", "cleanup", "stream", "list", "init", "schema", "manifest")
+COMMANDS = (
+    "run",
+    "validate",
+    "report",
+    "compare",
+    "judge",
+    "trend",
+    "cleanup",
+    "stream",
+    "list",
+    "init",
+    "schema",
+    "manifest",
+)
 
 
 def _import_for_good(module: str) -> ModuleType:

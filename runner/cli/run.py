@@ -24,6 +24,7 @@ _FOLDER = click.Path(path_type=Path)
 @click.command("run", cls=arguments.WithFlags)
 @arguments.scenarios_argument
 @arguments.set_option
+@arguments.threshold_option
 @click.option("--out", type=_FOLDER, metavar="DIR", help="The run folder.  [default: results/NAME/TIME]")
 @click.option("--reps", type=click.IntRange(1), metavar="N", help="Repetitions, in place of the scenario's.")
 @click.option("--only", multiple=True, metavar="AXIS=A,B", help="Run only these values of a matrix axis.")
@@ -40,6 +41,7 @@ _FOLDER = click.Path(path_type=Path)
 def command(
     scenarios: Sequence[str],
     sets: Sequence[str],
+    thresholds: Sequence[str],
     out: Path | None,
     reps: int | None,
     only: Sequence[str],
@@ -82,9 +84,10 @@ def command(
         wanted.setdefault(axis, []).extend(value.strip() for value in values.split(","))
     if resume and seed is None:
         seed = _seed_of(resume)
+    limits = arguments.once_each("--threshold", thresholds)
     plans = make_plans(
         _tagged(found, tags, skipped),
-        Options(given, wanted, reps, cluster, seed, fail_on_regression=gated),
+        Options(given, wanted, reps, cluster, seed, thresholds=limits, fail_on_regression=gated),
         others=found,
     )
     several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them

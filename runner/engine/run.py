@@ -33,7 +33,7 @@ from runner.results.failures import Failure
 from runner.results.folder import RunFolder
 from runner.results.journal import Journal
 from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results
-from runner.results.secrets import Own
+from runner.results.secrets import Own, Written
 from runner.results.stored import read_baseline
 from runner.services.network.network import Enclosure, Network
 from runner.spec.blame import bug_report
@@ -131,7 +131,8 @@ def _begin(plan: Plan, folder: RunFolder) -> Journal:
         conditions=machine_conditions(),
         planned=plan.planned,
         report=report,
-        identity=resume.identity(plan) | {"env_file": scenario.env_file and str(scenario.env_file)},
+        identity=resume.identity(plan)
+        | {"env_file": scenario.env_file and str(scenario.env_file), "only": Written(dict(plan.options.only))},
     )
 
 
@@ -357,7 +358,9 @@ class ScenarioRun:
 
     def _end(self, found: RunVerdict) -> None:
         elapsed_s, cause = round(time.monotonic() - self.started, 3), found.cause and Own(found.cause)
-        self.journal.write("run_ended", status=found.status, reason=found.reason, cause=cause, elapsed_s=elapsed_s)
+        # A failed cell hides an internal error from the verdict, and `runner judge` may lift that cell's failure.
+        more = {"cause": cause, "elapsed_s": elapsed_s, "internal_error": self.internal_error}
+        self.journal.write("run_ended", status=found.status, reason=found.reason, **more)
 
     def _ending(self) -> Ending:
         received, error = self.interrupts.received, self.journal.error

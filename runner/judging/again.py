@@ -45,7 +45,8 @@ def judge_again(check: Check, evidence: Evidence | None, thresholds: Mapping[str
     if isinstance(after, CannotJudge):
         return after
     name = check.name.replace(before.name, after.name, 1)  # a row's label may follow it
-    return replace(after, name=name, gate=check.gate, where=check.where)
+    shown = {label: value for label, value in check.observed.items() if label not in before.observed}
+    return replace(after, name=name, observed=shown | after.observed, gate=check.gate, where=check.where)
 
 
 def _judged(evidence: Evidence, thresholds: Mapping[str, object]) -> Check | CannotJudge:
@@ -55,7 +56,7 @@ def _judged(evidence: Evidence, thresholds: Mapping[str, object]) -> Check | Can
     for reading in sorted(evidence["readings"], key=lambda each: -len(each["path"])):
         scope.put(reading)
     if isinstance(limits := dict.get(scope, "thresholds"), dict):
-        limits.update(thresholds)
+        limits.update(evidence.get("thresholds", {}) | dict(thresholds))
     check = unjudged(evidence, scope)
     reached.clear()  # the verdict does not rest on the name
     decide(check, evidence, scope)

@@ -65,6 +65,10 @@ class Outcome:
             "aborted": any(trouble.aborted for trouble in self.troubles),
         }
 
+    def written(self) -> list[dict[str, object]]:
+        """Every trouble, for the journal. `runner judge` must know what is left when a check no longer fails."""
+        return [{key: value for key, value in vars(each).items() if key != "log_tail"} for each in self.troubles]
+
     def _by_weight(self) -> list[Trouble]:
         """What ended the cell, then the first failure that did not and any abort, and last an allowed DNF."""
         endings = [each for each in self.troubles if each.status != "failed" and not each.allowed]

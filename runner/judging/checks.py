@@ -9,7 +9,7 @@ from runner.expr import ExprError, NoData, Scope, bare, render, render_shown, to
 from runner.expr.marks import Mark, MarkedDict, MarkedList, shown_items
 from runner.expr.summaries import Summary
 from runner.expr.values import is_list
-from runner.judging.evidence import gather
+from runner.judging.evidence import gather, secret_evidence
 from runner.masking.secrets import CUT, MASK, current_secrets
 from runner.results.evidence import Evidence
 from runner.results.records import Check
@@ -51,9 +51,13 @@ def judge(assertion: Assertion, scope: Scope, *, gate: bool = False) -> tuple[Ju
     obstacle = decide(check, assertion, scope)
     check.evidence = gather(assertion, scope)
     try:
+        limits = [to_text(name) for name, source in to_show(assertion).items() if "thresholds" in bare(source).names]
         for name, value in _shown(assertion, scope).items():
             is_other = check.observed.get(name, value) != value  # what the check read under that name must stand
-            check.observed[f"{name} (shown)" if is_other else name] = value
+            label = f"{name} (shown)" if is_other else name
+            if name in limits and label not in check.observed and not check.evidence.get("secret"):
+                check.evidence.setdefault("shown_limits", []).append(label)
+            check.observed[label] = value
     except ExprError as error:
         check.verdict, check.reason, obstacle = "fail", str(error), error
     return check, obstacle
@@ -98,7 +102,9 @@ def decide(check: Check, assertion: Assertion, scope: Scope) -> ExprError | None
 
 def conceal(check: JudgedCheck, obstacle: ExprError | None) -> ExprError | None:
     """For a step with `secret: true`: take all that it read out of the check. Gives the obstacle without it too."""
-    check.observed, check.evidence = dict.fromkeys(check.observed, MASK), {"secret": True}
+    check.observed = dict.fromkeys(check.observed, MASK)
+    if not (evidence := check.evidence or {}).get("secret"):
+        check.evidence = secret_evidence(evidence.get("known_gap"))
     if obstacle is None:
         return None
     check.reason = "it could not be computed from the secret value"

@@ -11,6 +11,7 @@ from runner.expr.summaries import percentiles_in
 from runner.masking.secrets import current_secrets
 from runner.results.evidence import Evidence, NotKept, StoredValue, ValueEncoder
 from runner.results.secrets import Data, plain
+from runner.spec.environment import Variables
 
 # For each value. Only another threshold can change a verdict, so a check that reads none is given less room: it may
 # stand in a loop of 10,000 passes.
@@ -27,7 +28,7 @@ def gather(assertion: Mapping[str, object], scope: Scope) -> Evidence:
     if _reads_values(assertion.get("name")):
         evidence["name"] = assertion["name"]
     if _would_be_masked(list(evidence.values())):
-        return {"secret": True}
+        return secret_evidence(gap)
     paths = set(that.paths)
     for text in filter(_reads_values, (gap, evidence.get("name"))):
         paths.update(path for each in expressions_in(text) for path in each.paths)
@@ -43,6 +44,15 @@ def gather(assertion: Mapping[str, object], scope: Scope) -> Evidence:
         if path[0] in scope
     ]
     return evidence
+
+
+def secret_evidence(known_gap: object) -> Evidence:
+    return {"secret": True, "gap_reads_thresholds": True} if "thresholds" in str(known_gap) else {"secret": True}
+
+
+def final_reading(path: Path, scope: Scope) -> StoredValue:
+    """One of a cell's names at its end, for the new expressions of `runner judge`."""
+    return _reading(path, scope, ValueEncoder(MAX_BYTES))
 
 
 def _reads_values(text: object) -> bool:
@@ -67,6 +77,8 @@ def _reading(path: Path, scope: Scope, encoder: ValueEncoder) -> StoredValue:
         path, value = _follow(path, scope)
         reading: StoredValue = {"path": list(path)}
         try:
+            if isinstance(value, Variables):  # a `let` may hold it under another name
+                raise NotKept("secret")
             reading["value"] = encoder.encode(value)
         except NotKept as error:
             reading["withheld"] = error.why

@@ -34,13 +34,16 @@ class StoredValue(TypedDict):
 
 
 class Evidence(TypedDict, total=False):
-    """The assertion as it was written, and its readings. One that is `secret` as a whole has nothing else."""
+    """The assertion as it was written, and its readings. One that is `secret` as a whole has neither."""
 
     that: str
     name: object
     known_gap: object
     readings: list[StoredValue]
     secret: bool
+    gap_reads_thresholds: bool  # of a secret one, whose `known_gap` is not here
+    shown_limits: list[str]  # the labels in `observed` that `show` computed from a threshold
+    thresholds: dict[str, object]  # those that `runner judge` has put in the place of the readings'
 
 
 class NotKept(Exception):

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 
 from runner.expr.bounds import Bound, Side
 from runner.results.comparisons import ComparisonRecord, Labels, Sign
+from runner.results.judged import Judgment
 from runner.results.settings import PlannedRow, ReportSettings, Threshold
 
 FORMAT = 1
@@ -227,6 +228,9 @@ class Results:
     cause: Annotated[RunCause | None, "What `reason` is about, if the run recorded that."] = None
     seed: Annotated[int | None, "`run.seed`, if the run recorded one."] = None
     seed_used: Annotated[bool, "Whether the scenario has `chaos`, `| random` or `run.seed`."] = False
+    judged: Annotated[list[Judgment], "Each `runner judge` that led to this folder, from the first."] = field(
+        default_factory=list
+    )
     settled_after: Annotated[
         int | None, "The repetition after which the run stopped early, its comparisons settled. `planned` ends there."
     ] = None

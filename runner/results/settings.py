@@ -21,6 +21,7 @@ class Threshold(TypedDict):
     value: Annotated[object, "The limit."]
     basis: Annotated[str, "Where it comes from."]
     read: Annotated[NotRequired[bool], "Whether anything reads it."]
+    used_at: Annotated[NotRequired[list[str]], "Where anything but a check reads it. `runner judge` then keeps it."]
 
 
 class RepetitionRange(TypedDict):

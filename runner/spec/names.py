@@ -42,6 +42,8 @@ class Names:
     slow: set[Expression] = field(default_factory=set)  # those that are left to the run, where they have a timeout
     own_networks: set[str] = field(default_factory=set)  # the services that may have `network: own`
     seeded: list[object] = field(default_factory=list)  # the parts of the YAML that depend on the run's seed
+    # Where anything but a check reads a threshold. None stands for all of them.
+    threshold_uses: list[tuple[str | None, Position]] = field(default_factory=list)
 
     @property
     def folder(self) -> Path:
@@ -64,6 +66,10 @@ class Names:
     def apart(self) -> "Names":
         """The same scope with `reads` of its own, for a place where to read a value is not to act on it."""
         return replace(self, reads=Reads())
+
+    def in_check(self) -> "Names":
+        """The same scope for the parts of a check, which `runner judge` can evaluate again with other thresholds."""
+        return replace(self, threshold_uses=[])
 
     def problem(self, node: object, message: str) -> None:
         """Refuse the scenario, with a message at the line of `node`, which is a part of the YAML."""
@@ -169,6 +175,9 @@ class Names:
 
     def _expression(self, expression: Expression, source: object) -> Shape:
         self.reads.add(expression, self.steps, self.lets)
+        for path in expression.paths:
+            if path[0] == "thresholds":
+                self.threshold_uses.append((str(path[1]) if path[1:] else None, position(source) or self.where))
         if expression.draws or not expression.paths.isdisjoint({("run",), ("run", "seed")}):
             self.seeded.append(source)
         count = len(self.problems)

@@ -29,6 +29,7 @@ class Assert(ControlVerb[NoKeys]):
         return Contents(checks=assertions(arguments), gate=cls.is_gate)
 
     def check_with(self, names: Names, checker: Checker) -> Shape:
+        names = names.in_check()
         for assertion in self.step.contents.checks:
             names.condition(assertion["that"])
             names.apart().text(assertion.get("name"))

@@ -48,6 +48,8 @@ class WriteFile(Verb[WrittenFile]):
             with names.reporting(self.arguments["from"]):
                 for line in self._lines(name):
                     names.text(line)
+        elif "from" in self.arguments:  # nothing says which thresholds that template will read
+            names.threshold_uses.append((None, names.where))
         return self.result_shape()
 
     def describe(self) -> str:

@@ -25,7 +25,7 @@ def folders_for(plans: Sequence[Plan], out: Path | None, *, several: bool) -> li
             path = next(p for p in _numbered(parent / stamp) if p not in chosen and not os.path.lexists(p))
         else:
             path = next(p for p in _numbered(out / name) if p not in chosen) if several else out
-        _require_unused(path)
+        require_unused(path)
         chosen.append(path)
     return [RunFolder(Path(os.path.abspath(path))) for path in chosen]
 
@@ -35,9 +35,10 @@ def _numbered(path: Path) -> Iterator[Path]:
     yield from (Path(f"{path}-{n}") for n in itertools.count(2))
 
 
-def _require_unused(path: Path) -> None:
+def require_unused(path: Path, *, resumable: bool = True) -> None:
     if os.path.lexists(path / _RUN_FILES[0]):
-        raise BadInput(f"{path} already holds a run: choose another --out, or go on with it by --resume {path}")
+        other = f", or go on with it by --resume {path}" if resumable else ""
+        raise BadInput(f"{path} already holds a run: choose another --out{other}")
     if taken := [name for name in _RUN_FILES if os.path.lexists(path / name)]:
         raise BadInput(f"{path} already holds {taken[0]}, which a run would replace: choose another --out")
     existing = next(each for each in (path, *Path(os.path.abspath(path)).parents) if os.path.lexists(each))

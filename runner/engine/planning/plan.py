@@ -18,7 +18,7 @@ from runner.expr.marks import Mark, MarkedDict
 from runner.expr.template import render_marked
 from runner.masking.secrets import MASK
 from runner.results.folder import RunFolder
-from runner.results.secrets import Data, Own
+from runner.results.secrets import Data, Own, plain
 from runner.results.settings import RepetitionRange, Threshold
 from runner.services.definition import parse_services
 from runner.spec.nodes import folder_of
@@ -26,6 +26,7 @@ from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario, bind
 from runner.spec.step import StepTree
+from runner.spec.thresholds import converted, replaced_basis, require_thresholds
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Options:
     reps: int | None = None
     cluster: str | None = None
     seed: int | None = None
+    thresholds: Mapping[str, str] = field(default_factory=dict)
     fail_on_regression: bool = False
 
 
@@ -134,6 +136,8 @@ def require_known(given: Mapping[str, Any], documents: Sequence[Document]) -> No
 def make_plans(documents: Sequence[Document], options: Options, others: Sequence[Document] = ()) -> list[Plan]:
     """A param or an axis applies to the scenarios that have it, and at least one of these or the `others` must."""
     require_known(options.params, [*documents, *others])
+    known = [str(name) for document in (*documents, *others) for name in document.section("thresholds")]
+    require_thresholds(options.thresholds, known)
     if options.cluster:
         from runner.load.control.cluster.url import parse
 
@@ -162,7 +166,7 @@ def _make_plan(document: Document, options: Options) -> Plan:
     with (defaults := Chance(seed, "params")).in_use():
         scenario = bind(document, options.params)
     with scenario.guarding_secrets():
-        found = examine(scenario)
+        found = examine(scenario, options.thresholds)
         if problems := found.problems + _lacking(scenario, options):
             raise BadInput(problems)
         try:
@@ -197,21 +201,32 @@ def _placed(warning: Problem) -> str:
     return f"{where.file.name}:{where.line}: {warning.message}" if isinstance(where, Position) else str(warning)
 
 
+def _settle_threshold(plan: Plan, name: str, node: Mapping[str, Any], found: Examined) -> None:
+    value, marks = render_marked(node["value"], plan.scope)
+    basis, is_secret = render_shown(node["basis"], plan.scope), Mark.SECRET in marks
+    if name in plan.options.thresholds:
+        given = converted(name, plan.options.thresholds[name], value)
+        if given != value:
+            old = MASK if is_secret else plain(Data(value), plan.scenario.secrets)
+            value, basis = given, replaced_basis(old, basis)
+    plan.scope["thresholds"].put(name, value, marks)
+    places = (where for key, where in found.threshold_uses if key in (name, None))
+    plan.thresholds[name] = {
+        "value": MASK if is_secret else value,
+        "basis": basis,
+        "read": found.reads.has_name("thresholds", name),
+        "used_at": list(dict.fromkeys(f"{where.file.name}:{where.line}" for where in places)),
+    }
+
+
 def _settle(scenario: Scenario, options: Options, found: Examined, seed: int) -> Plan:
     scenario, tree = side_jobs.narrowed(scenario, found.tree, options.params)
-    thresholds = MarkedDict()
-    scope = {"params": scenario.params, "env": scenario.variables, "thresholds": thresholds}
+    scope = {"params": scenario.params, "env": scenario.variables, "thresholds": MarkedDict()}
     warnings = [_placed(each) for each in found.warnings]
     plan = Plan(scenario, options, scope, tree, found.reads, warnings, seed, found.uses_seed)
     plan.place(Path("RUN_FOLDER"))
     for name, node in plan.root.get("thresholds", {}).items():
-        value, marks = render_marked(node["value"], scope)
-        thresholds.put(str(name), value, marks)
-        plan.thresholds[str(name)] = {
-            "value": MASK if Mark.SECRET in marks else value,
-            "basis": render_shown(node["basis"], scope),
-            "read": found.reads.has_name("thresholds", name),
-        }
+        _settle_threshold(plan, str(name), node, found)
     plan.layer = render_shown(plan.root.get("layer", ""), scope) or None
     plan.description = render_shown(plan.root.get("description", ""), scope).strip()
     if named := render_shown(plan.root.get("results_dir", ""), scope):

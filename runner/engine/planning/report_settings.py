@@ -58,6 +58,7 @@ def check(node: Node | None, names: Names, axes: Collection[str] = (), recorded:
                 names.problem(name, _no_direction(name))
     row = record(**dict.fromkeys(recorded, ANY))
     judging = _only(names, "params", "thresholds").plus(row=row, matrix=record(**dict.fromkeys(axes, ANY)))
+    judging = judging.in_check()
     judging = judging.plus(baseline=row if compare else replace(record(), hint=": it needs `report.compare`"))
     for assertion in assertions(node.get("assert")):
         judging.condition(assertion["that"])

@@ -17,6 +17,7 @@ from runner.spec.problems import Position, Problem
 from runner.spec.reads import Reads
 from runner.spec.scenario import Document, Scenario
 from runner.spec.step import StepTree
+from runner.spec.thresholds import converted
 from runner.steps.tree import parse_tree
 
 _PARAM_SHAPES = {"text": TEXT, "path": TEXT, "number": NUMBER, "boolean": BOOLEAN, "list": list_of(ANY)}
@@ -33,14 +34,16 @@ class Examined:
     reads: Reads
     tree: StepTree
     uses_seed: bool
+    threshold_uses: list[tuple[str | None, Position]]
 
 
-def examine(scenario: Scenario) -> Examined:
+def examine(scenario: Scenario, thresholds: Mapping[str, str] = {}) -> Examined:
+    """`thresholds` are those of the command line."""
     document, root = scenario.document, scenario.document.root
     problems = [*document.problems, *scenario.problems]
     names = Names(problems, {"env": mapping_of(TEXT)}, {}, position(root) or Position(document.path))
     _params(scenario, names)
-    by_threshold = _thresholds(document, names)
+    by_threshold = _thresholds(document, names, thresholds)
     names.apart().text([root.get("layer"), root.get("description"), root.get("results_dir")])
     _repetitions(root, names)
     names.shapes["run"] = _RUN
@@ -81,7 +84,8 @@ def examine(scenario: Scenario) -> Examined:
             report_settings.check(root["report"], names.plus(**sources).at(root["report"]), axes, recorded)
     checker.follow_kept_values(names.reads)
     _warn_of_unread(document, by_threshold, names)
-    return Examined(problems, list(dict.fromkeys(names.warnings)), names.reads, tree, bool(names.seeded))
+    warnings = list(dict.fromkeys(names.warnings))
+    return Examined(problems, warnings, names.reads, tree, bool(names.seeded), names.threshold_uses)
 
 
 def _sound(document: Document, section: str) -> dict[str, Any]:
@@ -111,7 +115,7 @@ def _params(scenario: Scenario, names: Names) -> None:
     names.settled["params"] = {name: value for name, value in scenario.params.items() if name not in secret}
 
 
-def _thresholds(document: Document, names: Names) -> dict[str, Reads]:
+def _thresholds(document: Document, names: Names, given: Mapping[str, str]) -> dict[str, Reads]:
     """Gives what each threshold's value reads."""
     reads = {}
     shapes: dict[str, Shape] = {}
@@ -125,6 +129,9 @@ def _thresholds(document: Document, names: Names) -> dict[str, Reads]:
         own = names.apart()
         shapes[str(name)], reads[name] = own.text(node["value"]), own.reads
         if (value := names.known(node["value"])) is not UNKNOWN:
+            if name in given:
+                value = converted(name, given[name], value)
+                shapes[str(name)] = shape_of(value)
             names.settled["thresholds"][str(name)] = value
     return reads
 

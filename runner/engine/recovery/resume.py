@@ -87,6 +87,8 @@ def require_same(plan: Plan, folder: RunFolder) -> None:
     history = folder.read()
     if history.results.status == "running":
         raise BadInput(f"a runner is still at work in {folder.path}: wait for it to end")
+    if judged := history.results.judged:
+        raise BadInput(f"`runner judge` wrote {folder.path}, so resume the run itself: {judged[0]['folder']}")
     with plan.scenario.guarding_secrets():
         if changed := _changed_inputs(plan, history) or _changed_values(plan, history.results):
             raise BadInput(

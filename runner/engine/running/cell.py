@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from runner.engine.running.final_names import final_names
 from runner.engine.running.frame import Frame
 from runner.engine.running.session import RunSession
 from runner.engine.running.state import StepState
@@ -17,7 +18,7 @@ from runner.expr.marks import MarkedDict
 from runner.judging.cell import Outcome, Trouble
 from runner.process.group import Group
 from runner.results.failures import Failure, Invalid, SetupFailure
-from runner.results.records import Fault
+from runner.results.records import TEARDOWN, Fault
 from runner.services.definition import parse_services
 from runner.services.registry import Services
 from runner.spec.blame import bug_report
@@ -174,7 +175,10 @@ class CellRun:
         fields = self.outcome.fields()
         if not passed and not fields["log_tail"] and not self.outcome.has("interrupted"):
             fields["log_tail"] = self.services.tails()
-        self.write("cell_ended", **fields, usage=usage, elapsed_s=round(self.now() - self._begun_s, 6))
+        elapsed_s = round(self.now() - self._begun_s, 6)
+        if self.key != TEARDOWN:
+            self.write("names", **final_names(self.frame, self.background, self.session.private_names))
+        self.write("cell_ended", **fields, troubles=self.outcome.written(), usage=usage, elapsed_s=elapsed_s)
         self.session.journal.sync()
         self.outcome, self.ended = Outcome(), asyncio.Event()
         return passed

@@ -1,12 +1,14 @@
 """What all cells of a run share."""
 
 import asyncio
+import functools
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from runner.engine.running.disk import DiskWatch
+from runner.engine.running.final_names import read_by_secret_steps
 from runner.expr.chance import new_seed
 from runner.expr.paths import Path as KeyPath
 from runner.process.reaper import Reaper
@@ -77,6 +79,10 @@ class RunSession:
     def is_signal_waiting(self) -> bool:
         """Whether a signal has come that the event loop has not got to yet, as when an expression holds it up."""
         return self.signalled() and not self.interrupted.is_set()
+
+    @functools.cached_property
+    def private_names(self) -> set[str]:
+        return read_by_secret_steps(self.tree)
 
     async def shared(self, key: str, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         async with self._opening:

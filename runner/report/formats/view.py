@@ -10,6 +10,7 @@ from runner.report.tables import kept_files, loads, measurements, verdict
 from runner.report.tables.audits import audit_table
 from runner.report.tables.cells import cell_namer
 from runner.report.tables.differences import Differences, differences
+from runner.report.tables.judged import judged_notes
 from runner.report.tables.table import Entry, Line, Table, brief, table
 from runner.report.tables.values import value_tables
 from runner.report.tables.verdict import ListedFailure
@@ -17,6 +18,7 @@ from runner.report.tables.workloads import workload_table
 from runner.report.units import duration, exact, shown
 from runner.results.folder import RunFolder
 from runner.results.records import Results
+from runner.results.settings import Threshold
 from runner.results.stored import BASELINE, read_stored
 
 
@@ -79,7 +81,12 @@ def view(results: Results, run: RunFolder) -> View:
         failures=failures[: verdict.MAX_FAILURES],
         more_failures=more_failures,
         warnings=measurements.warnings_of(results, name),
-        notes=[*results.report.get("notes", []), *replay_notes(results), *kept_files.profiling_notes(results)],
+        notes=[
+            *judged_notes(results),
+            *results.report.get("notes", []),
+            *replay_notes(results),
+            *kept_files.profiling_notes(results),
+        ],
         tables=value_tables(results, rows, run),
         comparison=_comparison(results, run),
         numberless=verdict.numberless_table(results, rows, name),
@@ -97,7 +104,7 @@ def view(results: Results, run: RunFolder) -> View:
         audits=audit_table(measured, run),
         checks=verdict.check_table(checks),
         gaps=verdict.gap_table(checks),
-        thresholds=table("Thresholds", (_threshold(name, **each) for name, each in results.thresholds.items())),
+        thresholds=table("Thresholds", (_threshold(name, each) for name, each in results.thresholds.items())),
         services=measurements.usage_table(rows),
         params=table("Params", map(_param, results.params.items())),
         conditions=_conditions(results),
@@ -122,8 +129,9 @@ def _comparison(results: Results, run: RunFolder) -> Differences | None:
     return differences(comparisons, Rules.of(settings).tolerance, results, earlier)
 
 
-def _threshold(name: str, value: object, basis: str, read: bool = True) -> Line:
+def _threshold(name: str, threshold: Threshold) -> Line:
     """A limit is never rounded: where its unit's form cuts digits, they follow."""
+    value, basis, read = threshold["value"], threshold["basis"], threshold.get("read", True)
     text = shown(value, name)
     rounded = is_number(value) and _digits(exact(value)) != _digits(text)
     provisional = basis.strip().lower().startswith("provisional")
