@@ -16,6 +16,7 @@ from runner.spec.extension import ExtensionKind
 from runner.spec.registry import Registry
 from runner.spec.schema import shorthand
 from runner.spec.schema.shorthand import Schema
+from runner.spec.step import MODIFIERS
 from runner.steps.verbs import VERBS
 
 SCHEMAS = Path(__file__).resolve().parent.parent / "schemas"
@@ -60,6 +61,9 @@ def build() -> str:
     for path in sorted((SCHEMAS / "parts").glob("*.yaml"), key=lambda path: (path.stem != "core", path.stem)):
         merge(definitions, shorthand.read(path.read_text(encoding="utf-8")))
     expanded = {name: shorthand.expand(definitions[name], definitions) for name in sorted(definitions)}
+    for form in expanded["step"]["allOf"][0]["then"]["oneOf"]:
+        if form["required"][0] in MODIFIERS:  # it is the verb only of a step that has no other
+            form["propertyNames"] = {"enum": list(MODIFIERS)}
     if names := list(undescribed(list(expanded.values()))):
         raise SystemExit(f"keys without a `doc` (is a comma in it unquoted?): {names}")
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "runner scenario"}

@@ -74,6 +74,8 @@ class Comparison:
     baseline_infinite: list[Sign] = field(default_factory=list)
     bound: Side | None = None
     baseline_bound: Side | None = None
+    profiled: bool = False
+    baseline_profiled: bool = False
 
     def record(self) -> ComparisonRecord:
         return cast(ComparisonRecord, dict(vars(self)))
@@ -167,6 +169,7 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, [], [])
     found.samples, found.infinite, found.bound = _sorted_out(after.values())
     found.baseline_samples, found.baseline_infinite, found.baseline_bound = _sorted_out(before.values())
+    found.profiled, found.baseline_profiled = pair.row.is_profiled(name), pair.baseline.is_profiled(name)
     if lacking_before:
         found.cause, found.reason = "no_baseline", f"the baseline {lacking_before}"
     elif lacking:

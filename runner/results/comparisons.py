@@ -1,6 +1,6 @@
 """A comparison as results.json holds it. judging/compare.py makes them."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from runner.expr.bounds import Side
 
@@ -37,3 +37,5 @@ class ComparisonRecord(TypedDict):
     baseline_infinite: Annotated[list[Sign], "The baseline's."]
     bound: Annotated[Side | None, "Where the row's true value lies, if a repetition is only a bound."]
     baseline_bound: Annotated[Side | None, "The baseline's."]
+    profiled: Annotated[NotRequired[bool], "Whether the row's value was measured under a profiler."]
+    baseline_profiled: Annotated[NotRequired[bool], "Whether the baseline's was."]

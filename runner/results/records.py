@@ -57,6 +57,7 @@ class Check:
     known_gap: Annotated[str | None, "Why it is expected to be false."] = None
     gate: Annotated[bool, "Whether it is a gate."] = False
     where: Annotated[str | None, "Its file and line."] = None
+    profiled: Annotated[bool, "Whether it read a step that ran under a profiler."] = False
 
     @property
     def failed(self) -> bool:

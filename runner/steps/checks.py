@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from runner.expr import NeverRan, NoData, to_text
 from runner.expr.deadline import OutOfTime
-from runner.expr.marks import Mark
+from runner.expr.marks import Mark, Watcher
 from runner.expr.shapes import Shape
 from runner.judging.cell import Trouble
 from runner.judging.checks import Assertion, assertions, conceal, judge, to_show, unjudged
@@ -58,7 +58,9 @@ class Assert(ControlVerb[NoKeys]):
             raise
 
     def _judge(self, assertion: Assertion, ctx: Context[NoKeys], control: Control) -> None:
-        check, obstacle = judge(assertion, ctx.scope, gate=self.is_gate)
+        with Watcher() as read:
+            check, obstacle = judge(assertion, ctx.scope, gate=self.is_gate)
+        check.profiled = Mark.PROFILED in read.marks
         if isinstance(obstacle, NeverRan) and ctx.late:
             check.verdict = "skipped"
         if Mark.SECRET in control.marks:

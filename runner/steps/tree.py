@@ -34,9 +34,9 @@ def parse_step(node: Any, folder: Path, *, refused: bool = False, position: str 
     if not isinstance(node, Mapping):
         return Step("", None, folder, refused=True)
     if refused:
-        verb = next((key for key in node if key in VERBS.own), "")
+        verb = next((key for key in node if key in VERBS.own and key not in MODIFIERS), "")
     else:
-        verb = next(key for key in node if key not in MODIFIERS)
+        verb = next((key for key in node if key not in MODIFIERS), "attach")  # the one modifier that can stand alone
     contents = VERBS[verb].contents(node[verb]) if verb else Contents()
     folder = folder_of(node, folder)
 

@@ -24,6 +24,7 @@ VERBS = Registry[Verb[Any]](
         "run": "command:RunCommand",
         "shell": "command:RunScript",
         "file": "file:WriteFile",
+        "attach": "attach:Attach",
         "request": "probe:SendRequest",
         "scrape": "probe:Scrape",
         "wait": "probe:Wait",

@@ -207,9 +207,6 @@ step:
     fault: {doc: "Put the step's start on the timeline as a fault, so that loads charge an outage to it.", is: event}
     repair: {doc: "Put the step's end on the timeline as a repair, if it succeeds.", is: event}
     profile: {doc: "Sample a service, or the step's own command, while the step runs.", is: profile, literal: true}
-    attach:
-      doc: "A file, or a list of them, to keep in the run folder and link in the reports, however the step ends."
-      forms: {string: {}, array: {items: {type: string}}}
 profile:
   doc: What is sampled for a flame graph, and how. All that is measured meanwhile is marked as profiled.
   properties:

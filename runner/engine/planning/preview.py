@@ -72,7 +72,7 @@ class Outline:
     def lines(self, steps: Sequence[Step], indent: str = "") -> Iterator[str]:
         for step in steps:
             line = f"{indent}{step.verb} {describe(step, self.scope, self.secrets.mask, self.width)}"
-            notes = [_note(key, step.written[key]) for key in MODIFIERS if key in step.written]
+            notes = [_note(key, step.written[key]) for key in MODIFIERS if key in step.written and key != step.verb]
             yield f"{line}  [{', '.join(notes)}]" if notes else line
             yield from (f"{indent}  {part}" for part in describe_parts(step, self.scope, self.secrets.mask, self.width))
             for label, block in step.blocks.items():

@@ -90,7 +90,7 @@ class StepChecker:
             names.condition(modifiers.condition)
             names = replace(names, certain=names.certain and names.surely(modifiers.condition))
         for key in ("timeout", "allow_dnf", "always", "background", "secret", "fault", "repair", "attach"):
-            if key in step.written:
+            if key in step.written and key != step.verb:
                 names.text(step.written[key])
                 names.conform(step.written[key], "step", key)
         if modifiers.at is not None:

@@ -42,6 +42,8 @@ def comparison_plot(title: str, comparisons: Sequence[Comparison]) -> Plot | Non
         if len(before) > len(group[0].samples):
             group[0] = Strip(baseline, before, centre(each, before), GREY, "baseline")
         note = f"{change(each)} {each.verdict.replace('_', ' ')}" if each.made else each.reason or ""
+        if each.profiled or each.baseline_profiled:
+            note += " (profiled)"
         group.append(Strip(label, after, centre(each, after), _COLOURS.get(each.verdict, BLUE), note))
     bar = "the figure that the comparison's table shows"
     return _plot(title, comparisons[0].value, list(groups.values()), len(comparisons) - len(kept), bar)
@@ -53,6 +55,8 @@ def spread_plot(title: str, name: str, rows: Sequence[Row]) -> Plot | None:
     for row in rows[:MAX_STRIPS]:
         measure = row.value(name)
         note = "" if measure.median is None else shown(measure.median, name)
+        if row.is_profiled(name):
+            note += " (profiled)"
         strips.append(Strip(row.label, list(measure.numbers.values()), measure.median, note=note))
     return _plot(title, name, [strips], len(rows) - len(strips), "the median", zero=True)
 

@@ -11,7 +11,7 @@ from runner.judging.compare import Comparison
 from runner.judging.gate import how_far, subject
 from runner.judging.medians import median
 from runner.judging.rows import label
-from runner.report.tables.table import MAX_ROWS, Entry, Line, Table, axis_columns, brief, table
+from runner.report.tables.table import MAX_ROWS, Entry, Line, Table, axis_columns, brief, profiled, table
 from runner.report.units import BOUND_MARKS, denoised, plain, proportion, shown
 from runner.results.records import Results
 
@@ -86,6 +86,7 @@ def _worse(comparisons: Sequence[Comparison]) -> list[str]:
     lines = []
     for each in worse[:MAX_WORSE]:
         before, after = (_figure(each, *side) for side in zip(each.sides(), _bounds(each), strict=True))
+        before, after = profiled(before, each.baseline_profiled), profiled(after, each.profiled)
         amount = how_far(each) if each.ratio is not None else each.reason or how_far(each)
         lines.append(f"{subject(each)}: {amount}, from {before} to {after}")
     if more := len(worse[MAX_WORSE:]):
@@ -124,8 +125,8 @@ def _line(comparison: Comparison) -> Line:
     counts = dict.fromkeys(f"{len(side):,}" for side in (before, after))
     return axis_columns(comparison.matrix) | {
         "Value": comparison.value,
-        "Baseline": _figure(comparison, before, comparison.baseline_bound),
-        "Result": _figure(comparison, after, comparison.bound),
+        "Baseline": profiled(_figure(comparison, before, comparison.baseline_bound), comparison.baseline_profiled),
+        "Result": profiled(_figure(comparison, after, comparison.bound), comparison.profiled),
         "n": Entry(", ".join(counts) if comparison.made else "–", number=True),
         "Ratio (95% interval)": change(comparison),
         "Verdict": Entry(verdict, tone=_TONES.get(comparison.verdict, "")),

@@ -93,7 +93,8 @@ def checks_of(results: Results, name: Namer) -> list[Judged]:
 def read_by(check: Check) -> str:
     """A check that did not hold shows every digit, since the last may be the one by which it missed."""
     form = nearly_exact if check.verdict == "pass" else exact
-    return ", ".join(f"{name} = {form(value)}" for name, value in check.observed.items())
+    read = ", ".join(f"{name} = {form(value)}" for name, value in check.observed.items())
+    return f"{read} (profiled)" if read and check.profiled else read
 
 
 def why(check: Check) -> str:

@@ -57,10 +57,11 @@ def _conditional(validator: Any, test: Any, instance: Any, schema: Any, *, stric
 
 def _one_of(validator: Any, forms: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
     """A step's has a form for each verb. They are tried one by one only to explain a mistake."""
+    plain = [form for form in forms if not (isinstance(form, dict) and "propertyNames" in form)]  # a lone `attach`
     names_keys = isinstance(instance, dict) and all(
-        isinstance(form, dict) and form.keys() == {"required"} for form in forms
+        isinstance(form, dict) and form.keys() == {"required"} for form in plain
     )
-    if not (names_keys and sum(instance.keys() >= set(form["required"]) for form in forms) == 1):
+    if not (names_keys and sum(instance.keys() >= set(form["required"]) for form in plain) == 1):
         yield from Draft202012Validator.VALIDATORS["oneOf"](validator, forms, instance, schema)
 
 
@@ -181,7 +182,7 @@ def _explain(
                 description = schema.get("properties", {}).get(key, {}).get("description")
                 yield None, f"{subject} needs `{key}`: {description}" if description else f"{subject} needs `{key}`"
     elif error.validator == "oneOf":
-        keys = [option["required"][0] for option in rule]
+        keys = [option["required"][0] for option in rule if "propertyNames" not in option]
         found = [key for key in value if key in keys]
         if found:
             yield key_of(value, found[1]), f"{subject} has both `{found[0]}` and `{found[1]}`: it takes one of them"

@@ -51,4 +51,5 @@ def _properties(forms: list[Schema]) -> set[str]:
 
 def _alternatives(forms: list[Schema]) -> set[str]:
     """The keys of which a mapping takes only one, such as a step's verbs."""
-    return {option["required"][0] for form in forms for option in form.get("oneOf", [])}
+    options = (option for form in forms for option in form.get("oneOf", []))
+    return {option["required"][0] for option in options if "propertyNames" not in option}  # `attach` goes with any
