@@ -21,6 +21,11 @@ class ArchivedRun:
     results: Results
     started: datetime
 
+    @property
+    def origin(self) -> str:
+        """The id of the run that took the measurements. A folder that `runner judge` wrote has another itself."""
+        return self.results.judged[0]["run"] if self.results.judged else self.results.id
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -48,7 +53,7 @@ def read_archive(paths: Sequence[Path], out: Path | None = None) -> Archive:
             if isinstance(run, Skipped):
                 archive.skipped.append(run)
             else:
-                by_id.setdefault(run.results.id, []).append(run)
+                by_id.setdefault(run.origin, []).append(run)
     for copies in by_id.values():
         kept = max(copies, key=_completeness)
         archive.runs.append(kept)
@@ -104,14 +109,11 @@ def _read(path: Path) -> ArchivedRun | Skipped:
         return Skipped(path, f"{path} is damaged: its started_at is not a time")
 
 
-def _completeness(run: ArchivedRun) -> tuple[int, int, int]:
-    """Of one run's copies, that which was resumed, then that which a gate found INVALID, then that with more values."""
-    cells = run.results.cells
-    return (
-        sum(cell.status != "interrupted" for cell in cells),
-        sum(cell.status == "invalid" for cell in cells),
-        sum(len(cell.values) for cell in cells),
-    )
+def _completeness(run: ArchivedRun) -> tuple[int, str, int]:
+    """Of one run's copies, that which was resumed the furthest, and then that which was judged last."""
+    judged = run.results.judged
+    ended = sum(cell.status != "interrupted" for cell in run.results.cells)
+    return ended, judged[-1]["at"] if judged else "", len(judged)
 
 
 def _in_counting_order(path: Path) -> str:

@@ -68,6 +68,7 @@ _RUN: dict[str, Schema] = {
     "planned": _list(_record({"matrix": _VALUES, "repetitions": _COUNT})),
     "report": _record({"notes": _list(_TEXT), "compare": _record(_COMPARE, *_COMPARE)}, "notes", "compare"),
     "cells": _list(_record(_CELL, "profiled_values", "bounds", "infinite", "aborted")),
+    "judged": _list(_record({"run": _TEXT, "at": _TEXT})),
 }
 
 
@@ -105,7 +106,7 @@ def read_stored(path: Path) -> Results:
 def _fault_in(data: dict[str, Any]) -> str | None:
     from jsonschema import Draft202012Validator
 
-    error = next(Draft202012Validator(_record(_RUN)).iter_errors(data), None)
+    error = next(Draft202012Validator(_record(_RUN, "judged")).iter_errors(data), None)
     if not error:
         return None
     cut = "…" if len(error.message) > _QUOTED_CHARACTERS else ""
@@ -113,7 +114,7 @@ def _fault_in(data: dict[str, Any]) -> str | None:
 
 
 def _slim(data: dict[str, Any]) -> Results:
-    results = Results(**{key: data[key] for key in _RUN})
+    results = Results(**{key: data[key] for key in _RUN if key in data})
     results.cells = list(map(_slim_cell, data["cells"]))
     to_json(results)  # raises for NaN, which Python reads from JSON and no run writes
     return results

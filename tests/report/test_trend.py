@@ -157,6 +157,7 @@ def test_two_builds_named_by_their_hashes_stay_two_rows(nights):
         [cell({"wall_s": 0.1}, status="failed")],
         [cell({"wall_s": 9}, bounds={"wall_s": "at_least"})],
         [cell({"wall_s": None}, infinite={"wall_s": 1})],
+        [cell({"wall_s": 9}, profiled_values=["wall_s"])],
         [cell({"wall_s": "slow"})],
         [],
     ],
@@ -176,6 +177,12 @@ def test_a_slowdown_that_fails_a_check_is_still_a_step(nights):
         nights.add(cell({"wall_s": number}, status="failed" if number > 1 else "passed"))
     assert [each["ratio"] for each in nights.trend()["changes"]] == [2]
     assert "the run after it failed" in nights.page
+
+
+def test_a_value_that_is_always_profiled_has_a_trend_that_says_so(nights):
+    nights.add(cell({"wall_s": 1}, profiled_values=["wall_s"]))
+    assert nights.lengths() == [1]
+    assert "under a profiler" in nights.page
 
 
 def test_a_run_counts_once(nights):
@@ -216,6 +223,18 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(nights):
     assert not re.search(r"<img|<script|url\(|@import|href=\"(?!data:|#)", nights.page)
 
 
+@pytest.mark.slow
+def test_the_last_judged_copy_stands_for_its_run(cli):
+    shutil.copytree(FORMAT_1, cli.folder / "runs" / "a")
+    cli("judge", "runs/a", "--out", "runs/b", "--record", "one=1")
+    cli("judge", "runs/b", "--out", "runs/c", "--record", "two=2")
+    (cli.folder / "runs" / "c" / "events.jsonl").unlink()
+    found = json.loads(cli("trend", "runs", "--json", code=0).stdout)
+    assert (found["runs"], found["copies"]) == (1, ["runs/a", "runs/b"])
+    assert {series["value"] for series in found["series"]} == {"push_s", "one", "two"}
+
+
+@pytest.mark.slow
 def test_a_format_1_folder_opens(cli):
     found = json.loads(cli("trend", FORMAT_1, "--json", code=0).stdout)
     assert [series["points"][0]["median"] for series in found["series"]] == [10.2, 5.2]

@@ -32,6 +32,7 @@ class Point:
     commit: str | None
     number: float
     failed: bool
+    profiled: bool
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,9 @@ def _series_in(group: Group) -> list[Series]:
         series.better = rules.better.get(name) or direction(name)
         for place, run in enumerate(group.runs):
             _add(series, place, run, rows[place].get(key))
+        _drop_profiled(series)
         _drop_flattering(series)
+        series.gaps.sort(key=lambda gap: gap.place)
         numbers = [point.number for point in series.points]
         edges = [0, *find_steps(numbers, rules.tolerance), len(numbers)] if numbers else []
         series.levels = [Level(series.points[a:b], statistics.median(numbers[a:b])) for a, b in pairwise(edges)]
@@ -157,7 +160,15 @@ def _add(series: Series, place: int, run: ArchivedRun, row: Row | None) -> None:
         series.gaps.append(Gap(place, run, "was infinite"))
     else:
         failed = any(cell.status == "failed" for cell in row.cells)
-        series.points.append(Point(place, run, commit_of(run.results, row.matrix), median, failed))
+        profiled = any(series.value in cell.profiled_values for cell in row.cells)
+        series.points.append(Point(place, run, commit_of(run.results, row.matrix), median, failed, profiled))
+
+
+def _drop_profiled(series: Series) -> None:
+    """A profiler's cost is no step. A value that is always profiled can still be held against itself."""
+    if not all(point.profiled for point in series.points):
+        series.gaps += [Gap(each.place, each.run, "ran under a profiler") for each in series.points if each.profiled]
+        series.points = [point for point in series.points if not point.profiled]
 
 
 def _drop_flattering(series: Series) -> None:
@@ -179,4 +190,3 @@ def _drop_flattering(series: Series) -> None:
         else:
             kept.append(point)
     series.points = kept
-    series.gaps.sort(key=lambda gap: gap.place)

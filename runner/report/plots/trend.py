@@ -83,6 +83,8 @@ def _caption(series: Series) -> str:
     sentences = [f"{series.better.capitalize()} is better." if series.better else ""]
     if failed := sum(point.failed for point in series.points):
         sentences.append(f"Orange: {counted(failed, 'run')} in which a cell failed.")
+    if series.points[0].profiled:
+        sentences.append("Every point was measured under a profiler.")
     if series.gaps:
         reasons = "; ".join(dict.fromkeys(f"it {gap.reason}" for gap in series.gaps))
         sentences.append(f"Shaded: {counted(len(series.gaps), 'run')} with no point ({reasons}).")
