@@ -47,7 +47,9 @@ def run_enclosed(
 ) -> Results:
     document = replace(plan.scenario.document)  # without what it has cached
     params = {name: value for name, value in plan.options.params.items() if name in document.params}
-    order = Order(document, replace(plan.options, params=params, seed=plan.seed), lacking, folder, resuming)
+    limits = {name: value for name, value in plan.options.thresholds.items() if name in plan.thresholds}
+    options = replace(plan.options, params=params, thresholds=limits, seed=plan.seed)
+    order = Order(document, options, lacking, folder, resuming)
     ours, theirs = Pipe()
     with theirs:
         child = _start(theirs)

@@ -46,7 +46,9 @@ def judge_again(check: Check, evidence: Evidence | None, thresholds: Mapping[str
         return after
     name = check.name.replace(before.name, after.name, 1)  # a row's label may follow it
     shown = {label: value for label, value in check.observed.items() if label not in before.observed}
-    return replace(after, name=name, observed=shown | after.observed, gate=check.gate, where=check.where)
+    return replace(
+        after, name=name, observed=shown | after.observed, gate=check.gate, where=check.where, profiled=check.profiled
+    )
 
 
 def _judged(evidence: Evidence, thresholds: Mapping[str, object]) -> Check | CannotJudge:

@@ -52,7 +52,11 @@ def secret_evidence(known_gap: object) -> Evidence:
 
 def final_reading(path: Path, scope: Scope) -> StoredValue:
     """One of a cell's names at its end, for the new expressions of `runner judge`."""
-    return _reading(path, scope, ValueEncoder(MAX_BYTES))
+    with Watcher() as seen:
+        reading = _reading(path, scope, ValueEncoder(MAX_BYTES))
+    if Mark.PROFILED in seen.marks:
+        reading["profiled"] = True
+    return reading
 
 
 def _reads_values(text: object) -> bool:

@@ -31,6 +31,7 @@ class StoredValue(TypedDict):
     value: NotRequired[object]
     withheld: NotRequired[Withheld]
     dnf: NotRequired[bool]  # it comes from a step that did not finish
+    profiled: NotRequired[bool]  # only of a cell's final names
 
 
 class Evidence(TypedDict, total=False):

@@ -332,6 +332,21 @@ steps:
     assert b"correct-horse" not in written and b"not-for-the-journal" not in written
 
 
+def test_what_comes_from_a_profiled_step_stays_marked(cli):
+    def as_if_profiled(events):
+        return [
+            e | {"result": e["result"] | {"profiled": True}} if e.get("name") == "slow" and "result" in e else e
+            for e in events
+        ]
+
+    run = ran(cli, "steps: [{id: slow, shell: echo}, {id: plain, shell: echo}]\n")
+    rewrite(run, as_if_profiled)
+    records = ["--record=a_s=slow.elapsed_s", "--record=b_s=plain.elapsed_s", "--record=c_s=values.a_s"]
+    new = judged(cli, run, *records, "--assert", "values.a_s < thresholds.limit", code=0)
+    assert new.cell["profiled_values"] == ["a_s", "c_s"]
+    assert judged(cli, new, "--threshold", "limit=99", code=0).cell["checks"][0]["profiled"]
+
+
 def test_older_runs_are_judged_on_what_they_stored(cli):
     old = ROOT / "tests/report/format-1"
     stored = json.loads((old / "results.json").read_text())

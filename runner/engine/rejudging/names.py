@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from runner.engine.rejudging.attempts import Attempt
-from runner.engine.rejudging.stored_values import NOT_STORED, mapping, readable, step_result
+from runner.engine.rejudging.stored_values import NOT_STORED, mapping, profiled, readable, step_result
 from runner.expr import number
 from runner.results.evidence import StoredValue, decode
 from runner.results.records import Cell, Results
@@ -28,7 +28,7 @@ class FinalNames:
             "params": lambda: mapping({name: _param(value) for name, value in results.params.items()}),
             "thresholds": lambda: readable({name: each["value"] for name, each in results.thresholds.items()}),
             "matrix": lambda: readable(dict(cell.matrix)),
-            "values": lambda: readable({name: cell.recorded(name) for name in cell.values}),
+            "values": lambda: mapping({name: _value(cell, name) for name in cell.values}),
             "cell": lambda: mapping({"repetition": cell.repetition, "id": NOT_STORED, "dir": NOT_STORED}),
             "run": lambda: mapping({"id": origin, "seed": results.seed, "dir": NOT_STORED, "python": NOT_STORED}),
         }
@@ -42,6 +42,10 @@ class FinalNames:
     def scope(self, names: Collection[str]) -> dict[str, object]:
         """Only these are read from their files."""
         return {name: self._lazy[name]() if name in self._lazy else NOT_STORED for name in names}
+
+
+def _value(cell: Cell, name: str) -> object:
+    return profiled(readable(cell.recorded(name)), name in cell.profiled_values)
 
 
 def _param(value: object) -> object:
@@ -65,8 +69,12 @@ def _defined_in(attempt: Attempt, folder: Path) -> Iterator[tuple[str, Lazy]]:
         yield name, partial(_from_readings, parts)
 
 
+def _decoded(reading: StoredValue) -> object:
+    return NOT_STORED if "withheld" in reading else profiled(decode(reading["value"]), reading.get("profiled", False))
+
+
 def _from_readings(readings: list[StoredValue]) -> object:
     """One for the whole name, or one for each of its keys."""
-    values = {tuple(each["path"]): NOT_STORED if "withheld" in each else decode(each["value"]) for each in readings}
+    values = {tuple(each["path"]): _decoded(each) for each in readings}
     (first, value), *_ = values.items()
     return value if len(first) == 1 else mapping({str(path[1]): value for path, value in values.items()})

@@ -11,7 +11,7 @@ from runner.engine.rejudging.names import FinalNames
 from runner.expr import ExprError, Expression, Missing, NoData, Scope, bare
 from runner.expr.bounds import side_of
 from runner.expr.errors import suggest
-from runner.expr.marks import Watcher
+from runner.expr.marks import Mark, Watcher
 from runner.judging.cell import Trouble
 from runner.judging.checks import as_event, decide, judge, unjudged
 from runner.judging.rows import value_names
@@ -77,12 +77,16 @@ class _Asked:
     def record(self, name: str, source: str) -> None:
         if not self.cell.completed:
             return
-        value, lack = self._value(name, bare(source))
+        with Watcher() as read:
+            value, lack = self._value(name, bare(source))
         if lack:
             self._write("warning", text=f"'{name}' has no value: {lack}")
         side = side_of(value)
         infinite = int(math.copysign(1, value)) if isinstance(value, float) and math.isinf(value) else 0
-        self._write("value", name=Own(name), value=value, dnf=False, bound=side and side.value, infinite=infinite)
+        marks = {"dnf": False, "profiled": Mark.PROFILED in read.marks}
+        self._write("value", name=Own(name), value=value, bound=side and side.value, infinite=infinite, **marks)
+        if marks["profiled"]:
+            self.cell.profiled_values.append(name)
         self.cell.values[name] = value  # for the expressions that follow
 
     def _value(self, name: str, expression: Expression) -> tuple[object, str | None]:
@@ -120,6 +124,7 @@ class _Asked:
         check, obstacle = judge(assertion, scope)
         if obstacle and not isinstance(obstacle, NoData):
             raise BadInput(f"--assert '{that}': in the cell {self.cell.key}, {obstacle}")
+        check.profiled = Mark.PROFILED in read.marks
         return check
 
     def _shown(self, check: Check) -> Check:

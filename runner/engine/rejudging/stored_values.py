@@ -49,7 +49,13 @@ def readable(stored: object) -> object:
         found.lacking = "the step did not run" if stored["status"] == "skipped" else "the step did not finish"
     elif stored.keys() == set(COMMON_KEYS):  # all that is written of a secret step
         found.marks = Mark.SECRET
+    if _is_step(stored) and stored.get("profiled") is True:
+        found.marks_by_key = {key: marks | Mark.PROFILED for key, marks in found.marks_by_key.items()}
     return found
+
+
+def profiled(value: object, is_profiled: bool) -> object:
+    return Marked(value, Mark.PROFILED) if is_profiled and not isinstance(value, Marked) else value
 
 
 def mapping(items: Mapping[str, object]) -> Partial:

@@ -27,7 +27,8 @@ def test_a_search_that_ended_early_still_gives_only_a_bound(tmp_path, rate, limi
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"), [("1\n2\n", "pass"), ("1\n", "not stored"), ("1\n{\n", "not stored"), ('1\n"***"\n', "not stored")]
+    ("text", "expected"),
+    [("1\n2\n", "pass"), ("1\n", "not stored"), ("1\n{\n", "not stored"), ('1\n"***"\n', "not stored")],
 )
 def test_rows_count_only_if_all_are_there(tmp_path, text, expected):
     (tmp_path / "cells").mkdir()
