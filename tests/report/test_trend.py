@@ -114,14 +114,14 @@ def test_an_update_continues_the_series_and_is_named_at_the_step(nights):
     assert nights.trend()["changes"][0]["conditions"]["System"] == ["Linux 6.1 x86_64", "Linux 6.2 x86_64"]
 
 
-def test_hosts_that_never_come_back_are_one_machine_of_their_kind(nights):
+def test_hosts_of_one_kind_share_a_series_only_when_asked(nights):
     nights.each([1], conditions={"Host": "a"})
     nights.each([1], conditions={"Host": "b"})
     assert nights.lengths() == [1, 1]
     nights.each([1], conditions={"Host": "c"})
     nights.each([1], conditions={"Host": "d", "CPU": "2 × Xeon"})
     nights.each([1, 1])
-    assert nights.lengths() == [1, 2, 3]
+    assert nights.lengths() == [1, 1, 1, 1, 2]
     assert "give --any-host" in nights.page
     assert nights.lengths("--any-host") == [1, 5]
     assert "give --any-host" not in nights.page
@@ -243,8 +243,9 @@ def test_a_format_1_folder_opens(cli):
 
 @pytest.mark.slow
 def test_the_documented_job_keeps_its_runs_from_night_to_night(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "trend.md").read_text()
-    scenario, job = re.findall(r"```ya?ml\n(.*?)```", page, re.DOTALL)
+    docs = Path(__file__).parents[2] / "docs"
+    (scenario,) = re.findall(r"```yaml\n(.*?)```", (docs / "trend.md").read_text(), re.DOTALL)
+    (job,) = re.findall(r"```yml\n(name: nightly.*?)```", (docs / "ci.md").read_text(), re.DOTALL)
     commands = [step["run"] for step in yaml.safe_load(job)["jobs"]["trend"]["steps"] if "run" in step][1:]
 
     def bash(script, folder, **env):

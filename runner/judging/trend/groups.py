@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +11,6 @@ from runner.results.comparisons import Labels
 from runner.results.records import Results
 
 ANY_COMMIT = "(commit)"
-_PASSING_HOSTS = 3  # this many names that never come back are taken for a pool of short-lived machines
 _HASH = re.compile(r"(?<![^\W_])[0-9a-f]{7,64}(?![^\W_])")
 
 
@@ -33,18 +31,13 @@ class Group:
 
 
 def groups_of(runs: Sequence[ArchivedRun], *, any_host: bool = False) -> list[Group]:
-    machines = [(str(run.results.conditions.get("Host", "")), _hardware(run.results)) for run in runs]
-    # Runs are counted by scenario, since one short-lived machine may run a whole suite.
-    visits = Counter((run.results.scenario, *machine) for run, machine in zip(runs, machines, strict=True))
-    returning = {(host, hardware) for (_, host, hardware), count in visits.items() if count > 1}
-    passing = Counter(hardware for _, hardware in set(machines) - returning)
     groups: dict[str, Group] = {}
-    for run, (host, hardware) in zip(runs, machines, strict=True):
-        pooled = any_host or ((host, hardware) not in returning and passing[hardware] >= _PASSING_HOSTS)
+    for run in runs:
         results = run.results
         commits = list(builds_of(results).values())
         params = {name: _without(commits, value) for name, value in results.params.items()}
-        group = Group(results.scenario, results.layer or None, None if pooled else host, hardware, params)
+        host = None if any_host else str(results.conditions.get("Host", ""))
+        group = Group(results.scenario, results.layer or None, host, _hardware(results), params)
         groups.setdefault(json.dumps(vars(group), sort_keys=True), group).runs.append(run)
     return list(groups.values())
 
