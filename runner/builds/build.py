@@ -3,11 +3,12 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.builds import cache
 from runner.builds.git import outside_any_repository
+from runner.builds.inputs import Inputs
 from runner.builds.selection import Ref
 from runner.builds.settings import BuildSettings
 from runner.builds.source import Commit, GitSource
@@ -16,6 +17,10 @@ from runner.process import words
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.results.failures import Failure, SetupFailure, tail
+
+
+class Unbuildable(SetupFailure):
+    """The build's own command failed. That is the commit's doing, where other failures are the machine's."""
 
 
 @dataclass(frozen=True)
@@ -60,24 +65,33 @@ class Builder:
     logs: Path
     say: Callable[[str], None]
     toolchain: str
+    inputs: Inputs
+    rebuild: bool
+    _made: set[Path] = field(default_factory=set)
 
     async def build(self, ref: Ref, commit: Commit) -> Build:
         # The entry's path comes from the command, and the command may read the path: so a stand-in goes first.
         recipe = self._recipe(Build(ref, commit, Path("/entry")))
         inputs = [commit.built, *recipe, self.toolchain] if self.toolchain else [commit.built, *recipe]
+        inputs += [{"inputs": self.inputs.digest}] if self.inputs.digest else []
         build = Build(ref, commit, self.folder / f"{commit.sha[:12]}-{cache.digest(*inputs)}")
         done = build.entry / "done"
         async with cache.locked(build.entry, lambda: self.say(f"waiting for another run that is building {build}")):
             # Tools write their own path into what they build, so a cache that was moved is of no use.
-            if done.is_file() and done.read_bytes() == bytes(build.entry) and build.src.is_dir() and build.dir.is_dir():
+            is_whole = done.is_file() and done.read_bytes() == bytes(build.entry)
+            is_trusted = not self.rebuild or build.entry in self._made
+            if is_whole and is_trusted and build.src.is_dir() and build.dir.is_dir():
                 self.say(f"build {ref.name}: {build}, from the cache")
                 return build
             self.say(f"building {ref.name}: {build}")
+            done.unlink(missing_ok=True)  # first, so that a half-cleared entry is never taken for a build
             cache.clear(build.entry)
             build.dir.mkdir(parents=True)
             await self.source.add_worktree(commit, build.src)
             await self._run(build)
+            self.inputs.require_unchanged()
             done.write_bytes(bytes(build.entry))
+            self._made.add(build.entry)
         return build
 
     def _recipe(self, build: Build) -> tuple[list[str], words.EnvChanges]:
@@ -107,10 +121,10 @@ class Builder:
             async with asyncio.timeout(limit):
                 ended = await process.wait()
         except TimeoutError:
-            raise SetupFailure(f"{subject} did not finish in {limit:g} s; its log is {log}", tail(log)) from None
+            raise Unbuildable(f"{subject} did not finish in {limit:g} s; its log is {log}", tail(log)) from None
         except Failure as failure:
-            raise SetupFailure(f"{subject} did not start: {failure}", failure.log_tail) from None
+            raise Unbuildable(f"{subject} did not start: {failure}", failure.log_tail) from None
         finally:
             await group.close()
         if ended.code:
-            raise SetupFailure(f"{subject} {ended}; its log is {log}", tail(log))
+            raise Unbuildable(f"{subject} {ended}; its log is {log}", tail(log))

@@ -7,19 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runner.builds import cache, selection, toolchain
+from runner.builds import cache, ranges, selection, toolchain
 from runner.builds.build import Builder
 from runner.builds.git import Git
+from runner.builds.inputs import Inputs
 from runner.builds.mirrors import Mirrors
+from runner.builds.selection import Ref
 from runner.builds.settings import BuildSettings, CorpusSettings, parse_builds, parse_corpus
-from runner.builds.source import GitSource
-from runner.expr import ExprError, Scope, expressions_in, render, render_text, seconds
+from runner.builds.source import Commit, GitSource
+from runner.expr import ExprError, Scope, expressions_in, render, render_text, seconds, to_text
 from runner.expr.shapes import BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.process import words
 from runner.process.group import Group
+from runner.results.commits import LoggedCommit
 from runner.results.failures import SetupFailure
 from runner.spec.names import Names
-from runner.spec.nodes import folder_of
+from runner.spec.nodes import folder_of, listed
 from runner.spec.problems import BadInput, Position, Problem
 from runner.spec.schema.checking import conform
 
@@ -32,11 +35,16 @@ _BEFORE_SETUP = frozenset({"params", "thresholds", "env"})
 
 @dataclass
 class Prepared:
-    """`values` go into scope, `conditions` into the report, and `identity` must be the same when a run is resumed."""
+    """`values` go into scope, `conditions` into the report, and `identity` must be the same when a run is resumed.
+
+    A bisect has its `commits`, of which only the ends are built, and the `builder` for the others.
+    """
 
     values: dict[str, list[dict[str, object]]] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)
     identity: dict[str, dict[str, str]] = field(default_factory=dict)
+    commits: list[LoggedCommit] = field(default_factory=list)
+    builder: Builder | None = None
 
 
 def check(root: Mapping[str, Any], names: Names) -> dict[str, Shape]:
@@ -59,6 +67,7 @@ def _check_builds(builds: BuildSettings, names: Names) -> None:
         source=builds.source,
         refs=builds.refs,
         select=builds.select,
+        inputs=builds.inputs,
         timeout=builds.timeout,
         cache=builds.cache,
     )
@@ -103,11 +112,15 @@ def _check_planned(value: object, subject: str, names: Names) -> None:
         names.problem(value, f"{subject} decides the cells before setup runs, so it can read params but not '{name}'")
 
 
-def preview(root: Mapping[str, Any], scope: Scope, folder: Path) -> dict[str, list[dict[str, object]]]:
+def preview(
+    root: Mapping[str, Any], scope: Scope, folder: Path, *, bisecting: bool = False
+) -> dict[str, list[dict[str, object]]]:
     """The selected names, touching nothing. A ref or URL that only setup can give stands as it was written."""
     found: dict[str, list[dict[str, object]]] = {}
     try:
-        if "builds" in root:
+        if bisecting:
+            found["builds"] = [{"name": "commit", "ref": "commit"}]
+        elif "builds" in root:
             found["builds"] = _preview_builds(parse_builds(root["builds"]), scope)
         if "corpus" in root:
             found["corpus"] = _preview_corpus(parse_corpus(root["corpus"]), scope, folder_of(root["corpus"], folder))
@@ -151,7 +164,10 @@ async def prepare(
     logs: Path,
     say: Callable[[str], None],
     warn: Callable[[str], None],
+    rebuild: bool = False,
+    ends: tuple[str, str] | None = None,
 ) -> Prepared:
+    """`ends` are the good and the bad ref of a bisect, which take the place of the scenario's."""
     prepared = Prepared()
     if "builds" not in root and "corpus" not in root:
         return prepared
@@ -168,7 +184,16 @@ async def prepare(
                 cwd = Path(url) if os.path.isabs(url) else here
                 version = await toolchain.version(words.argv(settings.toolchain, scope), cwd, env, processes, logs)
                 prepared.conditions["Toolchain"] = version or "not recorded"
-            await _builds(Builder(settings, scope, source, builds, env, processes, logs, say, version), prepared, warn)
+            inputs = _inputs(settings, scope, here)
+            if inputs.digest:
+                prepared.identity["inputs"] = {"digest": inputs.digest}
+            builder = Builder(settings, scope, source, builds, env, processes, logs, say, version, inputs, rebuild)
+            if ends:
+                prepared.builder, prepared.commits = builder, await _bisected(source, ends, warn)
+                commits = dict(_named(each["sha"]) for each in (prepared.commits[0], prepared.commits[-1]))
+            else:
+                commits = await _selected(builder, warn)
+            await _builds(builder, commits, prepared)
         if "corpus" in root:
             corpus, here = parse_corpus(root["corpus"]), folder_of(root["corpus"], folder)
             mirrors = Mirrors(git, cache.section(_cache(corpus.cache, scope, here), "corpus"), say)
@@ -186,9 +211,42 @@ def _cache(written: object, scope: Scope, folder: Path) -> Path:
     return (folder / Path(named).expanduser() if named else Path(".runner")).resolve()
 
 
-async def _builds(builder: Builder, prepared: Prepared, warn: Callable[[str], None]) -> None:
-    # Every ref is resolved before the first build, so that a misspelled one costs no waiting.
-    commits = {ref: await builder.source.resolve(ref, warn) for ref in selection.refs(builder.settings, builder.scope)}
+def _inputs(settings: BuildSettings, scope: Scope, folder: Path) -> Inputs:
+    """Empty text names nothing, so that a param can leave a file out."""
+    written = render(settings.inputs, scope)
+    conform(written, "builds", "inputs")
+    return Inputs.read([folder / os.path.expanduser(name) for name in map(to_text, listed(written)) if name])
+
+
+def _named(sha: str, prefix: str = "") -> tuple[Ref, Commit]:
+    return Ref(prefix + sha[:12], sha), Commit(sha, sha)
+
+
+async def _bisected(source: GitSource, ends: tuple[str, str], warn: Callable[[str], None]) -> list[LoggedCommit]:
+    commits = await source.between(Ref("--good", ends[0]), Ref("--bad", ends[1]), warn)
+    if len(commits) < 2:
+        raise SetupFailure(f"'{ends[0]}' and '{ends[1]}' are the same commit, so there is nothing to bisect")
+    return commits
+
+
+async def _selected(builder: Builder, warn: Callable[[str], None]) -> dict[Ref, Commit]:
+    """Every ref is resolved before the first build, so that a misspelled one costs no waiting."""
+    commits: dict[Ref, Commit] = {}
+    for ref in selection.refs(builder.settings, builder.scope):
+        if ends := ranges.ends_of(ref.ref):
+            line = await builder.source.between(Ref(ref.name, ends[0]), Ref(ref.name, ends[1]), warn)
+            if len(line) > ranges.MAX_BUILDS:
+                raise SetupFailure(
+                    f"'{ref.ref}' has {len(line):,} commits, beyond the limit of {ranges.MAX_BUILDS:,}: "
+                    "`runner bisect` builds only those that it needs"
+                )
+            commits.update(_named(each["sha"], "" if ref.name == ref.ref else f"{ref.name}-") for each in line)
+        else:
+            commits[ref] = await builder.source.resolve(ref, warn)
+    return commits
+
+
+async def _builds(builder: Builder, commits: Mapping[Ref, Commit], prepared: Prepared) -> None:
     builds = [await builder.build(ref, commit) for ref, commit in commits.items()]
     prepared.values["builds"] = [build.value for build in builds]
     prepared.identity["builds"] = {build.ref.name: build.commit.built for build in builds}

@@ -104,6 +104,8 @@ def _select(
         for name, value in every if select is None else _entries(select):
             if value is not None or name in names:
                 chosen.append((name, value))
+            elif key == "refs" and ".." in name:
+                chosen.append((name, name))
             elif name == "all":
                 chosen += every
             else:

@@ -24,6 +24,7 @@ class BuildSettings:
     shell_key: str | None
     env: object
     toolchain: object
+    inputs: object
     timeout: object
     cache: object
 
@@ -69,6 +70,7 @@ def parse_builds(node: Mapping[str, Any]) -> BuildSettings:
         shell_key=key_of(dict(node), "shell") if "shell" in node else None,
         env=node.get("env"),
         toolchain=node.get("toolchain"),
+        inputs=node.get("inputs", []),
         timeout=node.get("timeout"),
         cache=node.get("cache", ""),
     )

@@ -7,11 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.builds import cache, lookup
+from runner.builds import cache, lookup, ranges
 from runner.builds.git import Git
 from runner.builds.partial import PartialClone
 from runner.builds.selection import Ref, shown
 from runner.builds.submodules import submodules_of
+from runner.results.commits import LoggedCommit
 from runner.results.failures import SetupFailure
 from runner.results.folder import RunFolder
 
@@ -82,6 +83,12 @@ class GitSource:
                 "and the first was built: write the one that you mean in full"
             )
         return Commit(found.sha, await self._snapshot(found.sha) if self._checkout and not build.ref else found.sha)
+
+    async def between(self, older: Ref, newer: Ref, warn: Callable[[str], None]) -> list[LoggedCommit]:
+        """The first-parent commits, oldest first, with both ends."""
+        first, last = await self.resolve(older, warn), await self.resolve(newer, warn)
+        repository = Path(self._url) if os.path.isabs(self._url) else self._clone
+        return await ranges.first_parents(self._git, repository, first.sha, last.sha, (older.ref, newer.ref))
 
     async def add_worktree(self, commit: Commit, path: Path) -> None:
         async with self._current_clone():
@@ -191,4 +198,6 @@ def _no_source(top: Path, name: str) -> bool:
 
 
 def _holds_a_run(folder: Path) -> bool:
+    if (folder / "bisect.json").is_file() and RunFolder(folder / "run").journal.is_file():
+        return True
     return RunFolder(folder).journal.is_file() and ((folder / "cells").is_dir() or (folder / "results.json").is_file())

@@ -21,6 +21,7 @@ COMMANDS = (
     "validate",
     "report",
     "compare",
+    "bisect",
     "judge",
     "trend",
     "cleanup",

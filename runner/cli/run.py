@@ -36,6 +36,7 @@ _FOLDER = click.Path(path_type=Path)
 @click.option("--skip-tag", "skipped", multiple=True, metavar="TAG", help="Leave out scenarios with this tag.")
 @click.option("--dry-run", is_flag=True, help="Check `requires` and print the plan. Start nothing.")
 @click.option("--resume", type=_FOLDER, metavar="DIR", help="Finish the run in this folder.")
+@click.option("--rebuild", is_flag=True, help="Make the builds anew, whatever the cache holds.")
 @click.option("--cluster", metavar="URL", help="Where loads with `machines` run: local, tcp://, tls:// or k8s://.")
 @click.option("--json", "as_json", is_flag=True, help="Print results.json in place of the summary.")
 def command(
@@ -51,6 +52,7 @@ def command(
     skipped: Sequence[str],
     dry_run: bool,
     resume: Path | None,
+    rebuild: bool,
     cluster: str | None,
     as_json: bool,
 ) -> None:
@@ -87,7 +89,7 @@ def command(
     limits = arguments.once_each("--threshold", thresholds)
     plans = make_plans(
         _tagged(found, tags, skipped),
-        Options(given, wanted, reps, cluster, seed, thresholds=limits, fail_on_regression=gated),
+        Options(given, wanted, reps, cluster, seed, thresholds=limits, fail_on_regression=gated, rebuild=rebuild),
         others=found,
     )
     several = len(found) > 1  # whatever the tags leave, so that the layout of the output does not depend on them

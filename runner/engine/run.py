@@ -6,12 +6,13 @@ import json
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from runner.engine.machine import machine_conditions
 from runner.engine.planning import report_settings
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import Unmet, unmet
-from runner.engine.planning.schedule import CellSchedule
+from runner.engine.planning.schedule import CellSchedule, PlannedCell
 from runner.engine.publishing import Publisher
 from runner.engine.recovery import resume
 from runner.engine.running.cell import CellRun, trouble_of
@@ -39,11 +40,15 @@ from runner.services.network.network import Enclosure, Network
 from runner.spec.blame import bug_report
 from runner.spec.problems import BadInput
 
+if TYPE_CHECKING:
+    from runner.engine.running.bisection import Bisection
+
 
 def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
     """Run the scenario, and leave its reports in `folder`. Only BadInput is raised: all else is in the results."""
     with plan.scenario.guarding_secrets():
-        if resuming and resume.is_finished(results := folder.read().results):
+        if resuming and resume.is_finished(history := folder.read()):
+            results = history.results
             observer.event({"event": "note", "text": "the run in this folder is finished, so nothing is run again"})
             Publisher(folder, results).everything()
             return results
@@ -179,6 +184,7 @@ class ScenarioRun:
         self.setup_failure: str | None = None
         self.internal_error: str | None = None
         self.refusal: BadInput | None = None
+        self.bisection: Bisection | None = None
 
     async def all(self) -> None:
         loop = asyncio.get_running_loop()
@@ -291,6 +297,8 @@ class ScenarioRun:
             logs=self.journal.folder.cell(SETUP),
             say=lambda text: self.journal.write("note", text=text),
             warn=lambda text: self.journal.write("warning", text=text),
+            rebuild=self.plan.options.rebuild,
+            ends=resume.bisect_ends(self.plan, self.journal.history),
         )
         identity = resume.digest(prepared.identity)
         if self.journal.history.identity.get("sources", identity) != identity:
@@ -298,30 +306,43 @@ class ScenarioRun:
                 f"cannot resume {self.journal.folder.path}: its builds or corpus have changed; start a new run"
             )
         outer.frame.given.update(prepared.values)
-        self.plan.expand(prepared.values)
-        self.journal.write("planned", planned=self.plan.planned, identity={"sources": identity})
+        if self.plan.options.bisect:
+            from runner.engine.running.bisection import Bisection
+
+            self.journal.write("planned", identity={"sources": identity})
+            self.bisection = Bisection(self.plan, self.journal, prepared)
+        else:
+            self.plan.expand(prepared.values)
+            self.journal.write("planned", planned=self.plan.planned, identity={"sources": identity})
         self.journal.write("conditions", conditions=prepared.conditions)
 
     async def _cells(self, outer: CellRun) -> None:
+        if self.bisection:
+            while chosen := await self.bisection.next_cell(outer):
+                await self._cell(outer, chosen)
+            return
         schedule = CellSchedule(self.plan.rows)
         while planned := schedule.next_cell(self.journal.history):
             if self.interrupts.received or self.journal.error or outer.ended.is_set():
                 return
-            given = {"matrix": planned.row.values}
-            outer.inner = cell = CellRun(outer.session, planned.key, given, planned.repetition, outer)
-            cell.begin(planned.key, planned.row.labels, planned.repetition)
-            try:
-                await run_steps(cell, cell.frame, self.plan.tree.steps)
-            finally:
-                await cell.close()
-            outer.inner = None
-            self._note_variables()
-            if cell.conclude():
-                cell.remove_scratch()
-            self.publisher.now_and_then()
+            await self._cell(outer, planned)
         if schedule.settled_after:
             self.journal.write("settled", repetitions=schedule.settled_after)
             self.journal.write("note", text=f"the comparisons are settled after {schedule.settled_after} repetitions")
+
+    async def _cell(self, outer: CellRun, planned: PlannedCell) -> None:
+        given = {"matrix": planned.row.values, **planned.given}
+        outer.inner = cell = CellRun(outer.session, planned.key, given, planned.repetition, outer)
+        cell.begin(planned.key, planned.row.labels, planned.repetition)
+        try:
+            await run_steps(cell, cell.frame, self.plan.tree.steps)
+        finally:
+            await cell.close()
+        outer.inner = None
+        self._note_variables()
+        if cell.conclude():
+            cell.remove_scratch()
+        self.publisher.now_and_then()
 
     def _note_variables(self) -> None:
         """Journal the variables that were read for the first time, before the cell that read them counts as done."""
@@ -331,7 +352,7 @@ class ScenarioRun:
 
     def finish(self) -> None:
         results = self.journal.history.results
-        if results.cells and not self.setup_failure and ran_every_cell(results):
+        if results.cells and not self.setup_failure and ran_every_cell(results) and not self.bisection:
             try:
                 self._judge(results)
             except Exception as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, get_args
 
 from runner.expr.bounds import Side
+from runner.results.commits import BisectTask
 from runner.results.evidence import Evidence
 from runner.results.migration import guessed_bound, guessed_reason_is_check
 from runner.results.records import (
@@ -83,6 +84,8 @@ class History:
     finished: set[str] = field(default_factory=set)
     cells: dict[str, Cell] = field(default_factory=dict)
     with_evidence: bool = False
+    bisect: BisectTask | None = None
+    unbuilt: dict[str, str] = field(default_factory=dict)  # by sha: why a bisect could not build the commit
     _evidence: dict[int, tuple[Check, Evidence]] = field(default_factory=dict)  # holding a check keeps its id its own
 
     def evidence_for(self, check: Check) -> Evidence | None:
@@ -114,6 +117,12 @@ class History:
             case "judged":
                 self.results.checks += map(self._check, event["checks"])
                 self.results.comparisons = event["comparisons"]
+            case "bisect":
+                self.bisect = BisectTask(
+                    commits=event["commits"], value=event["value"], better=event["better"], tolerance=event["tolerance"]
+                )
+            case "unbuilt":
+                self.unbuilt[event["sha"]] = event["reason"]
             case "deferred":
                 self.deferred[event["id"]] = event
             case "defer_done":

@@ -26,12 +26,12 @@ builds:
     refs:
       doc: >
         Names and their refs, where `""` is the checkout as it stands, with its uncommitted changes. Or a list, whose
-        items are each a ref that is its own name, or `name=ref`.
+        items are each a ref that is its own name, or `name=ref`. `A..B` is each first-parent commit from A to B.
       forms: {object: {names: label, values: {is: text}}, array: {items: {is: text}}}
     select:
       doc: >
-        Which to build, in order, as a list or comma-separated: a name from `refs`, `all`, `name=ref`, or `name=` for
-        the checkout. It may read params. The default is all of `refs`.
+        Which to build, in order, as a list or comma-separated: a name from `refs`, `all`, `A..B`, `name=ref`, or `name=`
+        for the checkout. It may read params. The default is all of `refs`.
       is: texts
     command:
       doc: >
@@ -45,6 +45,10 @@ builds:
         A command that prints the compiler's version. It runs once, in `source` if that is a folder. The report shows
         what it printed, and a change in that builds again.
       forms: {string: {}, array: {minItems: 1, items: {is: texts}}}
+    inputs:
+      doc: >
+        Files or folders outside the repository that the build reads, such as a patch. A change in them builds again.
+      forms: {string: {}, array: {items: {is: text}}}
     timeout: {doc: The limit for each build. There is none by default., is: positive_duration}
     cache: {doc: Where worktrees and builds are kept. The default is `.runner` in the current folder., is: text}
 

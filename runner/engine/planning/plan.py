@@ -1,5 +1,6 @@
 """A valid scenario with everything settled that can be before the run: what `--dry-run` shows and a run follows."""
 
+import copy
 import os
 import sys
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.engine.planning import matrix, report_settings, side_jobs
+from runner.engine.planning.bisect_order import BisectOrder
 from runner.engine.planning.preflight import check_limits
 from runner.engine.planning.validation import Examined, examine
 from runner.expr import ExprError, render_shown
@@ -40,6 +42,8 @@ class Options:
     seed: int | None = None
     thresholds: Mapping[str, str] = field(default_factory=dict)
     fail_on_regression: bool = False
+    rebuild: bool = False
+    bisect: BisectOrder | None = None
 
 
 @dataclass
@@ -98,7 +102,12 @@ class Plan:
 
     def report(self, folder: RunFolder) -> dict[str, Any]:
         """`Results.report`. The files that it names are copied into `folder`."""
-        found = report_settings.prepare(self.root.get("report", {}), self.scope, self.scenario.folder, folder)
+        node = self.root.get("report", {})
+        if self.options.bisect:  # its rows are whichever commits the search came to, and it judges them itself
+            node = copy.copy(node)
+            for key in ("compare", "assert"):
+                node.pop(key, None)
+        found = report_settings.prepare(node, self.scope, self.scenario.folder, folder)
         if compare := found.get("compare"):
             if self.stopping:
                 compare["repetitions"] = self.stopping
@@ -235,8 +244,10 @@ def _settle(scenario: Scenario, options: Options, found: Examined, seed: int) ->
     if plan.has_sources:
         from runner.builds import prepare
 
-        sources = prepare.preview(plan.root, plan.scope, scenario.folder)
+        sources = prepare.preview(plan.root, plan.scope, scenario.folder, bisecting=bool(options.bisect))
     plan.expand(sources)
+    if options.bisect:
+        options.bisect.require_fit(plan.root, tree, scope, len(plan.rows))
     with Chance(seed, "matrix").in_use():
         allowed = matrix.repetitions(plan.root, plan.scope)
     if not options.reps and allowed["min"] < allowed["max"]:

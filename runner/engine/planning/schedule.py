@@ -1,8 +1,8 @@
 """Which cell runs next."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from runner.engine.planning.matrix import MatrixRow
 from runner.expr import to_text
@@ -17,6 +17,7 @@ class PlannedCell:
     key: str
     row: MatrixRow
     repetition: int
+    given: Mapping[str, object] = field(default_factory=dict)  # names that differ from setup's in this cell
 
 
 class CellSchedule:

@@ -52,6 +52,8 @@ def variables_read(plan: Plan, names: Iterable[str] | None = None) -> dict[str, 
 
 def _given(plan: Plan) -> dict[str, Any]:
     params = {f"the param {name}": as_typed(value) for name, value in plan.scenario.params.items()}
+    if plan.options.bisect:
+        params |= {f"--{name}": value for name, value in vars(plan.options.bisect).items()}
     if plan.options.fail_on_regression:  # only then, since older run folders have no word of it
         params["--fail-on-regression"] = True
     return params | {"--reps": plan.options.reps, "--only": plan.options.only, "--cluster": plan.options.cluster}
@@ -97,9 +99,22 @@ def require_same(plan: Plan, folder: RunFolder) -> None:
             )
 
 
-def is_finished(results: Results) -> bool:
+def is_finished(history: History) -> bool:
     """Whether the run came to its verdict with no cell left, so that there is nothing to resume."""
+    results = history.results
+    if history.bisect:  # it plans one cell at a time
+        from runner.judging.bisecting.replay import Replay
+
+        if not Replay(history).answer:
+            return False
     return results.status not in ("interrupted", "running") and ran_every_cell(results)
+
+
+def bisect_ends(plan: Plan, history: History) -> tuple[str, str] | None:
+    """A bisect goes on between the commits that it began with, also when its refs have moved since."""
+    if history.bisect:
+        return history.bisect["commits"][0]["sha"], history.bisect["commits"][-1]["sha"]
+    return (plan.options.bisect.good, plan.options.bisect.bad) if plan.options.bisect else None
 
 
 def _changed_inputs(plan: Plan, history: History) -> list[str]:

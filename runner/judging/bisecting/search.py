@@ -22,7 +22,7 @@ Cause = Literal["confirmed", "skipped", "spread", "better", "same", "unsure", "n
 
 _SURE = 0.97  # the belief at which a suspect is tried
 _TRIALS = 3
-_COMMIT_SHARE = 0.2  # of the whole change, which one commit must be shown to exceed
+_COMMIT_SHARE = 0.25  # of the whole change, which one commit must be shown to exceed
 _RANGE_SHARE = 0.5
 _END_EVERY = 5  # cells, so that a drifting machine is not taken for a step
 _BLANKS_IF_NEW, _BLANKS_IF_KNOWN = 3, 8  # cells in a row that show nothing, after which a commit is skipped
@@ -72,7 +72,7 @@ class Search(Generic[R]):
         trials = 0
         span = (0, self._last)
         while trials < _TRIALS and not {0, self._last} & self.skipped.keys():
-            span = yield from self._suspect()
+            span = yield from self._suspect(self.question.patience * self._last.bit_length() // (trials + 1))
             try:
                 finding, change = yield from self._compare(*span, _COMMIT_SHARE)
             except _Skipped:
@@ -96,7 +96,13 @@ class Search(Generic[R]):
             if finding == "worse":
                 return Answer("range", "spread", span, change, whole)
             reach *= 3
-        return Answer("range", "no_end" if set(span) & self.skipped.keys() else "spread", span, whole, whole)
+        try:  # the first comparison of the ends may have been chance
+            finding, change = yield from self._compare(*span, _COMMIT_SHARE)
+        except _Skipped:
+            return Answer("range", "no_end", span, whole, whole)
+        if finding == "worse":
+            return Answer("range", "spread", span, change, whole)
+        return Answer("none", "unsure", None, change, whole)
 
     def _compare(self, older: int, newer: int, share: float | None) -> Asking[R, tuple[Finding, Change]]:
         """Pairs of cells, in which the two take turns to go first. Without a `share` they are the ends."""
@@ -126,9 +132,8 @@ class Search(Generic[R]):
                 self.skipped[commit] = reasons.most_common(1)[0][0]
         raise _Skipped
 
-    def _suspect(self) -> Asking[R, tuple[int, int]]:
-        """Measure where the belief is split in half, until it rests between two neighbours that can be measured."""
-        left = self.question.patience * self._last.bit_length()
+    def _suspect(self, left: int) -> Asking[R, tuple[int, int]]:
+        """Measure where the belief is split in half, until it rests between two neighbours or `left` cells are spent."""
         misses = 0
         for turn in itertools.count(1):
             usable = [commit for commit in range(self._last + 1) if commit not in self.skipped]

@@ -58,13 +58,14 @@ class WorseValue:
         values = self._sign * (np.log(values) if values.min() > 0 else values)
         values = (values - values.mean()) / (values.std() or 1)
         steps = (commits >= np.array(firsts)[:, None]).astype(float)
+        waves, rates = _waves(len(samples))
+        values, steps = waves @ values, steps @ waves.T
         fits = []
         for wandering in _WANDERINGS:
-            precision, log_size = _precision(len(samples), wandering)
-            weighted = steps @ precision
-            weight, rise = (weighted * steps).sum(axis=1), np.maximum(weighted @ values, 0)
-            left_over = np.maximum(values @ precision @ values - rise**2 / weight, 1e-9)
-            fits.append(-(log_size + np.log(weight) + (len(samples) - 2) * np.log(left_over)) / 2)
+            trust = rates / (rates + wandering)
+            weight, rise = steps**2 @ trust, np.maximum(steps @ (trust * values), 0)
+            left_over = np.maximum(values**2 @ trust - rise**2 / weight, 1e-9)
+            fits.append((np.log(trust).sum() - np.log(weight) - (len(samples) - 2) * np.log(left_over)) / 2)
         return [float(each) for each in np.logaddexp.reduce(fits)]
 
     def change(self, pairs: Pairs) -> Change:
@@ -88,12 +89,11 @@ def _interval(pairs: Pairs, logs: bool, sign: int) -> intervals.Interval:
     return intervals.paired(before, after, _ALPHA)
 
 
-@functools.lru_cache(maxsize=256)
-def _precision(count: int, wandering: float) -> tuple[NDArray[np.float64], float]:
-    """The inverse covariance of noise plus a random walk from an unknown level, and its log-determinant's part."""
-    times = np.arange(count)
-    covariance = np.eye(count) + wandering * np.minimum.outer(times, times)
-    inverse = np.linalg.inv(covariance)
-    level = inverse.sum(axis=0)
-    log_size = np.linalg.slogdet(covariance)[1] + math.log(level.sum())
-    return inverse - np.outer(level, level) / level.sum(), float(log_size)
+@functools.lru_cache(maxsize=128)
+def _waves(count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The cosine basis without its constant, in which noise plus a random walk from any level is uncorrelated.
+
+    A wave's variance is then that of the noise, plus that of the walk's step over the wave's rate.
+    """
+    angles = np.pi * np.arange(1, count) / count
+    return np.cos(np.outer(angles, np.arange(count) + 0.5)) * math.sqrt(2 / count), 2 - 2 * np.cos(angles)
