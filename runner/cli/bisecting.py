@@ -13,7 +13,7 @@ from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume
 from runner.engine.run import run_plan
 from runner.engine.running.signals import Interrupts
-from runner.judging.bisecting.outcome import outcome
+from runner.judging.bisecting.outcome import not_begun, outcome
 from runner.judging.bisecting.replay import Replay
 from runner.report import bisect as report
 from runner.report.escaping import printable
@@ -57,9 +57,8 @@ def run_bisect(plan: Plan, out: Path | None, *, as_json: bool) -> int:
             if results.setup and results.setup.log_tail:
                 tell(results.setup.log_tail)
             if as_json:
-                nothing = {"status": "none", "commit": None, "candidates": [], "skipped": [], "cells": 0}
-                rest = {"ratio": None, "interval": None, "reason": results.reason, "finished": False}
-                say(json.dumps(nothing | rest, indent=2))
+                assert plan.options.bisect
+                say(json.dumps(not_begun(plan.options.bisect.value, results.reason), indent=2))
             return exit_code("setup_failed", interrupts.received)
         replay = Replay(history)
         report.write(replay, folder)

@@ -76,7 +76,7 @@ def _cautions(replay: Replay, found: Outcome) -> Iterator[str]:
             rest = ", so other commits add to it: bisect on each side of this one."
         yield f"From the good commit to the bad one it changed by {whole.ratio - 1:+.1%}{rest}"
     if merged := replay.commits[replay.answer.span[1]]["parents"][1:]:
-        yield f"It is a merge. To look within its branch, give --bad {merged[0][:12]}, and the branch's start as --good."
+        yield f"It is a merge. To look within its branch, give --bad {merged[0][:12]}, and its start as --good."
 
 
 def _commit_lines(replay: Replay, found: Outcome) -> Iterator[Line]:

@@ -33,8 +33,8 @@ class Outcome(TypedDict):
     overall_ratio: float | None
     reason: str
     finished: bool
-    good: str
-    bad: str
+    good: str | None
+    bad: str | None
     value: str | None
     symptom: str | None
 
@@ -63,4 +63,26 @@ def outcome(replay: Replay) -> Outcome:
         "bad": shas[-1],
         "value": replay.task["value"],
         "symptom": question.symptom if isinstance(question, NewFailure) else None,
+    }
+
+
+def not_begun(value: str | None, reason: str | None) -> Outcome:
+    """Of a bisect that ended before it had its two ends. It has the same keys as any other."""
+    return {
+        "status": "none",
+        "commit": None,
+        "candidates": [],
+        "skipped": [],
+        "cells": 0,
+        "ratio": None,
+        "interval": None,
+        "difference": None,
+        "failures": None,
+        "overall_ratio": None,
+        "reason": reason or "it was broken off",
+        "finished": False,
+        "good": None,
+        "bad": None,
+        "value": value,
+        "symptom": None,
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
-R = TypeVar("R")
+R = TypeVar("R", contravariant=True)
 
 Finding = Literal["worse", "better", "same", "unsure"]
 

@@ -133,7 +133,7 @@ class Search(Generic[R]):
         raise _Skipped
 
     def _suspect(self, left: int) -> Asking[R, tuple[int, int]]:
-        """Measure where the belief is split in half, until it rests between two neighbours or `left` cells are spent."""
+        """Measure where the belief is split in half, until it rests between neighbours or `left` cells are spent."""
         misses = 0
         for turn in itertools.count(1):
             usable = [commit for commit in range(self._last + 1) if commit not in self.skipped]
