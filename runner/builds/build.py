@@ -1,4 +1,4 @@
-"""One build: found in the cache by its commit, command, variables and toolchain, or else made there."""
+"""One build: found in the cache by its commit, command, variables, toolchain and inputs, or else made there."""
 
 import asyncio
 import re
@@ -50,6 +50,8 @@ class Build:
         }
 
     def __str__(self) -> str:
+        if self.ref.ref == self.commit.sha and self.ref.name.endswith(self.commit.sha[:12]):  # one of a range
+            return self.commit.sha[:12]
         changes = f", dirty: with uncommitted changes {self.commit.built[:12]}" if self.commit.dirty else ""
         return f"{self.commit.sha[:12]} ({self.ref.ref or 'the checkout'}{changes})"
 
@@ -113,7 +115,9 @@ class Builder:
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / f"build-{re.sub(r'[^A-Za-z0-9_.-]', '-', build.ref.name)[:80]}.log"
         log.write_bytes(b"")
-        subject = f"the build of {build.ref.name}, {build},"
+        subject = (
+            f"the build of {build}" if str(build) == build.ref.name else f"the build of {build.ref.name}, {build},"
+        )
         # A group of its own, so that a compiler's daemon is not left to run beside the measurements.
         group = Group(self.processes.reaper)
         try:
