@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from runner.cli.display import display
@@ -37,7 +38,9 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
         folders = folders_for(plans, out, several=several)
     interrupts = Interrupts()
     runs: list[tuple[Results, RunFolder]] = []
-    with interrupts.handled():
+    held: list[tuple[Results, RunFolder]] = []  # reports that wait, so that a regression leads the step's summary
+    with interrupts.handled(), ExitStack() as ending:
+        ending.callback(_step_summaries, held, 0)
         for plan, folder in zip(plans, folders, strict=True):
             if interrupts.received and runs:
                 break
@@ -51,7 +54,13 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
                 results = Results(scenario=plan.name, layer=plan.layer, status="setup_failed", reason=str(error))
             runs.append((results, folder))
             if results.id:
-                _step_summary(results, folder, len(plans) - len(runs))
+                later = plans[len(runs) :]
+                if _leads(results):
+                    _step_summary(results, folder, len(later) + len(held))
+                else:
+                    held.append((results, folder))
+                if not any("compare" in each.root.get("report", {}) for each in later):
+                    _step_summaries(held, len(later))
                 if not as_json:
                     gap = "\n" if several else ""
                     say(summary(results, folder) + gap, kept=f"the results are in {folder.path}")
@@ -91,6 +100,17 @@ def _verdict(results: Results) -> str:
     word = RUN_WORDS[results.status]
     gaps = sum(check.verdict == "known_gap" for check in results.all_checks())
     return f"{word}, {counted(gaps, 'known gap')}" if gaps else word
+
+
+def _leads(results: Results) -> bool:
+    return results.status != "passed" or any(each["verdict"] == "worse" for each in results.comparisons)
+
+
+def _step_summaries(held: list[tuple[Results, RunFolder]], to_come: int) -> None:
+    """Empties `held`."""
+    while held:
+        results, folder = held.pop(0)
+        _step_summary(results, folder, to_come + len(held))
 
 
 def _step_summary(results: Results, folder: RunFolder, to_come: int) -> None:

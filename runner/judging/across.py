@@ -7,7 +7,7 @@ from runner.judging import gate
 from runner.judging.assertions import Given, check_pairs, check_rows
 from runner.judging.compare import Rules, compare
 from runner.judging.pairs import Pair, pairs_across, pairs_along, require_one_layer
-from runner.judging.rows import label, rows_of, value_names
+from runner.judging.rows import label, rows_of
 from runner.results.comparisons import ComparisonRecord, Labels
 from runner.results.records import Check, Results
 from runner.results.settings import CompareSettings, cut_short
@@ -35,9 +35,10 @@ def judge_across(
     except BadInput as error:
         return [Check("report.compare", "report.compare", "no_data", reason=str(error))], []
     pairs = [pair for pair in pairs if pair.row.repetitions or _is_wanted(pair.row.matrix, only or {})]
-    comparisons = compare(pairs, Rules.of(settings))
-    recorded = value_names(results.cells + (baseline.cells if isinstance(baseline, Results) else []))
-    checks = [*gate.as_checks(fail_on, comparisons, recorded), *check_pairs(pairs, given)]
+    rules = Rules.of(settings)
+    comparisons = compare(pairs, rules)
+    cells = results.cells + (baseline.cells if isinstance(baseline, Results) else [])
+    checks = [*gate.as_checks(fail_on, comparisons, cells, rules), *check_pairs(pairs, given)]
     return checks, [comparison.record() for comparison in comparisons]
 
 

@@ -144,11 +144,22 @@ def _settle_at_any_time(sampled: Sequence[tuple[Pair, Comparison]], rules: Rules
         # A row may have fewer repetitions of its own.
         first = max(MIN_REPETITIONS, min(first_look, pair.row.repetitions, pair.baseline.repetitions))
         have = len(comparison.samples) if comparison.paired else 0
-        if have < first:
+        if have < first <= _possible_pairs(pair, comparison.value):
+            _lost_too_many(comparison)
+        elif have < first:
             _too_few(comparison, have, first)
         else:
             interval = intervals.paired_at_any_time(*_scaled(comparison), ALPHA / len(sharing), first)
             _settle(comparison, interval, rules.tolerance)
+
+
+def _possible_pairs(pair: Pair, name: str) -> int:
+    """How many there would be if the row had given a number in each of its repetitions."""
+    return sum(repetition <= pair.row.repetitions for repetition in pair.baseline.value(name).numbers)
+
+
+def _lost_too_many(comparison: Comparison) -> None:
+    comparison.cause, comparison.reason = "no_numbers", "too few of its repetitions gave a number to judge it"
 
 
 def _too_few(comparison: Comparison, have: int, needed: int) -> None:
@@ -161,9 +172,9 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
     lacking, lacking_before = obstacle(pair.row, name), obstacle(pair.baseline, name)
     after = {} if lacking else pair.row.value(name).numbers
     before = {} if lacking_before else pair.baseline.value(name).numbers
-    lost_too_many = len(after) < MIN_REPETITIONS <= min(len(before), pair.row.repetitions)
     shared = [n for n in after if n in before]
     paired = pair.paired and bool(shared)
+    lost_too_many = len(shared if paired else after) < MIN_REPETITIONS <= min(len(before), pair.row.repetitions)
     if paired:
         after, before = {n: after[n] for n in shared}, {n: before[n] for n in shared}
     found = Comparison(pair.row.matrix, pair.baseline.matrix, name, better, paired, [], [])
@@ -176,7 +187,7 @@ def _sampled(pair: Pair, name: str, better: Direction | None) -> Comparison:
         found.cause = "no_numbers" if pair.row.repetitions else "not_run"
         found.reason = f"it {lacking}"
     elif lost_too_many:
-        found.cause, found.reason = "no_numbers", "too few of its repetitions gave a number to judge it"
+        _lost_too_many(found)
     elif found.infinite or found.baseline_infinite:
         found.cause, found.reason = "infinite", "a repetition is infinite, so there is no interval"
     else:

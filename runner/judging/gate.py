@@ -1,13 +1,16 @@
 """The regression gate: whether comparisons let a run pass, for `runner compare` and for `fail_on`."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from runner.expr.errors import suggest
+from runner.expr.values import is_number
 from runner.judging.compare import Comparison, Rules, compare
+from runner.judging.directions import direction
 from runner.judging.pairs import pairs_across, require_one_layer
 from runner.judging.rows import matrix_label, rows_of, value_names
-from runner.results.records import Check, Results
+from runner.results.records import Cell, Check, Results
 from runner.results.settings import FailOn
 from runner.spec.problems import BadInput
 
@@ -17,15 +20,19 @@ _CHECK_NAMES = {"worse": "Nothing got worse", "unproven": "Every value is shown 
 
 @dataclass(frozen=True)
 class GateVerdict:
-    """`regressions` are some of the `comparisons`. `blind` says that none of those could have shown one."""
+    """`regressions` are some of the `comparisons`. `blind` says that none of those could have shown one.
+
+    `unmeasured` has a sentence for each value that was meant to be judged, and is a number on neither side.
+    """
 
     comparisons: list[Comparison]
     regressions: list[Comparison]
     blind: bool
+    unmeasured: list[str]
 
     @property
     def passed(self) -> bool:
-        return not self.regressions and not self.blind
+        return not self.regressions and not self.blind and not self.unmeasured
 
 
 def judge_runs(earlier: Results, later: Results, rules: Rules) -> GateVerdict:
@@ -35,21 +42,43 @@ def judge_runs(earlier: Results, later: Results, rules: Rules) -> GateVerdict:
     for name in (*rules.values, *rules.better):
         if recorded and name not in recorded:
             raise BadInput(f"neither run recorded a value '{name}'{suggest(name, recorded)}")
-    return _judged(compare(pairs_across(rows_of(later), earlier), rules))
+    return _judged(compare(pairs_across(rows_of(later), earlier), rules), earlier.cells + later.cells, rules)
 
 
-def _judged(comparisons: list[Comparison]) -> GateVerdict:
-    return GateVerdict(comparisons, list(filter(regressed, comparisons)), blind(comparisons))
+def _judged(comparisons: list[Comparison], cells: Sequence[Cell], rules: Rules) -> GateVerdict:
+    regressions = list(filter(regressed, comparisons))
+    return GateVerdict(comparisons, regressions, blind(comparisons), list(_unmeasured(cells, rules)))
 
 
-def as_checks(fail_on: FailOn, comparisons: list[Comparison], recorded: Collection[str]) -> list[Check]:
-    """The check that `fail_on` asks for, if any. `recorded` has the names of the values that either side gave."""
+def _unmeasured(cells: Sequence[Cell], rules: Rules) -> Iterator[str]:
+    """A value is meant to be judged if the rules name it, or if it has a direction and is a number as text."""
+    for name in rules.values or value_names(cells):
+        given = [cell.recorded(name) for cell in cells if name in cell.values]
+        if any(map(is_number, given)):
+            continue
+        if any(map(_is_number_as_text, given)) and (rules.better.get(name) or direction(name)):
+            yield f"{name} is text, which is never compared: record a number, as with `| float`"
+        elif rules.values:
+            yield f"no cell recorded a number for {name}" if given else f"no cell recorded {name}"
+
+
+def _is_number_as_text(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    try:
+        float(value)
+    except ValueError:
+        return False
+    return True
+
+
+def as_checks(fail_on: FailOn, comparisons: list[Comparison], cells: Sequence[Cell], rules: Rules) -> list[Check]:
+    """The check that `fail_on` asks for, if any. `cells` are those of both sides."""
     if fail_on == "never":
         return []
-    gate = _judged(comparisons)
+    gate = _judged(comparisons, cells, rules)
     undecided = [each for each in comparisons if each.verdict == "inconclusive" and not regressed(each)]
     reasons = list(objections(gate, how_far))
-    reasons += dict.fromkeys(f"no cell recorded {each.value}" for each in comparisons if each.value not in recorded)
     if fail_on == "unproven":
         reasons += [f"{subject(each)} is inconclusive ({each.reason})" for each in undecided]
     check = _check(fail_on)
@@ -73,14 +102,20 @@ def _check(fail_on: FailOn) -> Check:
 
 
 def objections(gate: GateVerdict, change: Callable[[Comparison], object]) -> Iterator[str]:
-    """The reasons for which the gate fails. `change` puts a comparison's size in words."""
-    for each in gate.regressions:
+    """The reasons for which the gate fails, the largest change first. `change` puts a comparison's size in words."""
+    for each in sorted(gate.regressions, key=lambda each: (each.verdict != "worse", -size(each))):
         if each.verdict == "worse":
             yield f"{subject(each)} is worse: {each.reason or change(each)}"
         else:
             yield f"{subject(each)} was measured only in the baseline ({each.reason})"
+    yield from gate.unmeasured
     if gate.blind:
         yield "no value could be judged, so a regression would have gone unseen"
+
+
+def size(comparison: Comparison) -> float:
+    """Ranks changes, whether up or down. One without a ratio, as from zero, counts as the largest."""
+    return abs(math.log(comparison.ratio)) if comparison.ratio else math.inf
 
 
 def subject(comparison: Comparison) -> str:
@@ -106,7 +141,12 @@ def regressed(comparison: Comparison) -> bool:
 
 
 def blind(comparisons: Sequence[Comparison]) -> bool:
-    """Whether no value could be judged, so that a regression would have gone unseen."""
+    """Whether no value could be judged, so that a regression would have gone unseen.
+
+    Values without a direction can show only that nothing changed, and do not once one of them has.
+    """
+    if any(each.cause == "no_direction" for each in comparisons):
+        comparisons = [each for each in comparisons if each.better]
     return not any(map(_could_show_a_regression, comparisons))
 
 

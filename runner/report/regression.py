@@ -1,6 +1,6 @@
-"""The verdict of the regression gate, put in words for `runner compare`."""
+"""The verdict of the regression gate, put in words for `runner compare` and for a run's reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from runner.judging.compare import Comparison
@@ -34,5 +34,16 @@ def _warnings(earlier: Results, later: Results, comparisons: list[Comparison]) -
             yield f"{which} did not pass: its verdict is {RUN_WORDS[run.status]}."
     if not comparisons:
         yield "Only numbers that `record` steps give are compared, and these runs have none."
-    elif unsettled := sum(each.verdict == "inconclusive" for each in comparisons):
-        yield f"{counted(unsettled, 'comparison')} of {len(comparisons):,} could hide a regression: see the notes."
+    yield from _unsettled([each.verdict for each in comparisons])
+
+
+def gate_warnings(results: Results) -> list[str]:
+    """What a run that passed `fail_on: worse` has not shown."""
+    if results.status != "passed" or results.report.get("compare", {}).get("fail_on") != "worse":
+        return []
+    return list(_unsettled([each["verdict"] for each in results.comparisons]))
+
+
+def _unsettled(verdicts: Sequence[str]) -> Iterator[str]:
+    if unsettled := verdicts.count("inconclusive"):
+        yield f"{counted(unsettled, 'comparison')} of {len(verdicts):,} could hide a regression: see the notes."

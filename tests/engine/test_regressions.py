@@ -94,3 +94,26 @@ def test_a_resumed_run_stops_where_it_would_have_and_keeps_its_gate(cli, where):
     assert "--fail-on-regression" in cli("run", "s.yaml", "--resume", "out", code=2).stderr
     cli("run", "s.yaml", "--resume", "out", "--fail-on-regression", code=1)
     assert (len(outcome.cells), outcome.results["settled_after"], outcome.results["cause"]) == (8, 4, "check")
+
+
+def test_only_does_not_move_the_baseline_of_a_gate(cli):
+    scenario = SCENARIO.replace("[old, new]", "[old, mid, new]").replace("== 'new'", "!= 'old'")
+    gated = cli.run(scenario, "--only=build=mid,new", "--reps=3", "--fail-on-regression", code=1)
+    assert {each["reason"] for each in gated.results["comparisons"]} == {"the baseline was not run"}
+    (ungated,) = cli.run(scenario, "--only=build=mid,new", "--reps=3").results["comparisons"]
+    assert ungated["baseline_matrix"] == {"build": "mid"}
+
+
+def test_a_gate_that_passes_warns_of_what_it_could_not_tell(cli):
+    warning = "1 comparison of 1 could hide a regression"
+    outcome = cli.run(SCENARIO, "--set=slower=1.2", "--set=noise=0.3", "--reps=3", "--fail-on-regression")
+    assert warning in outcome.stdout and warning in outcome.markdown
+    assert warning not in cli.run(SCENARIO, "--set=slower=0.5", "--reps=3", "--fail-on-regression").stdout
+
+
+def test_of_several_scenarios_the_one_that_got_worse_leads_the_summary(cli):
+    summary, equal = cli.folder / "summary.md", SCENARIO.replace("slower: 4.8", "slower: 1")
+    files = [cli.write(f"{name}.yaml", text) for name, text in {"a": equal, "b": SCENARIO, "c": equal}.items()]
+    cli("run", *files, "--reps=3", "--fail-on-regression", code=1, env={"GITHUB_STEP_SUMMARY": str(summary)})
+    titles = [line for line in summary.read_text().splitlines() if line.startswith("# ")]
+    assert titles == ["# b: FAILED", "# a: PASSED", "# c: PASSED"]

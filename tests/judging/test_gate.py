@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from runner.judging.across import judge_across
 from runner.judging.assertions import Given
 from runner.judging.compare import Rules
-from runner.judging.gate import how_far, judge_runs
+from runner.judging.gate import how_far, judge_runs, objections
 from runner.results.records import Results
 from runner.spec.problems import BadInput
 from tests.judging.results import along, cells_of
@@ -98,3 +100,55 @@ def test_without_a_baseline_the_gate_is_skipped_and_not_passed():
 )
 def test_how_far_a_value_moved(before, after, words):
     assert how_far(along([before] * 3, [after] * 3)) == words
+
+
+def two_values(before, after, name, steady_name, **rules):
+    """The check of a run with a steady value beside `name`, which must agree with `runner compare`."""
+    sides = [cells_of(before, name, build="a"), cells_of(after, name, build="b")]
+    for cell in sides[0] + sides[1]:
+        cell.values[steady_name] = 100
+    report = {"compare": {"axis": "build", "fail_on": "worse", **rules}}
+    (check,) = judge_across(Results(cells=sides[0] + sides[1], report=report), Given([], {}, {}))[0]
+    runs = [Results(cells=[replace(cell, matrix={}) for cell in cells]) for cells in sides]
+    assert judge_runs(*runs, Rules.of(rules)).passed == (not check.failed)
+    return check
+
+
+def test_a_steady_value_without_a_direction_does_not_vouch_for_one_that_changed():
+    assert "no value could be judged" in two_values(STEADY, [5] * 3, "time", "items").reason
+    assert not two_values(STEADY, STEADY, "time", "items").failed
+    assert not two_values(STEADY, [5] * 3, "items", "size_bytes").failed
+
+
+@pytest.mark.parametrize("rules", [{}, {"values": ["t_s", "size_bytes"]}])
+def test_a_number_that_was_recorded_as_text_fails_the_gate(rules):
+    assert "t_s is text" in two_values(["1\n"] * 3, ["5\n"] * 3, "t_s", "size_bytes", **rules).reason
+
+
+def test_text_that_is_not_meant_to_be_judged_passes():
+    assert not two_values(["1.1"] * 3, ["1.2"] * 3, "version", "size_bytes").failed
+    assert not two_values(["low"] * 3, ["low"] * 3, "latency", "size_bytes").failed
+    assert not two_values(["1"] * 3, ["5"] * 3, "t_s", "size_bytes", values=["size_bytes"]).failed
+
+
+def test_a_named_value_that_is_never_a_number_fails_the_gate():
+    check = two_values([None] * 3, [None] * 3, "t_s", "size_bytes", values=["t_s", "size_bytes"])
+    assert check.reason == "no cell recorded a number for t_s"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "settings"),
+    [
+        ([1, 1, 1, 1, None, None], [None, None, 50, 50, 50, 50], {}),
+        ([1] * 8, [50, None] * 4, {"repetitions": {"min": 5, "max": 8}}),
+    ],
+)
+def test_a_row_that_lost_the_pairs_for_an_interval_fails_the_gate(before, after, settings):
+    (check,) = checks_of(before, after, other=[1] * 8, **settings)
+    assert check.verdict == "fail"
+    assert "too few of its repetitions gave a number" in check.reason
+
+
+def test_the_largest_regression_is_the_first_objection():
+    gate = judge_runs(run_of(STEADY), run_of([1.1] * 3, [5] * 3), Rules())
+    assert list(objections(gate, how_far)) == ["t_s [n=2] is worse: 5.0 times as high", "t_s [n=1] is worse: up 10%"]

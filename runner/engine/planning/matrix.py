@@ -125,10 +125,7 @@ def expand(
 
     `secret` has what the scenario uses as a credential.
     """
-    axes = {
-        str(axis): choices(axis, node, scope, is_secret=("matrix", axis) in secret)
-        for axis, node in root.get("matrix", {}).items()
-    }
+    axes = _axes(root, scope, secret)
     for axis, wanted in only.items():
         if axis not in axes:
             raise BadInput(f"--only: the matrix has no axis '{axis}'{suggest(axis, axes)}")
@@ -146,6 +143,24 @@ def expand(
         rows.append(MatrixRow(dict(zip(axes, chosen, strict=True)), int(reps or min(own, default=default))))
     _within_limit(sum(row.repetitions for row in rows), root)
     return rows
+
+
+def firsts_left_out(
+    root: Mapping[str, Any], scope: Scope, only: Mapping[str, Sequence[str]], secret: Collection[Path]
+) -> dict[str, str]:
+    """The label of each axis's first value, where `--only` leaves that out."""
+    return {
+        axis: to_text(values[0].label)
+        for axis, values in _axes(root, scope, secret).items()
+        if axis in only and not any(_is_named(values[0], name) for name in only[axis])
+    }
+
+
+def _axes(root: Mapping[str, Any], scope: Scope, secret: Collection[Path]) -> dict[str, list[Choice]]:
+    return {
+        str(axis): choices(axis, node, scope, is_secret=("matrix", axis) in secret)
+        for axis, node in root.get("matrix", {}).items()
+    }
 
 
 def _within_limit(cells: int, root: Mapping[str, Any]) -> None:

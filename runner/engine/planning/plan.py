@@ -64,6 +64,7 @@ class Plan:
     thresholds: dict[str, Threshold] = field(default_factory=dict)
     rows: list[matrix.MatrixRow] = field(default_factory=list)
     stopping: RepetitionRange | None = None  # where the run may stop early
+    firsts_left_out: dict[str, str] = field(default_factory=dict)  # by `--only`, for each axis
 
     @property
     def root(self) -> dict[str, Any]:
@@ -99,6 +100,9 @@ class Plan:
         scope = self.scope | dict(sources)
         with Chance(self.seed, "matrix").in_use():
             self.rows = matrix.expand(self.root, scope, self.options.only, self.options.reps, secret)
+        if self.options.only:
+            with Chance(self.seed, "matrix").in_use():
+                self.firsts_left_out = matrix.firsts_left_out(self.root, scope, self.options.only, secret)
 
     def report(self, folder: RunFolder) -> dict[str, Any]:
         """`Results.report`. The files that it names are copied into `folder`."""
@@ -113,6 +117,9 @@ class Plan:
                 compare["repetitions"] = self.stopping
             if self.options.fail_on_regression and compare.get("fail_on") != "unproven":
                 compare["fail_on"] = "worse"
+            if compare.get("fail_on", "never") != "never" and compare.get("axis") in self.firsts_left_out:
+                # Otherwise the next value would become the baseline, and two slow builds would pass.
+                compare.setdefault("baseline", self.firsts_left_out[compare["axis"]])
         return found
 
 

@@ -6,6 +6,7 @@ from runner.expr.values import is_number
 from runner.judging.cell import without_invalid_numbers
 from runner.judging.compare import Comparison, Rules
 from runner.judging.rows import Row, rows_of
+from runner.report.regression import gate_warnings
 from runner.report.tables import kept_files, loads, measurements, verdict
 from runner.report.tables.audits import audit_table
 from runner.report.tables.cells import cell_namer
@@ -80,7 +81,7 @@ def view(results: Results, run: RunFolder) -> View:
         reason="" if repeated else results.reason or "",
         failures=failures[: verdict.MAX_FAILURES],
         more_failures=more_failures,
-        warnings=measurements.warnings_of(results, name),
+        warnings=[*gate_warnings(results), *measurements.warnings_of(results, name)],
         notes=[
             *judged_notes(results),
             *results.report.get("notes", []),

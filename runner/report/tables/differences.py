@@ -1,6 +1,5 @@
 """Comparisons as a report shows them."""
 
-import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 
 from runner.expr.bounds import Bound, Side
 from runner.judging.compare import Comparison
-from runner.judging.gate import how_far, subject
+from runner.judging.gate import how_far, size, subject
 from runner.judging.medians import median
 from runner.judging.rows import label
 from runner.report.tables.table import MAX_ROWS, Entry, Line, Table, axis_columns, brief, profiled, table
@@ -79,9 +78,6 @@ def _stopping(results: Results) -> str:
 
 
 def _worse(comparisons: Sequence[Comparison]) -> list[str]:
-    def size(comparison: Comparison) -> float:
-        return abs(math.log(comparison.ratio)) if comparison.ratio else math.inf
-
     worse = sorted((each for each in comparisons if each.verdict == "worse"), key=size, reverse=True)
     lines = []
     for each in worse[:MAX_WORSE]:
