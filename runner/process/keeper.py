@@ -22,6 +22,7 @@ MAX_FDS = 32
 MAX_MESSAGE_BYTES = 16_384
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PR_SET_CHILD_SUBREAPER = 36
+_CAPABILITY_VERSION = 0x20080522
 
 # By pid, the fields of /proc/PID/stat that follow the name. They are parsed only for the few processes that matter.
 ProcessTable = dict[int, list[bytes]]
@@ -106,16 +107,24 @@ def _join(namespace: int) -> None:
     os.close(namespace)
 
 
+def _drop_capabilities() -> None:
+    """To join a user namespace gives all of them, and a profiler may not look at a process that has more than it."""
+    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    ctypes.pythonapi.capset(header, none)
+
+
 def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]:
     with watch.runner.makefile("rb") as stream:
         argv, cwd, env, stdin, stdout, stderr, cpus, joined, held = marshal.load(stream)
-    if held:  # the runner points a profiler at this process first
+    for namespace in fds[:joined]:
+        _join(namespace)
+    if joined > 1 and os.geteuid() != 0:  # the first was a user namespace
+        _drop_capabilities()
+    fds = fds[joined:]
+    if held:  # the runner points a profiler at this process, which it may only within its own namespaces
         watch.runner.sendall(b"%d\n" % os.getpid())
         if not watch.runner.recv(1):
             raise SystemExit
-    for namespace in fds[:joined]:
-        _join(namespace)
-    fds = fds[joined:]
     os.chdir(cwd)
     append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
     files = [os.open(stdin, os.O_RDONLY), os.open(stdout, append, 0o666), os.open(stderr, append, 0o666), *fds]

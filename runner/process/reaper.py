@@ -80,10 +80,12 @@ async def spawn_through(control: socket.socket, command: Command, message: bytes
     try:
         writer.write(request)
         with suppress(ConnectionError):
-            if command.before_start and (waiting := await reader.readline()):
-                await command.before_start(int(waiting))
+            line = await reader.readline()
+            if command.before_start and line.strip().isdigit():
+                await command.before_start(int(line))
                 writer.write(b"+")
-            match (await reader.readline()).decode().rstrip("\n").split(" "):
+                line = await reader.readline()
+            match line.decode().rstrip("\n").split(" "):
                 case ["started", pid, keeper_pid]:
                     return Process(int(pid), int(keeper_pid), reader, writer)
                 case ["failed", number, path]:

@@ -11,6 +11,7 @@ from typing import ClassVar
 from runner.process.profilers.base import Profiler
 from runner.results.stacks import Stacks
 
+_SYS_ADMIN_OR_PERFMON = 1 << 21 | 1 << 38
 _THREAD = re.compile(r"\s*(.*?)\s+(-?\d+)\s*")
 _FRAME = re.compile(r"\s*[0-9a-f]+ (.*?) \(([/\[].*)\)\s*")
 
@@ -28,6 +29,8 @@ class Perf(Profiler):
     def _recording(self, pids: Sequence[int], data: Path) -> list[str]:
         # Virtual machines often have no hardware counters, and every kernel has this clock.
         what = ["--event=cpu-clock", f"--freq={self.rate}", f"--call-graph={'dwarf' if self.dwarf else 'fp'}"]
+        if not _may_see_the_kernel():  # perf would be refused, and not try again without its stacks
+            what.append("--user-callchains")
         spared = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
         return ["record", *what, *spared, f"--output={data}", f"--pid={','.join(map(str, pids))}"]
 
@@ -51,6 +54,13 @@ class Perf(Profiler):
                 frames = [_function(*found.groups()) for found in map(_FRAME.fullmatch, lines) if found]
                 stacks[int(thread[2])][(thread[1], *reversed(frames))] += 1
         return stacks
+
+
+def _may_see_the_kernel() -> bool:
+    """The root of a user namespace may not, whatever its capabilities."""
+    effective = re.search(r"^CapEff:\s*(\w+)", Path("/proc/self/status").read_text(errors="replace"), re.MULTILINE)
+    is_outermost = Path("/proc/self/uid_map").read_text().split() == ["0", "0", str(2**32 - 1)]
+    return bool(is_outermost and effective and int(effective[1], 16) & _SYS_ADMIN_OR_PERFMON)
 
 
 def _function(symbol: str, file: str) -> str:

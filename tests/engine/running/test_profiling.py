@@ -13,7 +13,7 @@ from runner.process.profilers.trial import lacking
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from runner.steps.profile import PROFILERS
-from tests.support import alive, eventually, need_own_networks
+from tests.support import alive, eventually, need, need_own_networks
 
 # It spins in a function of the given name, for that much CPU time.
 SPIN = """
@@ -141,6 +141,72 @@ def test_a_services_whole_tree(cli, name, keys):
     assert ("serve (" if name == "py-spy" else "python3;") in stacks(run, profile)
     assert run.cell["steps"]["beside"]["profiled"] is True
     assert "| web (profiled) |" in run.markdown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("user", ["--map-user=1234 --map-group=1234", "--map-root-user"])
+def test_a_user_without_rights_samples_within_a_network_of_its_own(cli, user):
+    need_profiler("perf")
+    need_profiler("py-spy")
+    need_own_networks()
+    cli.write("spin.py", SPIN)
+    cli.write(
+        "s.yaml",
+        """
+        services:
+          web: {shell: "echo up; while :; do :; done", network: own, ready: {log: web, until: "'up' in value"}}
+        steps:
+          - start: web
+          - {sleep: 500ms, profile: {target: web}}
+          - {at: web, run: ["${{ run.python }}", spin.py, inside, 0.2], profile: {}}
+          - {at: web, run: ["${{ run.python }}", spin.py, inside, 0.7], profile: {with: py-spy}}
+        """,
+    )
+    run = cli.shell("runner run s.yaml --out .", "unshare", *user.split())
+    assert run.code == 0, run.stdout
+    service, native, python = (stacks(run, profile) for profile in run.cell["profiles"])
+    assert "bash;" in service
+    assert "python" in native
+    assert "inside (" in python
+
+
+@pytest.mark.slow
+def test_perf_names_each_builds_own_function_and_judge_keeps_the_graphs_and_marks(cli):
+    need_profiler("perf")
+    need("cc", "git")
+    source = "#include <time.h>\nvoid NAME() { while (clock() < 200000) for (int i = 0; i < 99999; i++); }\n"
+    source += "int main() { NAME(); }\n"
+    cli.write("app/app.c", source.replace("NAME", "in_old"))
+    commit = "cd app && git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm old"
+    assert cli.shell(commit).code == 0
+    cli.write("app/app.c", source.replace("NAME", "in_new"))
+    scenario = """
+        builds:
+          refs: {old: HEAD, new: ""}
+          command: cc -O0 -o ${{ build.dir }}/app app.c
+        matrix: {build: "${{ builds }}"}
+        repetitions: 2
+        steps:
+          - {id: work, run: "${{ matrix.build.dir }}/app", profile: {}}
+          - let: {took: work.cpu_s}
+    """
+    run = cli.run(cli.write("app/s.yaml", scenario))
+    new = cli("judge", run.folder, "--out", "new", "--record", "took_s=took", code=0)
+    new.folder = cli.folder / "new"
+    assert [cell["profiled_values"] for cell in new.cells] == [["took_s"]] * 4
+    for each in (run, new):
+        graphs = [(each.folder / link).read_text() for link in re.findall(r"\]\((profiles/.*?)\)", each.markdown)]
+        assert [set(re.findall("in_old|in_new", graph)) for graph in graphs] == [{"in_old"}, {"in_new"}]
+    samples = sum(cell["profiles"][0]["samples"] for cell in run.cells if cell["matrix"]["build"] == "old")
+    assert re.search(rf"\| old \|.*\| {samples} \|", run.markdown)
+
+
+@pytest.mark.slow
+def test_a_secret_step_is_not_sampled(cli):
+    need_profiler("perf")
+    run = cli.run("steps:\n- {run: 'true', secret: true, profile: {}}")
+    assert run.cell["profiles"] == []
+    assert "is secret, so it was not profiled" in run.stdout
 
 
 @pytest.mark.slow
