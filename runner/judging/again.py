@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from runner.expr import ExprError, Missing, bare
+from runner.expr.marks import Watcher
 from runner.judging.checks import decide, unjudged
 from runner.results.evidence import Evidence, StoredValue, Withheld, decode
 from runner.results.records import Check
@@ -61,11 +62,12 @@ def _judged(evidence: Evidence, thresholds: Mapping[str, object]) -> Check | Can
         limits.update(evidence.get("thresholds", {}) | dict(thresholds))
     check = unjudged(evidence, scope)
     reached.clear()  # the verdict does not rest on the name
-    decide(check, evidence, scope)
+    with Watcher() as read:
+        decide(check, evidence, scope)
     if reached:
         path = ".".join(map(str, reached[0]["path"]))
         return CannotJudge(f"it reads `{path}`, which {_WHY[reached[0]['withheld']]}")
-    return check
+    return CannotJudge("it reads a percentile that was not kept") if read.secret else check
 
 
 @dataclass(frozen=True)

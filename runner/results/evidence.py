@@ -12,6 +12,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from runner.expr.bounds import Side, bounded, side_of
 from runner.expr.errors import Mismatch, NeverRan, NoData
 from runner.expr.library.stretches import Seconds
+from runner.expr.marks import Mark, notice
 from runner.expr.summaries import Summary
 from runner.expr.values import Missing, Partial, Spelled
 
@@ -125,6 +126,12 @@ class ValueEncoder:
         return items
 
 
+def lost_percentile() -> Missing:
+    """It has the mark of all that is withheld, so the reader knows of it even under `default` or `is defined`."""
+    notice(Mark.SECRET)
+    return Missing("that percentile was not kept")
+
+
 def decode(data: Any) -> object:
     """The value that a ValueEncoder was given. `data` comes from a file, and damage raises whatever it causes."""
     if isinstance(data, list):
@@ -140,7 +147,7 @@ def decode(data: Any) -> object:
             return mapping
         case "summary":
             others = {Fraction(percent): number for percent, number in data["percentiles"].items()}
-            return Summary(data["items"], lambda percent: others.get(percent, Missing("that percentile was not kept")))
+            return Summary(data["items"], lambda percent: others[percent] if percent in others else lost_percentile())
         case "spelled":
             return Spelled(data["text"])
         case "float":

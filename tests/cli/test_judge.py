@@ -332,6 +332,25 @@ steps:
     assert b"correct-horse" not in written and b"not-for-the-journal" not in written
 
 
+def test_a_percentile_that_was_not_kept_is_no_data_under_default(cli):
+    cli.write("nap.py", "import time\ndef call(op):\n    time.sleep(0.01)\n")
+    run = ran(
+        cli,
+        """  key: {value: p50, basis: b}
+steps:
+  - {id: naps, load: {python: "nap.py:call", count: 5}}
+  - let: {kept: naps.latency_ms}
+  - record: {whole: naps.latency_ms}
+  - assert: naps.latency_ms[thresholds.key] | default(0) < 1e6 * thresholds.other
+""",
+    )
+    asserts = [f"--assert={each}.p97 | default(0) < 1" for each in ("kept", "values.whole", "naps.latency_ms")]
+    new = judged(cli, run, "--threshold=key=p97", "--threshold=other=1e-6", *asserts, code=1)
+    assert verdicts(new.cell) == ["no_data", "no_data", "no_data", "fail"]
+    (run.folder / run.cell["steps"]["naps"]["histograms"]).write_text("")
+    assert verdicts(judged(cli, run, asserts[-1], code=1).cell) == ["pass", "no_data"]
+
+
 def test_what_comes_from_a_profiled_step_stays_marked(cli):
     def as_if_profiled(events):
         return [

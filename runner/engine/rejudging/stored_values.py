@@ -7,6 +7,8 @@ What the folder does not hold truly is marked as secret. The reader then knows t
 import json
 import re
 from collections.abc import Mapping
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from runner.expr.summaries import Summary
 from runner.expr.values import Partial, is_number
 from runner.load.control.stored_summaries import restore_summaries
 from runner.masking.secrets import CUT, MASK
+from runner.results.evidence import lost_percentile
 from runner.results.migration import guessed_bound
 from runner.results.rows import read_rows
 from runner.results.step_result import COMMON_KEYS
@@ -40,18 +43,33 @@ def readable(stored: object) -> object:
     if isinstance(stored, list):
         items = [readable(item) for item in stored]
         return NOT_STORED if any(isinstance(item, Marked) for item in items) else items
-    if not isinstance(stored, dict) or isinstance(stored, Summary):
+    if not isinstance(stored, dict):
         return stored
+    if isinstance(stored, Summary) or _was_summary(stored):
+        return Summary(stored, partial(_percentile, stored))
     if any(MASK in key for key in stored):
         return NOT_STORED
     found = mapping({key: readable(item) for key, item in stored.items()})
     if _is_step(stored) and stored["status"] != "ok":
         found.lacking = "the step did not run" if stored["status"] == "skipped" else "the step did not finish"
-    elif stored.keys() == set(COMMON_KEYS):  # all that is written of a secret step
+    elif stored.keys() == set(COMMON_KEYS) or (
+        "hlog" in stored and "histograms" not in stored
+    ):  # all that is written of a secret step
         found.marks = Mark.SECRET
     if _is_step(stored) and stored.get("profiled") is True:
         found.marks_by_key = {key: marks | Mark.PROFILED for key, marks in found.marks_by_key.items()}
     return found
+
+
+def _was_summary(stored: Mapping[str, object]) -> bool:
+    """An older run lists fewer percentiles."""
+    return {"p50", "p99", "max"} <= stored.keys() and all(each is None or is_number(each) for each in stored.values())
+
+
+def _percentile(summary: Mapping[str, object], percent: Fraction) -> object:
+    """Only a load's own summaries have their buckets in the folder, and not in an older run."""
+    found = summary.percentile(percent) if isinstance(summary, Summary) else None
+    return lost_percentile() if found is None and summary["p50"] is not None else found
 
 
 def profiled(value: object, is_profiled: bool) -> object:

@@ -38,6 +38,23 @@ def test_rows_count_only_if_all_are_there(tmp_path, text, expected):
 
 
 @pytest.mark.parametrize(
+    ("that", "expected"),
+    [
+        ("old.latency_ms.p99 == 9 and old.errors_by_kind.timeout | default(0) == 0", "pass"),
+        ("old.latency_ms.p97 | default(0) < 1", "not stored"),
+        ("old.latency_ms.p95 is not defined", "not stored"),
+        ("old | windows('1s') | default([]) | count == 0", "not stored"),
+        ("old.added_since | default(0) == 0", "not stored"),
+        ("old.unused_ms.p97 | default(0) == 0", "pass"),
+    ],
+)
+def test_what_an_older_load_left_out_is_not_taken_for_absent(tmp_path, that, expected):
+    latency = {"p50": 5, "p99": 9, "max": 10}
+    load = {"hlog": "cells/a.hlog", "latency_ms": latency, "unused_ms": dict.fromkeys(latency), "errors_by_kind": {}}
+    assert verdict(that, {"old": ENDED | load}, tmp_path) == expected
+
+
+@pytest.mark.parametrize(
     ("text", "old", "new"),
     [(" 0.5 ", 1, 0.5), ("3s", "5s", "3s"), ("false", True, False), ("[1, 2]", [3], [1, 2]), ("2", None, 2)],
 )
