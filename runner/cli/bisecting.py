@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.cli.display import display
 from runner.cli.exits import FAILED, PASSED, exit_code
 from runner.cli.output import say, tell
-from runner.engine.planning.placement import folders_for
+from runner.engine.planning.placement import folders_for, require_unused
 from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume
 from runner.engine.run import run_plan
@@ -32,6 +32,8 @@ def _earlier(out: Path | None) -> RunFolder | None:
 
 
 def _new_run(plan: Plan, out: Path | None) -> RunFolder:
+    if out:
+        require_unused(out, resumable=False)  # a run that is there is not a bisect
     (folder,) = folders_for([plan], out, several=False)
     if taken := [name for name in (report.JSON, report.HTML, report.PLOT) if os.path.lexists(folder.path / name)]:
         raise BadInput(f"{folder.path} already holds {taken[0]}, which a bisect would replace: choose another --out")

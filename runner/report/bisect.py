@@ -48,6 +48,8 @@ def sentences(replay: Replay) -> list[str]:
         lines += [f"From the good commit to the bad one, {_change(found)}."] if answer.change else []
     for place, reason in sorted(replay.search.skipped.items())[:_MOST_NAMED]:
         lines.append(f"Skipped {replay.commits[place]['sha'][:12]}: {one_line(reason)}")
+    if (teardown := replay.history.results.teardown) and not teardown.ok:
+        lines.append(f"Its teardown failed: {one_line(teardown.reason or teardown.status)}")
     measured = sum(bool(cells) for cells in replay.cells.values())
     tally = f"It took {counted(found['cells'], 'cell')}, on {measured} of {counted(len(replay.commits), 'commit')}"
     return [*lines, f"{tally}, and skipped {len(found['skipped'])}." if found["skipped"] else f"{tally}."]

@@ -55,7 +55,7 @@ class Repo:
         return {path: (path.read_bytes(), "objects" in path.parts or path.stat().st_mtime_ns) for path in files}
 
 
-def prepared(folder, *, env=None, **sections):
+def prepared(folder, *, env=None, rebuild=False, **sections):
     """What `prepare` gives for the sections, with its cache in `folder`, and with what it `said` and `warned`."""
     root = {name: {"cache": str(folder / "cache")} | section for name, section in sections.items()}
     said, warned = [], []
@@ -74,6 +74,7 @@ def prepared(folder, *, env=None, **sections):
                 logs=logs,
                 say=said.append,
                 warn=warned.append,
+                rebuild=rebuild,
             )
 
     result = asyncio.run(run())

@@ -1,12 +1,16 @@
 """`runner bisect` on real repositories. The values are exact, so that no test depends on the machine's noise."""
 
 import json
+import random
+import re
 import signal
+from xml.etree import ElementTree
 
 import pytest
 
+from runner.judging.bisecting.outcome import Outcome
 from tests.builds.repos import GIT_ENV, Repo
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -130,3 +134,108 @@ def test_what_cannot_be_bisected_is_refused_before_anything_starts(cli, scenario
     cli.write("s.yaml", scenario)
     assert message in cli("bisect", "s.yaml", "--good", "a", "--bad", "b", "--out", "out", *args, code=2).stderr
     assert not (cli.folder / "out").exists()
+
+
+def test_a_noisy_value_on_a_drifting_machine_is_followed_to_its_commit(cli):
+    """The noise and the drift come from the number of the cell, so they are the same in every run."""
+    project = Project(cli)
+    noise = random.Random(1)
+    cli.write("machine", "\n".join(str(1.005**n * noise.gauss(1, 0.03)) for n in range(500)) + "\n")
+    scenario = """
+        builds: {source: repo}
+        steps:
+          - {id: cost, run: "cat ${{ builds[0].src }}/cost"}
+          - {id: machine, shell: "cd $(dirname $BUILT); head -1 machine; sed -i 1d machine"}
+          - record: {score: (machine.stdout | float) * 1000 / (90 + (cost.stdout | int))}
+    """
+    cli.write("s.yaml", scenario)
+    found = project.bisect("--value", "score", "--better", "higher")
+    assert found["commit"] == project.shas[7]
+    assert found["interval"][0] < 100 / 110 < found["interval"][1] < 1
+    plot = ElementTree.parse(project.out / "commits.svg")
+    dots = [(dot.findtext("{*}title"), float(dot.get("cx"))) for dot in plot.iterfind(".//{*}circle")]
+    assert len(dots) == found["cells"]
+    places = [int(re.search(r"change (\d+)", tip)[1]) for tip, _ in sorted(dots, key=lambda dot: dot[1])]
+    assert places == sorted(places)
+    assert {0, 6, 7, 12} <= set(places)
+    assert "](commits.svg)" in (project.out / "results.md").read_text()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_cell_that_was_broken_off_is_no_failure_and_only_it_is_run_again(cli, how):
+    project = Project(cli)
+    wait = 'echo >> "$HOLD"; if test $(wc -l < "$HOLD") = 12; then touch "$HOLD.reached"; sleep 600; fi'
+    cli.write("s.yaml", SCENARIO.replace("    steps:\n", f"    steps:\n      - shell: {wait}\n"))
+    process = cli.start(*project.words, env=project.env)
+    eventually(project.hold.with_suffix(".reached").exists)
+    process.send_signal(how)
+    first = cli.finish(process)
+    if how == signal.SIGTERM:
+        assert (first.code, json.loads(first.stdout)["cells"]) == (143, 11)
+        assert "To go on" in first.stderr
+    found = project.bisect()
+    assert found["commit"] == project.shas[7]
+    assert project.hold.read_text().count("\n") == found["cells"] + 1
+
+
+def test_a_bisect_from_within_the_checkout_leaves_its_branch_and_changes_alone(cli):
+    project = Project(cli)
+    project.repo("checkout", "--quiet", "-b", "mine", project.shas[3])
+    (project.repo.path / "cost").write_text("999")
+    project.repo("add", "cost")
+    scenario = cli.write("s.yaml", SCENARIO.replace("source: repo", "source: repo\n      cache: cache"))
+    before = project.repo.contents()
+    words = ["bisect", scenario, "--good", "mine", "--bad", "main", "--out", project.out, "--json"]
+    done = cli.finish(cli.start(*words, env=project.env, cwd=project.repo.path), code=0)
+    assert json.loads(done.stdout)["commit"] == project.shas[7]
+    assert project.repo.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("broken", "args", "message"),
+    [
+        ([0], [], "exited with code 1"),
+        ([12], [], "exited with code 1"),
+        ([], ["--bad", "mian"], "mian"),
+        ([], ["--good", "main"], "the same commit"),
+    ],
+)
+def test_ends_that_cannot_be_used_are_exit_3_and_the_json_has_every_key(cli, broken, args, message):
+    found = Project(cli, broken=broken).bisect(*args, code=3)
+    assert (found["status"], found["commit"], found["finished"]) == ("none", None, False)
+    assert message in found["reason"]
+    assert found.keys() == Outcome.__annotations__.keys()
+
+
+def test_the_page_names_every_key():
+    page = (ROOT / "docs/bisect.md").read_text()
+    assert [key for key in Outcome.__annotations__ if f"`{key}`" not in page] == []
+
+
+def test_a_second_bisect_takes_its_builds_from_the_cache_unless_it_is_to_rebuild(cli):
+    project = Project(cli)
+    project.bisect()
+    built = project.built.read_text()
+    project.bisect("--out", "second")
+    assert project.built.read_text() == built
+    project.bisect("--out", "third", "--rebuild")
+    assert project.built.read_text() == built * 2
+
+
+@pytest.mark.parametrize("name", ["report.html", "events.jsonl"])
+def test_a_folder_with_other_results_is_refused(cli, name):
+    project = Project(cli)
+    kept = cli.write(f"out/{name}", "mine")
+    said = cli(*project.words, code=2, env=project.env).stderr
+    assert "choose another --out" in said
+    assert "--resume" not in said
+    assert (list(project.out.iterdir()), kept.read_text()) == ([kept], "mine")
+
+
+def test_a_teardown_that_fails_is_told_beside_the_answer(cli):
+    project = Project(cli)
+    cli.write("s.yaml", SCENARIO + "    teardown:\n      - run: 'false'\n")
+    said = cli(*project.words[:-1], code=0, env=project.env).stdout
+    assert "FOUND" in said
+    assert "Its teardown failed" in said
+    assert "Its teardown failed" in (project.out / "results.md").read_text()
