@@ -61,7 +61,7 @@ def _for_profiles(plan: Plan) -> Iterator[Unmet]:
     from runner.engine.planning.profilers import profilers_of
     from runner.process.profilers.trial import lacking
 
-    for text in dict.fromkeys(lacking(profiler, plan.scenario.env) for profiler in profilers_of(plan)):
+    for text in dict.fromkeys(lacking(profiler, plan.scenario.env, user) for profiler, user in profilers_of(plan)):
         if text:
             yield Unmet(f"`profile` needs {text}", warn=False)
 

@@ -52,9 +52,9 @@ def readable(stored: object) -> object:
     found = mapping({key: readable(item) for key, item in stored.items()})
     if _is_step(stored) and stored["status"] != "ok":
         found.lacking = "the step did not run" if stored["status"] == "skipped" else "the step did not finish"
-    elif stored.keys() == set(COMMON_KEYS) or (
-        "hlog" in stored and "histograms" not in stored
-    ):  # all that is written of a secret step
+    elif stored.keys() == set(COMMON_KEYS):  # all that is written of a secret step
+        found.marks = Mark.SECRET
+    if "hlog" in stored and "histograms" not in stored:  # an older run's load: a key that it lacks was not stored
         found.marks = Mark.SECRET
     if _is_step(stored) and stored.get("profiled") is True:
         found.marks_by_key = {key: marks | Mark.PROFILED for key, marks in found.marks_by_key.items()}

@@ -202,6 +202,25 @@ def test_perf_names_each_builds_own_function_and_judge_keeps_the_graphs_and_mark
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [("perf", "{sleep: 1s, profile: {target: [db-1]}}"), ("py-spy", "{run: ls, at: db, profile: {with: py-spy}}")],
+)
+def test_a_root_that_may_not_sample_a_services_user_is_told_first(cli, name, step):
+    need_profiler(name)
+    need("setpriv")
+    if os.geteuid():
+        pytest.skip("only root can be another user")
+    as_in_a_container = ("setpriv", "--bounding-set=-sys_ptrace,-sys_admin,-perfmon")
+    scenario = f"params: {{user: nobody}}\nsteps: [{step}]\n"
+    cli.write("s.yaml", scenario + "services: {db: {command: sleep 1h, replicas: 1, user: '${{ params.user }}'}}")
+    run = cli.shell("runner run s.yaml --dry-run", *as_in_a_container)
+    assert run.code == 3, run.stderr
+    assert f"{name} to sample the user 'nobody': root needs the capability SYS_PTRACE" in run.stdout + run.stderr
+    assert cli.shell("runner run s.yaml --dry-run --set user=root", *as_in_a_container).code == 0
+
+
+@pytest.mark.slow
 def test_a_secret_step_is_not_sampled(cli):
     need_profiler("perf")
     run = cli.run("steps:\n- {run: 'true', secret: true, profile: {}}")
