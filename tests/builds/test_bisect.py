@@ -239,3 +239,20 @@ def test_a_teardown_that_fails_is_told_beside_the_answer(cli):
     assert "FOUND" in said
     assert "Its teardown failed" in said
     assert "Its teardown failed" in (project.out / "results.md").read_text()
+
+
+def test_the_scenario_of_a_gate_with_another_axis_needs_no_change(cli):
+    project = Project(cli)
+    scenario = """
+        builds: {source: repo, refs: {before: elsewhere, after: ""}}
+        matrix: {build: "${{ builds }}", size: [0, 1]}
+        repetitions: {min: 3, max: 9}
+        steps:
+          - {id: ran, run: "cat ${{ matrix.build.src }}/cost"}
+          - record: {score: (ran.stdout | int) * matrix.size}
+        report:
+          compare: {axis: build, baseline: before, fail_on: worse, better: {score: lower}}
+    """
+    cli.write("s.yaml", scenario)
+    assert project.bisect("--value", "score", "--only", "size=1")["commit"] == project.shas[7]
+    assert project.bisect("--value", "score", "--only", "size=0", "--out", "flat", code=1)["status"] == "none"
