@@ -58,5 +58,8 @@ def test_a_check_on_any_percentile_is_judged_again(that):
     assert verdicts(that, 300, by={"a": STEPS}) == ("fail", "fail")
 
 
-def test_a_percentile_that_was_not_kept_is_no_data_later():
-    assert verdicts("it['p' ~ thresholds.limit * 5] < 5", 11, it=STEPS) == ("pass", "no_data")
+def test_a_percentile_that_was_not_kept_cannot_be_judged_later():
+    assert verdicts("it['p' ~ thresholds.limit * 5] < 5", 11, it=STEPS) == (
+        "pass",
+        "it reads a percentile that was not kept",
+    )

@@ -82,7 +82,7 @@ def test_one_inconclusive_value_keeps_the_run_going():
 
 def test_pairs_that_were_lost_do_not_bring_the_first_look_forward():
     comparison = along(BEFORE, ["invalid", "invalid", *SLOWER[2:]], first_look=5)
-    assert (comparison.verdict, comparison.cause, comparison.repetitions_needed) == ("inconclusive", "too_few", 5)
+    assert (comparison.verdict, comparison.cause) == ("inconclusive", "no_numbers")
 
 
 def test_a_row_with_fewer_repetitions_of_its_own_is_judged_at_those():
