@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from runner.engine.machine import machine_conditions
-from runner.engine.planning import report_settings
+from runner.engine.planning import places, report_settings
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import Unmet, unmet
 from runner.engine.planning.schedule import CellSchedule, PlannedCell
@@ -196,6 +196,9 @@ class ScenarioRun:
                     if self.enclosure:
                         session.network = await session.resources.enter_async_context(Network(self.enclosure))
                         await session.network.mirror_loopback(session.env)
+                    if lacking := await self._try_places(session):
+                        self.setup_failure = f"requirement not met: {'; '.join(lacking)}"
+                        return
                     # Setup and teardown share one CellRun, so what setup starts lives through all the cells.
                     outer = CellRun(session, SETUP, self.plan.scope)
                     self.interrupts.on_first = lambda: loop.call_soon_threadsafe(self._interrupt, outer)
@@ -206,6 +209,13 @@ class ScenarioRun:
             self.internal_error = trouble_of(error).reason
         finally:
             self.interrupts.on_first = lambda: None
+
+    async def _try_places(self, session: RunSession) -> list[str]:
+        """Connecting may take long, and a signal must not have to wait for it."""
+        loop, trial = asyncio.get_running_loop(), asyncio.ensure_future(places.lacking(self.plan, session.hosts))
+        self.interrupts.on_first = lambda: loop.call_soon_threadsafe(trial.cancel)
+        await asyncio.wait([trial])
+        return ["the run was interrupted"] if trial.cancelled() else trial.result()
 
     def _kill(self, reaper: Reaper) -> None:
         reaper.end_now()
@@ -247,6 +257,7 @@ class ScenarioRun:
             if outer.outcome.status == "passed":
                 with Chance(self.plan.seed, "sources").in_use():
                     await self._prepare(outer)
+            await outer.services.catch_up()  # what they wrote until now is no part of the first cell's logs
             self._note_variables()
             passed = outer.conclude(closed=False)
             self.setting_up = False

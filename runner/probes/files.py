@@ -160,6 +160,7 @@ class LogSource(Source[object]):
         # A service's name, in its `ready` or under its `of`, means the instance in question.
         subjects = [each for each in subjects if each.view is own] or subjects
         values = []
+        await asyncio.gather(*(subject.catch_up() for subject in subjects))
         for subject in subjects:
             start = around.subjects.log_start(subject.name, self.probe.get("since"))
             start = max(start, subject.log_start) if subject is around.starting else start

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol
 from runner.expr import ExprError, Scope, has_expression, render
 from runner.expr.shapes import Shape
 from runner.process.group import Group
-from runner.process.tree import Tree
+from runner.process.tree import TreeReading
 from runner.results.failures import Failure
 from runner.spec.extension import Extension, ExtensionKind, R
 from runner.spec.names import Names
@@ -57,12 +57,19 @@ class Subject(Protocol):
     def view(self) -> Mapping[str, Any]:
         """What expressions read as `self`."""
 
-    def tree(self) -> Tree: ...
+    async def read(self) -> TreeReading:
+        """What its processes use now."""
+
+    async def catch_up(self) -> None:
+        """Bring its log up to this moment."""
 
 
 class Subjects(Protocol):
     def find(self, target: object) -> Sequence[Subject]:
         """The instances of a service, an instance or a list of these."""
+
+    def machine_of(self, pid: int) -> str | None:
+        """The other host on which the run has had a process of this id."""
 
     def log_start(self, name: str, since: str | None) -> int:
         """The offset in an instance's log at which the step `since` began, or else the cell."""

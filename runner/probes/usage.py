@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.process.tree import Tree
+from runner.results.failures import Failure
 from runner.spec.names import Names
 
 
@@ -25,13 +26,15 @@ class ProcessSource(Source[ProcessReading]):
 
     async def read(self, around: Surroundings) -> Reading[ProcessReading]:
         target = self.evaluated(around)
-        if isinstance(target, int):
-            trees = [Tree.at(target)]
+        if not isinstance(target, int):
+            running = [subject for subject in around.subjects.find(target) if subject.running]
+            found = await asyncio.gather(*(subject.read() for subject in running))
+        elif machine := around.subjects.machine_of(target):
+            raise Failure(f"process {target} is on {machine}: give the instance in place of its pid")
         else:
-            trees = [subject.tree() for subject in around.subjects.find(target) if subject.running]
-        count = sum(len(tree.members) for tree in trees)
+            found = [await asyncio.to_thread(Tree.at(target).reading)]
+        count = sum(each.processes for each in found)
         if not count:
             raise Unreadable("the process is not running")
-        cpu_s = round(sum(tree.cpu_s for tree in trees), 6)
-        rss_bytes = await asyncio.to_thread(Tree([member for tree in trees for member in tree.members]).memory_bytes)
-        return Reading({"cpu_s": cpu_s, "rss_bytes": rss_bytes, "processes": count})
+        cpu_s = round(sum(each.cpu_s for each in found), 6)
+        return Reading({"cpu_s": cpu_s, "rss_bytes": sum(each.memory_bytes for each in found), "processes": count})

@@ -1,9 +1,11 @@
 """What to run, and how it ended."""
 
+from __future__ import annotations
+
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -20,6 +22,7 @@ class Command:
     cpus: Sequence[int] | None = None
     fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
     namespaces: Sequence[int] = ()  # descriptors of those to join first, in order
+    changes: Mapping[str, str | None] = field(default_factory=dict)  # those in `env` that its own keys made
     before_start: Callable[[int], Awaitable[None]] | None = None  # is given the keeper's pid, and is not timed
 
 

@@ -1,10 +1,13 @@
 """Processes that end together, such as those of one cell."""
 
+from __future__ import annotations
+
 import asyncio
 
 from runner.process.command import Command
 from runner.process.process import Process
 from runner.process.reaper import Reaper
+from runner.process.started import AnyStarted, Started
 
 GRACE_S = 2.0
 
@@ -12,7 +15,7 @@ GRACE_S = 2.0
 class Group:
     def __init__(self, reaper: Reaper) -> None:
         self.reaper = reaper
-        self._live: set[Process] = set()
+        self._live: set[Started] = set()
 
     async def spawn(self, command: Command) -> Process:
         """Raises a Failure that says why, if the command cannot start."""
@@ -22,7 +25,7 @@ class Group:
         """`command` as this group would start it, for one who starts it in another way."""
         return command
 
-    def adopt(self, process: Process) -> Process:
+    def adopt(self, process: AnyStarted) -> AnyStarted:
         """Have a process that was started in another way end with the group."""
         self._live.add(process)
         process.gone.add_done_callback(lambda _: self._live.discard(process))

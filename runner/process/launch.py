@@ -12,22 +12,28 @@ from runner.spec.nodes import folder_of
 from runner.spec.schema.checking import conform
 
 
-def command_of(keys: Mapping[str, object], scope: Scope, env: Mapping[str, str], folder: Path, log: Path) -> Command:
-    """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`."""
+def command_of(
+    keys: Mapping[str, object], scope: Scope, env: Mapping[str, str], folder: Path, log: Path, away: Path | None = None
+) -> Command:
+    """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`.
+
+    `away` takes the place of `folder` on another machine, whose cores are not known here either.
+    """
     given = words.environment(keys.get("env"), scope)
     if "shell" in keys:
         argv, values = words.shell(keys["shell"], scope, given)
     else:
         argv, values = words.argv(keys["command"], scope), {}
-    cwd = folder_of(keys.get("cwd"), folder) / render_text(keys.get("cwd", ""), scope)
+    cwd = (away or folder_of(keys.get("cwd"), folder)) / render_text(keys.get("cwd", ""), scope)
     try:
-        cores = words.cpus(render(keys["cpus"], scope)) if "cpus" in keys else None
+        cores = words.cpus(render(keys["cpus"], scope), here=not away) if "cpus" in keys else None
     except ExprError as error:
         raise error.at(keys["cpus"]) from None
-    return Command(argv, cwd, words.changed(env, {"PWD": str(cwd), **given, **values}), log, cpus=cores)
+    changes = {"PWD": str(cwd), **given, **values}
+    return Command(argv, cwd, words.changed(env, changes), log, cpus=cores, changes=changes)
 
 
-def check(keys: Mapping[str, object], names: Names) -> None:
+def check(keys: Mapping[str, object], names: Names, *, here: bool = True) -> None:
     if "command" in keys:
         words.check_command(keys["command"], names)
     elif is_list(keys["shell"]):
@@ -37,7 +43,7 @@ def check(keys: Mapping[str, object], names: Names) -> None:
     names.text([keys.get(key) for key in ("env", "cwd", "cpus", "stdin", "ok")])
     if "cpus" in keys and names.certain and (cores := names.known(keys["cpus"])) is not UNKNOWN:
         with names.reporting(keys["cpus"]):
-            words.cpus(cores)
+            words.cpus(cores, here=here)
 
 
 def accepts(keys: Mapping[str, object], scope: Scope, exit: Exit) -> bool:

@@ -1,5 +1,7 @@
 """Ports for services: free, outside the ephemeral range, and not promised to anyone else on this machine."""
 
+from __future__ import annotations
+
 import errno
 import itertools
 import random

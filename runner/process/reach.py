@@ -1,15 +1,16 @@
 """What a signal to a command reaches: its work, or only a client such as ssh, whose work goes on elsewhere."""
 
+from __future__ import annotations
+
 import getopt
 import os
 import re
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import PurePath
-
-import psutil
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePath
+from typing import Any
 
 from runner.process.tree import Tree, TreeMember
 
@@ -44,14 +45,15 @@ class ReachedProgram:
     member: TreeMember
     name: str
     arguments: Sequence[str]
+    may_be_signalled: bool = True
 
     @classmethod
-    def of(cls, member: TreeMember) -> "ReachedProgram":
+    def of(cls, member: TreeMember) -> ReachedProgram:
         argv, executable = [""], ""
-        with suppress(psutil.Error):
-            process = psutil.Process(member.pid)
-            argv = process.cmdline() or argv
-            executable = PurePath(process.exe()).name
+        with suppress(OSError):
+            line = os.fsdecode(Path(f"/proc/{member.pid}/cmdline").read_bytes()).rstrip("\0")
+            argv = line.split("\0" if "\0" in line else " ")  # a program that sets its title joins the words
+            executable = PurePath(os.readlink(f"/proc/{member.pid}/exe")).name
         names = [PurePath(word).name for word in argv]
         candidates = [(names[0], argv[1:]), (executable, argv[1:])]
         if names[0] in SHELLS or _INTERPRETER.fullmatch(names[0]):
@@ -60,8 +62,8 @@ class ReachedProgram:
                 candidates.insert(0, (names[script], argv[script + 1 :]))
         for name, arguments in candidates:
             if name in {"ssh", *_CLIENTS, *_TOOLBOXES, *_WRAPPERS}:
-                return cls(member, name, arguments)
-        return cls(member, names[0], argv[1:])
+                return cls(member, name, arguments, may_signal(member.pid))
+        return cls(member, names[0], argv[1:], may_signal(member.pid))
 
     @property
     def is_wrapper(self) -> bool:
@@ -96,17 +98,17 @@ class ReachedProgram:
         return self.name == "ssh" and _ssh(self.arguments)[0].count("-t") > 1
 
     @property
-    def may_be_signalled(self) -> bool:
-        try:
-            with suppress(ProcessLookupError):
-                os.kill(self.member.pid, 0)
-        except PermissionError:
-            return False
-        return True
-
-    @property
     def _subcommand(self) -> str | None:
         return next((word for word in self.arguments if word in _ELSEWHERE | _HERE), None)
+
+
+def may_signal(pid: int) -> bool:
+    try:
+        with suppress(ProcessLookupError):
+            os.kill(pid, 0)
+    except PermissionError:
+        return False
+    return True
 
 
 def _ssh(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -132,7 +134,7 @@ class Reach:
     workers: list[ReachedProgram]
 
     @classmethod
-    def of(cls, tree: Tree, first: int) -> "Reach":
+    def of(cls, tree: Tree, first: int) -> Reach:
         programs = list(_outermost(tree, first))
         # A local podman leaves the container under conmon, which is in the tree, so signals do reach it.
         contained = any(member.name == "conmon" for member in tree.members)
@@ -145,6 +147,17 @@ class Reach:
             elif program.name not in _FILTERS:
                 workers.append(program)
         return cls(wrappers, clients, workers)
+
+    def record(self) -> dict[str, Any]:
+        """As JSON data, in which it travels from an agent."""
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Reach:
+        def program(fields: dict[str, Any]) -> ReachedProgram:
+            return ReachedProgram(TreeMember(**fields.pop("member")), **fields)
+
+        return cls(**{kind: list(map(program, programs)) for kind, programs in record.items()})
 
     @property
     def unsettled(self) -> bool:

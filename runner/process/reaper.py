@@ -1,5 +1,7 @@
 """The runner's end of the reaper, the process that spawns every child and outlives the runner only to end them."""
 
+from __future__ import annotations
+
 import asyncio
 import errno
 import marshal
@@ -10,11 +12,11 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 from runner.process import keeper
 from runner.process.command import Command
-from runner.process.process import KILL_WAIT_S, Process
+from runner.process.process import Process
+from runner.process.started import KILL_WAIT_S
 from runner.results.failures import Failure, SetupFailure
 
 _PROGRAM_PROBLEMS = {
@@ -31,7 +33,7 @@ class SpawnError(Failure):
 class Reaper:
     """One for a run. It has its own session, so neither Ctrl-C nor a kill of the runner's group reaches it."""
 
-    async def __aenter__(self) -> Self:
+    async def __aenter__(self) -> Reaper:
         self.start()
         return self
 
@@ -85,11 +87,11 @@ async def spawn_through(control: socket.socket, command: Command, message: bytes
                 await command.before_start(int(line))
                 writer.write(b"+")
                 line = await reader.readline()
-            match line.decode().rstrip("\n").split(" "):
-                case ["started", pid, keeper_pid]:
-                    return Process(int(pid), int(keeper_pid), reader, writer)
-                case ["failed", number, path]:
-                    raise SpawnError(_explain(command, int(number), os.fsdecode(bytes.fromhex(path))))
+            word, *details = line.decode().rstrip("\n").split(" ")
+            if word == "started":
+                return Process(int(details[0]), int(details[1]), reader, writer)
+            if word == "failed":
+                raise SpawnError(_explain(command, int(details[0]), os.fsdecode(bytes.fromhex(details[1]))))
         raise SpawnError(f"cannot run '{command.argv[0]}': the reaper has ended, or cannot fork (see `ulimit -u`)")
     except BaseException:
         writer.transport.abort()  # the keeper then kills what it may have started

@@ -7,9 +7,6 @@ from runner.expr.errors import suggest
 from runner.expr.values import brief
 from runner.spec.names import UNKNOWN, Names
 
-# These ask a program to end. Any other may only tell it something, such as to reload.
-ENDING = frozenset({signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT})
-
 
 def named(value: object) -> signal.Signals:
     known = {each.name.removeprefix("SIG"): each for each in signal.Signals}

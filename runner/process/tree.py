@@ -1,5 +1,7 @@
 """A process and its descendants at one moment: who they are, and what they use."""
 
+from __future__ import annotations
+
 import os
 import re
 import signal
@@ -34,7 +36,7 @@ class TreeMember:
     caught: int
 
     @classmethod
-    def of(cls, pid: int, fields: list[bytes]) -> "TreeMember":
+    def of(cls, pid: int, fields: list[bytes]) -> TreeMember:
         return cls(
             pid,
             parent=int(fields[PARENT]),
@@ -74,6 +76,15 @@ class TreeMember:
         return 0
 
 
+@dataclass(frozen=True)
+class TreeReading:
+    """What a tree uses at one moment."""
+
+    processes: int
+    cpu_s: float
+    memory_bytes: int
+
+
 def has_exited(pid: int) -> bool:
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
@@ -95,14 +106,14 @@ class Tree:
     reaped_cpu_s: float = 0.0
 
     @classmethod
-    def below(cls, keeper: int, table: ProcessTable | None = None) -> "Tree":
+    def below(cls, keeper: int, table: ProcessTable | None = None) -> Tree:
         """A command's tree. The keeper is no part of it, but holds the CPU time of those that it has reaped."""
         table = table or process_table()
         reaped = _seconds(table.get(keeper, [])[REAPED_TICKS])
         return cls([TreeMember.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped)
 
     @classmethod
-    def at(cls, pid: int) -> "Tree":
+    def at(cls, pid: int) -> Tree:
         """Any process, first, and its descendants. Empty if it has exited."""
         table = process_table()
         if pid not in table or table[pid][STATE] == b"Z":
@@ -112,6 +123,9 @@ class Tree:
     @property
     def cpu_s(self) -> float:
         return round(self.reaped_cpu_s + sum(member.cpu_s for member in self.members), 6)
+
+    def reading(self) -> TreeReading:
+        return TreeReading(len(self.members), self.cpu_s, self.memory_bytes())
 
     def memory_bytes(self, floor: int = 0) -> int:
         """What its processes hold together, with a page that they share counted once; or `floor`, if that is more."""

@@ -1,5 +1,7 @@
 """Running a command as another user of this machine, which only root may do."""
 
+from __future__ import annotations
+
 import os
 import pwd
 import shutil

@@ -1,5 +1,7 @@
 """Signals that reach several trees of processes at one moment."""
 
+from __future__ import annotations
+
 import os
 import signal
 from collections.abc import Sequence
@@ -8,6 +10,9 @@ from dataclasses import dataclass
 
 from runner.process.keeper import process_table
 from runner.process.tree import Tree
+
+# These ask a program to end. Any other may only tell it something, such as to reload.
+ENDING = frozenset({signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT})
 
 
 @dataclass(frozen=True)

@@ -93,8 +93,8 @@ def changed(env: Mapping[str, str], changes: EnvChanges) -> dict[str, str]:
     return {name: value for name, value in {**env, **changes}.items() if value is not None}
 
 
-def cpus(value: object) -> list[int]:
-    """The cores in `2`, `0-3,6` or a list of these."""
+def cpus(value: object, *, here: bool = True) -> list[int]:
+    """The cores in `2`, `0-3,6` or a list of these. With `here`, this process must be allowed them."""
     cores: set[int] = set()
     allowed = os.sched_getaffinity(0)
     for part in ",".join(_several(value)).split(","):
@@ -102,7 +102,7 @@ def cpus(value: object) -> list[int]:
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise ExprError(f"{brief(value)} is not a list of cores: write one like 2, 0-3 or [0, 2]")
         cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    if not cores <= allowed:
+    if here and not cores <= allowed:
         raise ExprError(f"core {min(cores - allowed)} cannot be used here: choose from {sorted(allowed)}")
     return sorted(cores)
 

@@ -75,6 +75,7 @@ class Fault:
     targets: Annotated[list[str], "Each instance that the step hit. `target` is their names in one text."] = field(
         default_factory=list
     )
+    uncertainty_s: Annotated[float, "By how much `at_s` may be off either way, for a fault that an agent sent."] = 0.0
 
     def __post_init__(self) -> None:
         self.targets = self.targets or [self.target]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from runner.expr import ExprError, Scope, render_text
 from runner.services.definition import ServiceDefinition
-from runner.services.place import LOOPBACK
+from runner.services.places.place import LOOPBACK
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class Address:
     is_fixed: bool = False
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.port}"
+        is_bare_ipv6 = ":" in self.host and not self.host.startswith("[")
+        return f"[{self.host}]:{self.port}" if is_bare_ipv6 else f"{self.host}:{self.port}"
 
 
 def fixed_addresses(service: ServiceDefinition, scope: Scope, host: str = LOOPBACK) -> dict[str, Address]:

@@ -9,6 +9,8 @@ from runner.probes.tcp import host_and_port
 from runner.process import launch, signals
 from runner.services.addresses import fixed_addresses
 from runner.services.definition import ServiceDefinition
+from runner.services.places.ssh import seats
+from runner.services.placing import APART_FROM_OWN_NETWORKS
 from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of
 
@@ -37,26 +39,39 @@ def check(service: ServiceDefinition, names: Names) -> None:
     no_services = Shape("a mapping", {}, hint=": `replicas` cannot read services")
     names.plus(services=no_services).text(service.replicas)
     names.plus(services=replace(no_services, hint=": `user` cannot read services")).text(service.user)
+    _check_ssh(service, names.plus(services=replace(no_services, hint=": `ssh` cannot read services")))
     if service.fixed_ports:
         _check_fixed_ports(service, names)
     names = names.plus(self=_instance(service))
-    names.text(service.may_exit)
+    names.text([service.may_exit, service.upload])
     names.text(service.stop)
     if isinstance(service.stop, Mapping) and "signal" in service.stop:
         signals.check(service.stop["signal"], names)
     if service.is_proxy:
         _check_proxy(service, names)
     else:
-        launch.check(service.launch, names)
+        launch.check(service.launch, names, here="ssh" not in service.keys)
     if service.ready:
         _check_ready(service.ready, names)
     elif service.ready is not None:
         names.problem(service.keys["ready"], "`ready` needs a probe, such as `http` or `tcp`")
 
 
+def _check_ssh(service: ServiceDefinition, names: Names) -> None:
+    names.text(service.ssh)
+    if service.is_proxy or names.known(service.ssh) is UNKNOWN:
+        return
+    hosts = [seat.destination for seat in seats(service.ssh, names.settled, service.folder(names.folder))]
+    if any(each.to for each in hosts) and names.own_networks:
+        names.problem(service.keys["ssh"], APART_FROM_OWN_NETWORKS)
+    count = names.known(service.replicas)
+    if service.fixed_ports and "ssh" in service.keys and isinstance(count, int) and count > len(set(hosts)):
+        names.problem(service.keys["ports"], "replicas on one host cannot share a fixed port: name more hosts")
+
+
 def _check_fixed_ports(service: ServiceDefinition, names: Names) -> None:
     """They are looked at before the run, so they can read only what is known by then."""
-    if service.is_replicated and not service.has_own_network:
+    if service.is_replicated and not service.has_own_network and "ssh" not in service.keys:
         names.problem(service.keys["ports"], "replicas cannot share a fixed port: list only the names of their ports")
     early = {name: shape for name, shape in names.shapes.items() if name in ("params", "thresholds", "env")}
     replace(names, shapes=early).text(list(service.fixed_ports.values()))

@@ -9,7 +9,7 @@ from runner.spec.nodes import folder_of, listed, position
 from runner.spec.problems import Position
 
 _LAUNCH_KEYS = ("command", "shell", "env", "cwd", "cpus")
-_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user", "network")
+_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user", "network", "ssh", "upload")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class ServiceDefinition:
     may_exit: bool | str
     user: str | int
     has_own_network: bool
+    ssh: object
+    upload: object
 
     @property
     def is_proxy(self) -> bool:
@@ -80,4 +82,6 @@ def _parse(name: str, node: Mapping[str, Any]) -> ServiceDefinition:
         may_exit=node.get("may_exit", False),
         user=node.get("user", ""),
         has_own_network=node.get("network") == "own",
+        ssh=node.get("ssh", ""),
+        upload=node.get("upload", ""),
     )

@@ -4,15 +4,15 @@ import asyncio
 import json
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from runner.expr import ExprError, Scope, render
 from runner.probes.tcp import host_and_port
 from runner.process import launch
-from runner.process.group import Group
-from runner.process.process import Process
+from runner.process.command import Command
+from runner.process.started import Started
 from runner.results.failures import Failure
 from runner.services.definition import ServiceDefinition
 
@@ -32,8 +32,13 @@ class ProxyLink:
         self._writer: asyncio.StreamWriter | None = None
 
     async def open(
-        self, definition: ServiceDefinition, scope: Scope, env: Mapping[str, str], log: Path, processes: Group
-    ) -> Process:
+        self,
+        definition: ServiceDefinition,
+        scope: Scope,
+        env: Mapping[str, str],
+        log: Path,
+        launch_it: Callable[[Command], Awaitable[Started]],
+    ) -> Started:
         try:
             host, port = host_and_port(render(definition.proxy, scope))
         except ExprError as error:
@@ -44,7 +49,7 @@ class ProxyLink:
         ours, theirs = socket.socketpair()
         self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
         with theirs:
-            return await processes.spawn(replace(command, argv=argv, fds=[theirs.fileno()]))
+            return await launch_it(replace(command, argv=argv, fds=[theirs.fileno()]))
 
     async def listening(self) -> bool:
         return bool(await self._reader.readline())

@@ -1,7 +1,7 @@
 """Starting instances, and waiting until they can serve."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from runner.process.ports import listeners
 from runner.process.reaper import SpawnError
 from runner.results.failures import Failure, SetupFailure
 from runner.services.instance import Instance
-from runner.services.place import LOOPBACK
+from runner.services.places.place import LOOPBACK
 from runner.spec.nodes import folder_of
 
 TIMEOUT = "60s"
@@ -27,7 +27,22 @@ async def start(instances: Sequence[Instance], around: Surroundings, folder: Pat
             await instance.launch(around.scope, around.env, folder)
         except SpawnError as error:
             raise _failure(instance, f"did not start: {error}") from None
-    waits = [asyncio.ensure_future(_ready(instance, around, folder)) for instance in instances]
+    await _all([_ready(instance, around, folder) for instance in instances])
+
+
+async def upload(instances: Sequence[Instance], around: Surroundings, folder: Path) -> None:
+    async def one(instance: Instance) -> None:
+        try:
+            await instance.upload(around.scope, around.env, folder)
+        except SpawnError as error:
+            raise _failure(instance, f"did not start: {error}") from None
+
+    await _all([one(instance) for instance in instances if instance.definition.upload])
+
+
+async def _all(work: Sequence[Awaitable[None]]) -> None:
+    """At once. The first failure ends the others."""
+    waits = list(map(asyncio.ensure_future, work))
     try:
         await asyncio.gather(*waits)
     finally:
@@ -66,6 +81,7 @@ async def _poll(instance: Instance, reader: Reader) -> None:
                 if met and (instance.running or instance.may_exit):
                     return
                 if over:
+                    await instance.settle()  # its host may have been lost
                     problem = f"{process.exit} before it was ready"
                     if process.exit and process.exit.code == 0:
                         problem += "; a service must stay in the foreground"
@@ -85,6 +101,8 @@ def _apart(instance: Instance, reader: Reader) -> str:
         hosts = {host for host, port in listeners(instance.process.pid) if port in instance.ports.values()}
         if hosts and hosts <= {LOOPBACK, "::1"}:
             return ". It listens only on its own loopback: with `network: own`, have it listen on `self.host`"
+    if instance.place.machine and isinstance(source, CommandSource | FileSource):
+        return f". The probe ran on the runner's machine, and not on {instance.place.machine}"
     if isinstance(source, CommandSource) and any(key in service and key not in source.keys for key in ("cwd", "env")):
         return (
             f". The probe ran in {source.cwd}. It takes neither `cwd` nor `env` from its service, "

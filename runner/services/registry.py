@@ -1,30 +1,29 @@
 """The services of one cell: its own instances, and those that setup started."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from runner.expr import ExprError, Scope, render, render_text
+from runner.expr import ExprError, Scope, render
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list
 from runner.process.group import Group
-from runner.process.keeper import process_table
 from runner.process.ports import Ports
-from runner.process.users import other_user
-from runner.results.failures import Failure, SetupFailure, tail
+from runner.results.failures import Failure, tail
 from runner.services.addresses import Address, fixed_addresses
 from runner.services.definition import ServiceDefinition
-from runner.services.folder import InstanceFolder
 from runner.services.instance import Instance, InstanceView
 from runner.services.network.network import Network
 from runner.services.network.rules import Partition
-from runner.services.place import Here, Place
+from runner.services.places.away import Away
+from runner.services.places.here import Here, keep_sampling
+from runner.services.places.host import HostLost
+from runner.services.places.hosts import Hosts
+from runner.services.places.place import Place
+from runner.services.placing import Placing
 from runner.spec.schema.checking import conform
 
-SAMPLE_EVERY_S = 1.0
-SAMPLING_SHARE = 0.05  # of one core, at most: what is measured needs the rest
 TAILS, TAIL_LINES = 4, 10
 
 # What a step is about to do to instances. A `signal` does not end them, but may make them reload.
@@ -65,16 +64,19 @@ class Services:
         on_exit: Callable[[Failure], None],
         outer: "Services | None",
         network: Network | None,
+        hosts: Hosts,
     ) -> None:
-        self.definitions, self.network = definitions, network
+        self.definitions, self.network, self.hosts = definitions, network, hosts
         self.view = _ServicesView(self)
         self.hooks: list[Hook] = []
-        self._scope, self._processes, self._scratch, self._logs = scope, processes, scratch, logs
+        self._scope, self._processes, self._logs = scope, processes, logs
+        self._placing = Placing(scratch, network, hosts, on_exit)
         self._on_exit, self._outer = on_exit, outer
         self._own: dict[str, list[Instance]] = {}
         self._started: list[Sequence[Instance]] = []
         self._ports = Ports()
-        self._folders: list[InstanceFolder] = []
+        self._places: list[Place] = []
+        self._sampled: list[Here] = []
         self._marks: dict[str | None, dict[str, int]] = dict(outer._marks) if outer else {}
         self._sampler: asyncio.Task[None] | None = None
         self._standing: list[Instance] | None = None  # what setup left running
@@ -122,7 +124,21 @@ class Services:
 
     def starting(self, instances: Sequence[Instance]) -> None:
         self._started.append([instance for instance in instances if instance not in self._inherited()])
-        self._sampler = self._sampler or asyncio.ensure_future(self._sample())
+        places = (instance.place for instance in self._started[-1])
+        self._sampled += [place for place in places if isinstance(place, Here) and place not in self._sampled]
+        self._sampler = self._sampler or asyncio.ensure_future(keep_sampling(self._sampled))
+
+    def machine_of(self, pid: int) -> str | None:
+        """The other host on which the run has had a process of this id."""
+        return self.hosts.host_of(pid)
+
+    def holding(self, path: Path) -> Instance | None:
+        """The instance on another host in whose `dir` this path lies."""
+        return next((each for each in self.known() if each.away_dir and path.is_relative_to(each.away_dir)), None)
+
+    async def catch_up(self) -> None:
+        """Bring every instance's exit, log and usage up to this moment."""
+        await _despite_lost_hosts(instance.catch_up() for instance in self.known())
 
     async def announce(self, instances: Sequence[Instance], action: Action) -> None:
         for hook in [*self.hooks, *(self._outer.hooks if self._outer else [])]:
@@ -146,35 +162,35 @@ class Services:
         if self._outer._standing is None:
             self._outer._standing = [instance for instance in self._inherited() if instance.running]
         for instance in self._inherited():
-            instance.usage.restart_count()
+            instance.place.restart_count()
             instance.remember()
         for instance in self._outer._standing:
+            if isinstance(instance.place, Away) and instance.place.link.lost:
+                raise HostLost(instance.place.link.lost)
             if not instance.running and not instance.may_exit:
                 raise instance.failure("was started by setup, and ended in an earlier cell: start it in `steps`")
 
     async def close(self) -> None:
         """Stop this cell's instances, the last started first, and undo its pauses, shapes and heals of setup's."""
         try:
-            for instance in self.known():
-                await instance.settle()
-            for instance in self._inherited():
-                await instance.restore()
+            await self.catch_up()
+            await _despite_lost_hosts(instance.restore() for instance in self._inherited())
             for partition in self._standing_partitions:
                 if self.network and partition not in self.network.partitions:
                     await self.network.impose(partition)
             for instance in (instance for batch in self._started for instance in batch):
                 instance.ending = True  # one may well exit when another goes
             for batch in reversed(self._started):
-                await asyncio.gather(*(instance.stop() for instance in batch))
+                await _despite_lost_hosts(instance.stop() for instance in batch)
         finally:
             if self._sampler:
                 self._sampler.cancel()
             self._ports.close()
-            while self._folders:
-                self._folders.pop().close()
+            places, self._places = self._places, []
+            await _despite_lost_hosts(place.close() for place in places)
 
     def usage(self) -> dict[str, dict[str, float]]:
-        return {instance.name: instance.usage.figures() for instance in self.known() if instance.process}
+        return {instance.name: instance.place.figures() for instance in self.known() if instance.process}
 
     def tails(self) -> str:
         """The ends of a few logs, for a cell that did not pass."""
@@ -198,35 +214,21 @@ class Services:
     def _instance(self, name: str, index: int, definition: ServiceDefinition, earlier: Instance | None) -> Instance:
         if earlier and earlier.process:
             return earlier
-        place = self._place(name, definition)
-        addresses = earlier.addresses if earlier else self._addresses(definition, place.host)
-        user = render_text(definition.user, self._scope())
-        paths = self._folder(name, user), self._logs / f"{name}.log"
-        return Instance(name, index, definition, addresses, place, paths, user, self._processes, self._on_exit)
+        self._places.append(place := self._placing.place(name, index, definition, self._scope()))
+        same_host = earlier and earlier.place.host == place.host
+        addresses = earlier.addresses if earlier and same_host else self._addresses(definition, place)
+        log = self._logs / f"{name}.log"
+        return Instance(name, index, definition, addresses, place, log, self._processes, self._on_exit)
 
-    def _folder(self, name: str, user: str) -> InstanceFolder:
-        try:
-            owner = other_user(user)
-        except SetupFailure:  # said when something is to run as that user
-            owner = None
-        self._folders.append(InstanceFolder(self._scratch / name, owner))
-        return self._folders[-1]
+    def _addresses(self, definition: ServiceDefinition, place: Place) -> dict[str, Address]:
+        fixed = fixed_addresses(definition, self._scope(), place.host)
+        in_use = place.link.listening if isinstance(place, Away) else set()
+        free = (port for port in iter(self._ports.take, None) if port not in in_use)
+        return {name: fixed.get(name) or Address(next(free), place.host) for name in definition.port_names}
 
-    def _place(self, name: str, definition: ServiceDefinition) -> Place:
-        if not definition.has_own_network:
-            return Here()
-        assert self.network
-        return self.network.place(name)
 
-    def _addresses(self, definition: ServiceDefinition, host: str) -> dict[str, Address]:
-        fixed = fixed_addresses(definition, self._scope(), host)
-        return {name: fixed.get(name) or Address(self._ports.take(), host) for name in definition.port_names}
-
-    async def _sample(self) -> None:
-        took_s = 0.0
-        while True:
-            await asyncio.sleep(max(SAMPLE_EVERY_S, took_s / SAMPLING_SHARE))
-            began, table = time.process_time(), process_table()
-            instances = dict.fromkeys(instance for batch in self._started for instance in batch)
-            await asyncio.gather(*(instance.usage.sample_aside(table) for instance in instances))
-            took_s = time.process_time() - began
+async def _despite_lost_hosts(work: Iterable[Awaitable[None]]) -> None:
+    """All of it is done. The cell has been told of a lost host already, so only another failure is raised."""
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, BaseException) and not isinstance(outcome, HostLost):
+            raise outcome

@@ -29,7 +29,7 @@ async def look_for(instances: Sequence[Instance], around: Surroundings, folder: 
                 f"The `ready` of {instance.name} held before it was started, so something else may be measured in "
                 "its place: look for an old server on its address, or a file left from an earlier start."
             )
-        elif taken := [port for port in instance.ports.values() if instance.place.is_served(port)]:
+        elif taken := await instance.place.served(list(instance.ports.values())):
             warnings.append(
                 f"Something listened on port {taken[0]} before {instance.name} was started, "
                 "and may be measured in its place."

@@ -70,6 +70,15 @@ def texts_in(node: object) -> Iterator[str]:
             yield from texts_in(item)
 
 
+def texts_within(node: object, key: str) -> Iterator[str]:
+    """The texts under that key, at any depth."""
+    if isinstance(node, Mapping):
+        yield from texts_under(node, key)
+    if isinstance(node, Mapping | list):
+        for item in node.values() if isinstance(node, Mapping) else node:
+            yield from texts_within(item, key)
+
+
 def has_key_within(node: object, key: str) -> bool:
     if isinstance(node, Mapping):
         return key in node or any(has_key_within(item, key) for item in node.values())

@@ -119,8 +119,10 @@ class Context(Protocol[R_co]):
     def kept(self, step_id: str) -> object:
         """What the step `step_id` kept, or None."""
 
-    def fault(self, kind: str, *targets: str, repair: bool = False) -> None:
-        """Put a fault, or its repair, on the timeline now. It is one event, however many targets it has."""
+    def fault(
+        self, kind: str, *targets: str, repair: bool = False, at_s: float | None = None, uncertainty_s: float = 0.0
+    ) -> None:
+        """Put a fault, or its repair, on the timeline now or at `at_s`, as one event for all its targets."""
 
     def table(self, name: str, rows: Rows) -> None:
         """Have `rows` added to the run folder's `<name>.csv`."""

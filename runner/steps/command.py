@@ -17,7 +17,7 @@ from runner.probes.probe import check_parse, form_of
 from runner.probes.source import TooLarge
 from runner.process import launch
 from runner.process.group import GRACE_S
-from runner.process.process import Process
+from runner.process.started import Started
 from runner.results.failures import Failure, tail
 from runner.spec.names import Names
 from runner.spec.step import Contents
@@ -56,7 +56,7 @@ class RunCommand(Verb[CommandResult]):
         return {self.key if key == "command" else key: value for key, value in written.items()}
 
     def check(self, names: Names) -> Shape:
-        launch.check(self.keys, names)
+        launch.check(self.keys, names, here=self.step.modifiers.at is None)
         return self.result_shape().plus(value=check_parse(self.keys, names))
 
     def describe(self) -> str:
@@ -97,16 +97,18 @@ class RunCommand(Verb[CommandResult]):
         if secret_step:
             secrets.learn(result.get("stdout"))
 
-    async def _spawn(self, ctx: Context[CommandResult], files: Mapping[str, Path]) -> Process:
-        command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"])
+    async def _spawn(self, ctx: Context[CommandResult], files: Mapping[str, Path]) -> Started:
+        instance = at.instance_of(self.step, ctx)
+        away = instance.away_dir if instance else None
+        command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"], away)
         command = replace(command, stderr=files["stderr"])
         if "stdin" not in self.keys:
-            return await at.spawn(self.step, command, ctx)
+            return await at.spawn(self.step, instance, command, ctx)
         text = render(self.keys["stdin"], ctx.scope)
         with tempfile.NamedTemporaryFile(prefix="runner-") as file:  # not in the run folder: it may hold a secret
             file.write(text if isinstance(text, bytes) else to_text(text).encode())
             file.flush()
-            return await at.spawn(self.step, replace(command, stdin=Path(file.name)), ctx)
+            return await at.spawn(self.step, instance, replace(command, stdin=Path(file.name)), ctx)
 
 
 class RunScript(RunCommand):

@@ -8,6 +8,7 @@ from runner.expr import ExprError, render, to_text
 from runner.expr.shapes import Shape
 from runner.process.command import Command
 from runner.results.failures import Failure, tail
+from runner.services.instance import Instance
 from runner.spec.names import Names
 from runner.spec.nodes import Text, folder_of, texts_under
 from runner.spec.problems import Position
@@ -61,22 +62,26 @@ class WriteFile(Verb[WrittenFile]):
         if "from" in keys:
             parts = [render(line, ctx.scope) for line in self._lines(keys["from"])]
         data = b"".join(part if isinstance(part, bytes) else to_text(part).encode() for part in parts)
-        path = self.folder / keys["path"]
-        if self.step.modifiers.at is None:
+        instance = at.instance_of(self.step, ctx)
+        path = ((instance and instance.away_dir) or self.folder) / keys["path"]
+        instance = instance or ctx.services.holding(path)
+        if not instance:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab" if keys.get("append") else "wb") as file:
                 file.write(data)
         else:
-            await self._write_at_instance(path.absolute(), data, ctx, append=keys.get("append", False))
+            await self._write_at(instance, path.absolute(), data, ctx, append=keys.get("append", False))
         ctx.result["path"] = str(path)
 
-    async def _write_at_instance(self, path: Path, data: bytes, ctx: Context[WrittenFile], *, append: bool) -> None:
+    async def _write_at(
+        self, instance: Instance, path: Path, data: bytes, ctx: Context[WrittenFile], *, append: bool
+    ) -> None:
         script = f'mkdir -p "$1" && cat {">>" if append else ">"} "$2"'
         argv = ["sh", "-c", script, "sh", str(path.parent), str(path)]
         with tempfile.TemporaryDirectory(prefix="runner-") as scratch:  # not in the run folder: it may hold a secret
             given, said = Path(scratch, "stdin"), Path(scratch, "output")
             given.write_bytes(data)
-            process = await at.spawn(self.step, Command(argv, Path("/"), ctx.env, said, stdin=given), ctx)
+            process = await at.spawn(self.step, instance, Command(argv, Path("/"), ctx.env, said, stdin=given), ctx)
             try:
                 exit = await process.wait()
             finally:

@@ -1,32 +1,28 @@
 """A fault that reaches only a client, such as ssh, would let a failure test pass without a failure."""
 
-import asyncio
 import signal
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from runner.process.keeper import process_table
 from runner.process.reach import SHELLS, Reach, ReachedProgram
-from runner.process.tree import Tree
 from runner.results.failures import Failure
 from runner.services.instance import Instance
+from runner.services.places import here
 from runner.steps.base import Context
 
-STARTING_S = 1.0  # how long a shell may take to get to its program
-_ADVICE = "Send the fault there with a `run` step, such as `docker kill` or `ssh HOST kill`"
+_ADVICE = "Give the service `ssh` or `image` instead, or send the fault there with a `run` step"
 
 
 async def reaches(instances: Sequence[Instance]) -> dict[Instance, Reach]:
-    """Of those that run. One that has only just been launched may not yet be the program that it will be."""
-    while True:
-        table, found, starting = process_table(), {}, False
-        for instance in instances:
-            if (process := instance.process) and instance.running:
-                found[instance] = reach = Reach.of(Tree.below(process.keeper, table), process.pid)
-                starting = starting or (reach.unsettled and time.monotonic() < process.started + STARTING_S)
-        if not starting:
-            return found
-        await asyncio.sleep(0.005)
+    """Of those that run and that the runner holds itself. An agent tells of its own as it signals them."""
+    local = {instance.place: instance for instance in instances if isinstance(instance.place, here.Here)}
+    return {local[place]: reach for place, reach in (await here.reaches(list(local))).items()}
+
+
+def hit(met: Mapping[Instance, Reach | None]) -> dict[Instance, Reach]:
+    """What `signal_all` gave, if every signal met its instance."""
+    if missed := [instance.name for instance, reach in met.items() if not reach]:
+        raise Failure(f"{missed[0]} is not running")
+    return {instance: reach for instance, reach in met.items() if reach}
 
 
 def check_signal(ctx: Context[object], name: str, reach: Reach, number: int, *, certain: bool = True) -> None:

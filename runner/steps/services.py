@@ -1,15 +1,16 @@
 """`start`, `stop` and `restart`."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from runner.results.failures import Failure
-from runner.services import readiness, strangers, together
-from runner.services.instance import Instance
+from runner.services import readiness, strangers
+from runner.services.instance import Instance, signal_all
 from runner.spec.extension import R
 from runner.steps import misses
 from runner.steps.base import Context
-from runner.steps.targets import Targeted, surroundings
+from runner.steps.targets import Targeted, marking, surroundings
 
 
 class Started(TypedDict):
@@ -22,13 +23,14 @@ class Stopped(TypedDict):
 
 class _Lifecycle(Targeted[R]):
     async def start(self, ctx: Context[object], instances: Sequence[Instance], *, fresh: bool) -> float:
-        """Gives the time that went on making networks and looking for strangers."""
+        """Gives the time that went on making networks, uploading and looking for strangers."""
         for instance in instances:
             await instance.stop()  # it may still be acting on a signal, or have left children
             if fresh:
-                instance.empty()
+                await instance.empty()
         began = ctx.now()
         await ctx.services.connect()
+        await readiness.upload(instances, surroundings(ctx), self.folder)
         for warning in await strangers.look_for(instances, surroundings(ctx), self.folder):
             ctx.warn(warning)
         looked_s = ctx.now() - began
@@ -42,14 +44,16 @@ class _Lifecycle(Targeted[R]):
         reaches = await misses.reaches(instances)
         for instance, reach in reaches.items():
             misses.check_stop(ctx, instance, reach)
-        running = list(reaches)
+        running = [instance for instance in instances if instance.running]
         await ctx.services.announce(running, "stop")
-
-        def mark() -> None:
-            if running:
-                ctx.fault(self.step.verb, *(instance.name for instance in running))
-
-        forced = await together.stop(instances, mark)
+        for instance in instances:
+            await instance.settle()
+        met = await signal_all(instances, None, marking(ctx, self.step.verb, [each.name for each in running]))
+        for instance, found in met.items():
+            if found:
+                misses.check_stop(ctx, instance, reaches.setdefault(instance, found))
+        killed = await asyncio.gather(*(instance.finish() for instance in instances))
+        forced = [instance for instance, took_kill in zip(instances, killed, strict=True) if took_kill]
         ctx.result["forced"] = bool(forced)
         misses.check_gone(instances)
         for instance in forced:
@@ -93,7 +97,7 @@ class StopService(_Lifecycle[Stopped]):
         ctx.proceed()
         await self.stop(ctx, instances)
         for instance in instances if keys.get("fresh") else ():
-            instance.empty()
+            await instance.empty()
 
 
 class RestartService(_Lifecycle[Stopped]):

@@ -13,15 +13,15 @@ from runner.expr.shapes import Shape
 from runner.process import signals
 from runner.process.reach import Reach
 from runner.process.tree import Tree
+from runner.process.volley import ENDING
 from runner.results.failures import Failure
-from runner.services import together
-from runner.services.instance import Instance
+from runner.services.instance import Instance, signal_all
+from runner.services.places.firing import Mark
+from runner.services.places.here import TAKES_EFFECT_S, Here
 from runner.spec.names import Names
 from runner.steps import misses
 from runner.steps.base import Context, NoKeys
-from runner.steps.targets import Targeted
-
-TAKES_EFFECT_S = 30
+from runner.steps.targets import Targeted, marking
 
 
 async def _until(condition: Callable[[], bool], problem: str) -> None:
@@ -35,7 +35,14 @@ async def _until(condition: Callable[[], bool], problem: str) -> None:
 
 async def _announce(ctx: Context[object], instances: Sequence[Instance], number: signal.Signals) -> None:
     if number not in (signal.SIGSTOP, signal.SIGCONT):
-        await ctx.services.announce(instances, "kill" if number in signals.ENDING else "signal")
+        await ctx.services.announce(instances, "kill" if number in ENDING else "signal")
+
+
+def _check_reaches(ctx: Context[object], reaches: Mapping[Instance, Reach], number: signal.Signals) -> None:
+    for instance, reach in reaches.items() if number != signal.SIGCONT else ():
+        misses.check_signal(ctx, instance.name, reach, number)
+        if number not in ENDING and number != signal.SIGSTOP:
+            misses.check_first(ctx, instance.name, reach, number)
 
 
 class _Signal(Targeted[NoKeys]):
@@ -56,28 +63,26 @@ class _Signal(Targeted[NoKeys]):
         else:
             await self._own(ctx, keys, number)
 
-    def _record(self, ctx: Context[object], targets: Sequence[str], number: signal.Signals) -> None:
+    def _marking(self, ctx: Context[object], targets: Sequence[str], number: signal.Signals) -> Mark:
         kind = self.step.verb if number == self.usual else f"kill {number.name.removeprefix('SIG')}"
-        ctx.fault(kind, *targets, repair=number == signal.SIGCONT)
+        return marking(ctx, kind, targets, repair=number == signal.SIGCONT)
 
     async def _own(self, ctx: Context[object], keys: Mapping[str, Any], number: signal.Signals) -> None:
         instances = await self.living(ctx, keys)
         if number != signal.SIGCONT:
-            for instance, reach in (await misses.reaches(instances)).items():
-                misses.check_signal(ctx, instance.name, reach, number)
-                if number not in signals.ENDING and number != signal.SIGSTOP:
-                    misses.check_first(ctx, instance.name, reach, number)
+            _check_reaches(ctx, await misses.reaches(instances), number)
         await _announce(ctx, instances, number)
         await self.living(ctx, keys)  # one may have exited meanwhile
-        together.send(instances, number, lambda: self._record(ctx, [each.name for each in instances], number))
+        met = await signal_all(instances, number, self._marking(ctx, [each.name for each in instances], number))
+        _check_reaches(ctx, misses.hit(met), number)
         if number == signal.SIGKILL:
             await asyncio.gather(*(instance.finish(number) for instance in instances))
             misses.check_gone(instances)
-        elif number == signal.SIGSTOP:
-            await _until(lambda: all(instance.tree().stopped for instance in instances), "it had not paused")
 
     async def _foreign(self, ctx: Context[object], keys: Mapping[str, Any], number: signal.Signals) -> None:
         pid = int(keys["pid"])
+        if machine := ctx.services.machine_of(pid):
+            raise Failure(f"process {pid} is on {machine}: signal its instance, or run `kill` there with `at`")
         if pid in (os.getpid(), *(parent.pid for parent in psutil.Process().parents())):
             raise Failure(f"process {pid} is the runner, or started it")
         if not Tree.at(pid).members:
@@ -91,14 +96,15 @@ class _Signal(Targeted[NoKeys]):
                 misses.check_first(ctx, name, reach, number)
         await _announce(ctx, owners, number)
         for owner in owners:
-            owner.usage.sample(last=number == signal.SIGKILL)
+            if isinstance(owner.place, Here):
+                owner.place.usage.sample(last=number == signal.SIGKILL)
             owner.expect(number)
         try:
             process = psutil.Process(pid)  # it refuses to signal another process that has taken the id since
             process.send_signal(number)
         except psutil.Error as error:
             raise Failure(f"cannot signal process {pid}: {error}") from None
-        self._record(ctx, [f"pid {pid}"], number)
+        self._marking(ctx, [f"pid {pid}"], number)(None)
         if number == signal.SIGKILL:
             await _until(lambda: not Tree.at(pid).members, "it was still there")
             await asyncio.gather(*(owner.finish(number) for owner in owners))

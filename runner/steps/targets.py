@@ -1,6 +1,6 @@
 """What the verbs that act on services share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from runner.expr import ExprError, render, to_text
@@ -8,6 +8,7 @@ from runner.expr.shapes import Shape
 from runner.probes.source import Surroundings
 from runner.results.failures import Failure
 from runner.services.instance import Instance
+from runner.services.places.firing import Mark, Moment
 from runner.spec.extension import R
 from runner.spec.names import Names
 from runner.spec.schema.checking import conform
@@ -16,6 +17,18 @@ from runner.steps.base import Context, Verb
 
 def surroundings(ctx: Context[object]) -> Surroundings:
     return Surroundings(ctx.scope, ctx.env, ctx.processes, ctx.services)
+
+
+def marking(ctx: Context[object], kind: str, targets: Sequence[str], *, repair: bool = False) -> Mark:
+    """What puts a signal on the timeline, at the moment at which it was sent where its targets are."""
+
+    def mark(moment: Moment | None) -> None:
+        if targets and moment:
+            ctx.fault(kind, *targets, repair=repair, at_s=moment.at - ctx.epoch, uncertainty_s=moment.uncertainty_s)
+        elif targets:
+            ctx.fault(kind, *targets, repair=repair)
+
+    return mark
 
 
 class Targeted(Verb[R]):

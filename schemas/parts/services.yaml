@@ -48,7 +48,27 @@ service:
       doc: "`own` gives each instance a network namespace and an address, `self.host`, so that `partition` can cut it off."
       enum: [own]
       literal: true
+    ssh:
+      doc: >
+        The host to run it on, or a list that the replicas take in turn. Empty text, or an empty list, is this machine.
+      forms: {string: {}, object: {is: ssh_host}, array: {items: {forms: {string: {}, object: {is: ssh_host}}}}}
+    upload:
+      doc: >
+        Files or folders that are copied into `self.dir`, under their own names, before the first start. A folder that
+        ends in a slash gives what is in it.
+      forms: {string: {}, array: {items: {type: string}}}
     may_exit: {doc: An exit that no step caused is no error., type: boolean}
+
+ssh_host:
+  doc: A host in the long form.
+  required: [to]
+  properties:
+    to:
+      doc: "`user@name`, `ssh://user@name:port` or a name in the ssh config, or a list of them."
+      forms: {string: {}, array: {items: {type: string}}}
+    config: {doc: "An ssh config file, in place of the user's own.", type: string}
+    address: {doc: "`self.host`, by which others reach it. The default is the name that ssh connects to.", type: string}
+    dir: {doc: The folder on the host in which the run makes its own., type: string, default: /var/tmp}
 
 command:
   doc: >

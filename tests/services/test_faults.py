@@ -240,10 +240,7 @@ def test_a_shape_or_a_pause_does_not_leak_into_the_next_cell(cli, serve, setup, 
 @pytest.mark.parametrize(
     ("workers", "late", "certain"), [([program("server")], False, True), ([], True, True), ([], False, False)]
 )
-def test_a_missed_client_is_a_warning_beside_a_worker_in_tidying_up_or_by_a_foreign_pid(
-    monkeypatch, workers, late, certain
-):
-    monkeypatch.setattr(ReachedProgram, "may_be_signalled", True)
+def test_a_missed_client_is_a_warning_beside_a_worker_in_tidying_up_or_by_a_foreign_pid(workers, late, certain):
     said = []
     reach = Reach([], [program("ssh host server")], workers)
     misses.check_signal(SimpleNamespace(late=late, warn=said.append), "db", reach, signal.SIGKILL, certain=certain)
@@ -254,9 +251,11 @@ def test_a_worker_that_the_runner_may_not_signal_is_an_error(monkeypatch):
     def refuse(pid, number):
         raise PermissionError
 
-    with monkeypatch.context() as patch, pytest.raises(Failure, match="runs `server` as another user"):
+    with monkeypatch.context() as patch, pytest.raises(Failure, match="db runs `.*` as another user"):
         patch.setattr(os, "kill", refuse)
-        misses.check_signal(None, "db", Reach([], [], [program("server")]), signal.SIGSTOP)
+        misses.check_signal(
+            None, "db", Reach([], [], [ReachedProgram.of(Tree.at(os.getpid()).members[0])]), signal.SIGSTOP
+        )
 
 
 def test_an_instance_that_outlives_kill_is_an_error():

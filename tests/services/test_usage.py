@@ -3,7 +3,7 @@
 import pytest
 
 from runner.process.tree import Tree, TreeMember
-from runner.services.usage import InstanceUsage
+from runner.services.places.usage import InstanceUsage
 
 MIB = 2**20
 

@@ -11,7 +11,7 @@ import pytest
 
 from runner.process.users import other_user
 from runner.results.failures import SetupFailure
-from runner.services.folder import InstanceFolder
+from runner.services.places.folder import InstanceFolder
 
 NOBODY = pwd.getpwnam("nobody")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from runner.engine.planning import places
 from runner.engine.planning.describe import WIDTH, describe, describe_parts
 from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import unmet
@@ -49,7 +50,7 @@ def _preview(plan: Plan) -> Preview:
         "layer": plan.layer,
         "params": plan.params_event,
         "thresholds": plan.thresholds,
-        "unmet": [each.text for each in lacking if not each.warn],
+        "unmet": [each.text for each in lacking if not each.warn] + places.tried(plan),
         "warnings": plan.warnings + [each.text for each in lacking if each.warn],
         "services": services,
         "cells": [{"matrix": cell.row.labels, "repetition": cell.repetition} for cell in CellSchedule(plan.rows).cells],

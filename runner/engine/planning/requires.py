@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.engine.planning import places
 from runner.engine.planning.imports import import_error
 from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, bare, render, render_text, to_text
@@ -69,7 +70,8 @@ def _for_profiles(plan: Plan) -> Iterator[Unmet]:
 def _unusable_users(plan: Plan) -> Iterator[Unmet]:
     for service in parse_services(plan.root.get("services", {})).values():
         try:
-            other_user(render_text(service.user, plan.scope))
+            if places.is_local(service, plan):
+                other_user(render_text(service.user, plan.scope))
         except ExprError:
             continue  # it reads what only the run knows
         except Failure as failure:
@@ -96,7 +98,7 @@ def _taken_ports(plan: Plan) -> Iterator[Unmet]:
         except ExprError as error:
             raise _bad(error, plan) from None
         for address in addresses:
-            if not service.has_own_network and not is_free(address.port):
+            if not service.has_own_network and places.is_local(service, plan) and not is_free(address.port):
                 yield Unmet(f"port {address.port} is in use: the service {service.name} needs it", warn=False)
 
 

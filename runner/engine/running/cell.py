@@ -5,7 +5,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runner.engine.running.final_names import final_names
@@ -93,6 +93,7 @@ class CellRun:
             on_exit=lambda failure: self.note_trouble(trouble_of(failure)),
             outer=outer.services if outer else None,
             network=session.network,
+            hosts=session.hosts,
         )
         self.frame.given.setdefault("services", self.services.view)
 
@@ -127,16 +128,18 @@ class CellRun:
             elif not self.session.signalled():  # if the run is broken off now, a resumed one must not forget this
                 self.write("failure", reason=trouble.reason)
 
-    def fault(self, kind: str, targets: list[str], repair: bool) -> None:
-        target = ", ".join(targets)
-        self.faults.append(Fault(kind, target, round(self.now(), 6), repair, targets))
+    def fault(
+        self, kind: str, targets: list[str], repair: bool, at_s: float | None = None, uncertainty_s: float = 0.0
+    ) -> None:
+        at_s = self.now() if at_s is None else at_s
+        self.faults.append(Fault(kind, ", ".join(targets), round(at_s, 6), repair, targets, round(uncertainty_s, 6)))
         self.write("fault", **vars(self.faults[-1]))
         for step in self.background:
             is_over = step.finished.done() and not step.joined
             if is_over and not repair and (text := step.verb.later_fault(step.result, self.faults[-1])):
                 self.write("warning", text=text)
         if self.outer:  # a load that setup left running sees it too
-            self.outer.faults.append(Fault(kind, target, round(self.outer.now(), 6), repair, targets))
+            self.outer.faults.append(replace(self.faults[-1], at_s=round(at_s + self.epoch - self.outer.epoch, 6)))
 
     async def close(self) -> None:
         """End everything that the cell started. One part's failure never keeps the next from running."""

@@ -57,10 +57,12 @@ class StepContext:
     def kept(self, step_id: str) -> object:
         return self._cell.kept.get(step_id)
 
-    def fault(self, kind: str, *targets: str, repair: bool = False) -> None:
+    def fault(
+        self, kind: str, *targets: str, repair: bool = False, at_s: float | None = None, uncertainty_s: float = 0.0
+    ) -> None:
         modifiers = self._run.step.modifiers
         if (modifiers.repair if repair else modifiers.fault) is None:  # else the modifier's event stands for it
-            self._cell.fault(kind, list(targets), repair)
+            self._cell.fault(kind, list(targets), repair, at_s, uncertainty_s)
 
     def table(self, name: str, rows: Rows) -> None:
         if not self._run.secret:

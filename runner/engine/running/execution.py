@@ -110,6 +110,8 @@ class Execution:
             started_s, self.ended_s = run.cell.now(), None
         run.result["started_s"] = round(started_s, 6)
         if status == "ok":
+            if run.step.id in run.cell.session.logs_since:
+                await run.cell.services.catch_up()
             if run.step.id:
                 run.cell.services.mark(run.step.id)
             status = await self._attempt(self._body, cut, self._limit)

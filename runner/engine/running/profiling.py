@@ -11,6 +11,7 @@ from runner.process.group import Group
 from runner.process.process import Process
 from runner.process.profilers.base import Profiler
 from runner.process.profilers.sampler import Sampler
+from runner.process.started import AnyStarted
 from runner.report.plots.flames import flame_graph
 from runner.results.failures import Failure
 from runner.results.secrets import Own
@@ -56,6 +57,8 @@ class Profiling:
         try:
             if not (instances := self._run.cell.services.find(render(keys["target"], self._run.scope))):
                 raise ExprError("the `target` of `profile` is empty")
+            if away := [each.name for each in instances if not each.is_here]:
+                raise ExprError(f"{away[0]} is on another host or in a container, where `profile` cannot sample it")
         except ExprError as error:
             raise error.at(keys["target"]) from None
         return instances
@@ -69,7 +72,11 @@ class Profiling:
     async def _sample_instances(self) -> None:
         for instance in self._instances:
             process = instance.process
-            if process and instance.running and all(process.keeper != each.keeper for each in self._samplers):
+            if (
+                isinstance(process, Process)
+                and instance.running
+                and all(process.keeper != each.keeper for each in self._samplers)
+            ):
                 try:
                     await self.sample(process.keeper)
                 except Failure:
@@ -146,7 +153,7 @@ class _SampledGroup(Group):
     def prepared(self, command: Command) -> Command:
         return replace(command, before_start=self._profiling.sample)
 
-    def adopt(self, process: Process) -> Process:
+    def adopt(self, process: AnyStarted) -> AnyStarted:
         return self._group.adopt(process)
 
 

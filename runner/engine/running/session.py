@@ -15,6 +15,8 @@ from runner.process.reaper import Reaper
 from runner.results.history import Event, History
 from runner.results.journal import Journal
 from runner.services.network.network import Network
+from runner.services.places.hosts import Hosts
+from runner.spec.nodes import texts_within
 from runner.spec.reads import Reads
 from runner.spec.step import StepTree
 from runner.steps.base import Progress
@@ -75,6 +77,12 @@ class RunSession:
     profilers: ProfilerCount = field(default_factory=ProfilerCount)
     _shared: dict[str, Any] = field(default_factory=dict)
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        self.hosts = Hosts(self.reaper, self.env, self.journal.write)
+        self.resources.push_async_exit(self.hosts)
+        # The steps from which a log is read. The logs of other hosts must be up to date as one of these begins.
+        self.logs_since = {text for step in self.tree.every_step() for text in texts_within(step.written, "since")}
 
     def is_signal_waiting(self) -> bool:
         """Whether a signal has come that the event loop has not got to yet, as when an expression holds it up."""

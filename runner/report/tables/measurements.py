@@ -104,7 +104,8 @@ def fault_table(results: Results, name: Namer, run: RunFolder) -> Table:
         for cell in results.phases():
             effects = {load: list(stored_rows(result.get("faults"), run)) for load, result in finished_loads_of(cell)}
             for fault in cell.faults:
-                at = Entry(duration(fault.at_s), number=True)
+                doubt = f"± {duration(fault.uncertainty_s)}" if fault.uncertainty_s else ""
+                at = Entry(duration(fault.at_s), doubt, number=True)
                 line: Line = {"Cell": name(cell), "At": at, "Event": fault.kind, "Target": brief(fault.target)}
                 met = [(load, own) for load, rows in effects.items() if (own := _effect_of(fault, rows))]
                 if not met:

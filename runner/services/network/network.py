@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import socket
 import tempfile
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from runner.results.failures import SetupFailure, tail
 from runner.services.network import rules
 from runner.services.network.bridge import Bridge, Node
 from runner.services.network.rules import Partition
+from runner.services.places.here import Here
 
 T = TypeVar("T")
 
@@ -34,20 +35,22 @@ class Enclosure:
     outside: Reaper
 
 
-class OwnNetwork:
+class OwnNetwork(Here):
     """The `Place` of an instance with `network: own`. Nothing else listens there."""
 
-    def __init__(self, node: Node, enclosure: Enclosure) -> None:
+    def __init__(self, home: Path, user: str, node: Node, enclosure: Enclosure) -> None:
+        super().__init__(home, user, node.host)
         self._node, self._enclosure = node, enclosure
-        self.host = node.host
 
-    def is_free(self, port: int) -> bool:
-        return True
+    @staticmethod
+    async def taken(ports: Sequence[int]) -> list[int]:
+        return []
 
-    def is_served(self, port: int) -> bool:
-        return False
+    @staticmethod
+    async def served(ports: Sequence[int]) -> list[int]:
+        return []
 
-    async def spawn(self, command: Command, processes: Group) -> Process:
+    async def _start(self, command: Command, processes: Group) -> Process:
         assert self._node.descriptor is not None
         namespaces = (*self._enclosure.namespaces[:-1], self._node.descriptor)
         command = replace(processes.prepared(command), namespaces=namespaces)
@@ -88,8 +91,8 @@ class Network:
             if not await asyncio.get_running_loop().sock_recv(ours, 1):
                 raise SetupFailure("the relay to the machine's loopback did not start", tail(log))
 
-    def place(self, name: str) -> OwnNetwork:
-        return OwnNetwork(self._node(name), self.enclosure)
+    def place(self, name: str, home: Path, user: str) -> OwnNetwork:
+        return OwnNetwork(home, user, self._node(name), self.enclosure)
 
     async def connect(self, shared: Mapping[str, Set[int]]) -> None:
         """Make the namespaces of these instances, each reaching the given ports of the run's loopback."""

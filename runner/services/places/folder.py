@@ -1,8 +1,11 @@
 """An instance's `dir`, which the user that it runs as must own and be able to reach."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from runner.process.users import Account
@@ -27,7 +30,7 @@ class InstanceFolder:
         self._make()
 
     def empty(self) -> None:
-        shutil.rmtree(self.path)
+        remove_tree(self.path, strict=True)
         self._make()
 
     def close(self) -> None:
@@ -45,6 +48,19 @@ class InstanceFolder:
         self.path.mkdir(exist_ok=True)
         if self._user:
             self._user.give(self.path)
+
+
+def remove_tree(path: Path, *, strict: bool = False) -> None:
+    """Also where a program has made its folders read-only, as Go does with its modules."""
+    shutil.rmtree(path, ignore_errors=True)
+    if not path.exists():
+        return
+    for folder, inner, _ in os.walk(path):
+        for each in (Path(folder), *(Path(folder, name) for name in inner)):
+            with suppress(OSError):
+                if not each.is_symlink():
+                    each.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=not strict)
 
 
 def _open_to(user: Account) -> Path:

@@ -1,5 +1,7 @@
 """What an instance used of the machine in one cell, over all its starts."""
 
+from __future__ import annotations
+
 import asyncio
 
 from runner.process.process import Process

@@ -1,0 +1,150 @@
+"""An instance on the machine that this code runs on, which is the runner's or an agent's."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.process import ports as local_ports
+from runner.process.command import Command
+from runner.process.group import Group
+from runner.process.keeper import process_table
+from runner.process.process import Process
+from runner.process.reach import Reach
+from runner.process.tree import ProcessTable, Tree, TreeReading, has_exited
+from runner.process.users import other_user
+from runner.process.volley import ENDING, Aim, Volley
+from runner.results.failures import Failure, SetupFailure
+from runner.services.places.folder import InstanceFolder
+from runner.services.places.place import LOOPBACK, Shot
+from runner.services.places.usage import InstanceUsage
+
+SAMPLE_EVERY_S = 1.0
+SAMPLING_SHARE = 0.05  # of one core, at most: what is measured needs the rest
+STARTING_S = 1.0  # how long a shell may take to get to its program
+TAKES_EFFECT_S = 30
+
+
+class Here:
+    machine = ""
+
+    def __init__(self, home: Path, user: str, host: str = LOOPBACK) -> None:
+        try:
+            owner = other_user(user)
+        except SetupFailure:  # said when something is to run as that user
+            owner = None
+        self._folder = InstanceFolder(home, owner)
+        self.host, self.dir, self.user = host, self._folder.path, user
+        self.usage = InstanceUsage()
+        self.process: Process | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.exit is None
+
+    def tree(self, table: ProcessTable | None = None) -> Tree:
+        if not self.process or self.process.gone.done():
+            return Tree([])
+        return Tree.below(self.process.keeper, table)
+
+    def reach(self, table: ProcessTable) -> Reach:
+        assert self.process
+        return Reach.of(self.tree(table), self.process.pid)
+
+    @staticmethod
+    async def taken(ports: Sequence[int]) -> list[int]:
+        return [port for port in ports if not local_ports.is_free(port)]
+
+    @staticmethod
+    async def served(ports: Sequence[int]) -> list[int]:
+        return [port for port in ports if local_ports.is_served(port)]
+
+    async def launch(self, command: Command, processes: Group) -> Process:
+        self.process = await self.spawn(command, processes)
+        self.usage.follow(self.process)
+        return self.process
+
+    async def spawn(self, command: Command, processes: Group) -> Process:
+        user = other_user(self.user)
+        return await self._start(user.running(command) if user else command, processes)
+
+    async def _start(self, command: Command, processes: Group) -> Process:
+        return await processes.spawn(command)
+
+    async def settle(self) -> None:
+        if self.process and self.running and has_exited(self.process.pid):
+            await self.process.wait_at_most(1)
+
+    async def catch_up(self) -> None:
+        await self.settle()
+
+    def aims(self, number: int, table: ProcessTable, *, stops: bool) -> list[Aim]:
+        """Where a signal goes. One that asks the instance to end may be the last chance to see its usage."""
+        assert self.process
+        if stops or number in ENDING:
+            self.usage.sample(table, last=stops or number == signal.SIGKILL)
+        elif number not in (signal.SIGSTOP, signal.SIGCONT):
+            return [Aim(number, self.process.keeper, only=self.process.pid)]
+        return self.process.aims(number)
+
+    async def read(self) -> TreeReading:
+        return await asyncio.to_thread(self.tree().reading)
+
+    def restart_count(self) -> None:
+        self.usage.restart_count()
+
+    def figures(self) -> dict[str, float]:
+        return self.usage.figures()
+
+    async def empty(self) -> None:
+        self._folder.empty()
+
+    async def close(self) -> None:
+        self._folder.close()
+
+
+def volleys(shots: Sequence[Shot]) -> list[Volley]:
+    """Ready to be sent, in this order. A paused process cannot act on its stop signal, so CONT follows that."""
+    table, aims, waking = process_table(), [], []
+    for shot in shots:
+        assert isinstance(shot.place, Here) and shot.place.process
+        aims += shot.place.aims(shot.number, table, stops=shot.stops)
+        if shot.stops:
+            waking += shot.place.process.aims(signal.SIGCONT)
+    return [Volley(aims), Volley(waking)]
+
+
+async def until_paused(shots: Sequence[Shot]) -> None:
+    pausing = [shot.place for shot in shots if shot.number == signal.SIGSTOP and not shot.stops]
+    deadline = time.monotonic() + TAKES_EFFECT_S
+    while not all(place.tree().stopped for place in pausing if isinstance(place, Here)):
+        if time.monotonic() > deadline:
+            raise Failure(f"it had not paused after {TAKES_EFFECT_S} s")
+        await asyncio.sleep(0.002)
+
+
+async def reaches(places: Sequence[Here]) -> dict[Here, Reach]:
+    """Of those that run. One that has only just been launched may not yet be the program that it will be."""
+    while places:
+        table, found, starting = process_table(), {}, False
+        for place in places:
+            if place.process and place.running:
+                found[place] = reach = place.reach(table)
+                starting = starting or (reach.unsettled and time.monotonic() < place.process.started + STARTING_S)
+        if not starting:
+            return found
+        await asyncio.sleep(0.005)
+    return {}
+
+
+async def keep_sampling(places: Sequence[Here]) -> None:
+    """Until it is cancelled. `places` may grow meanwhile."""
+    took_s = 0.0
+    while True:
+        await asyncio.sleep(max(SAMPLE_EVERY_S, took_s / SAMPLING_SHARE))
+        began, table = time.process_time(), process_table()
+        await asyncio.gather(*(place.usage.sample_aside(table) for place in places))
+        took_s = time.process_time() - began
