@@ -1,12 +1,15 @@
 import os
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.hosts import Lab  # noqa: E402
 from tests.servers import Server  # noqa: E402
+from tests.stores import Docker, Podman  # noqa: E402
 from tests.support import Cli  # noqa: E402
 from tests.warm_start import WarmStarter  # noqa: E402
 
@@ -32,6 +35,25 @@ def warm_starts():
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def podman():
+    with closing(Podman()) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def docker():
+    with closing(Docker()) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory, podman):
+    """Three hosts, whose podman has the same store as the fixture's."""
+    with closing(Lab(3, tmp_path_factory.getbasetemp(), podman.env)) as made:
+        yield made
 
 
 @pytest.fixture

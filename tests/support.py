@@ -25,6 +25,11 @@ def need(*commands):
         (pytest.fail if os.environ.get("REQUIRE_SERVERS") == "1" else pytest.skip)(f"not on PATH: {missing}")
 
 
+def need_root():
+    if os.geteuid() != 0:
+        (pytest.fail if os.environ.get("REQUIRE_SERVERS") == "1" else pytest.skip)("this takes root")
+
+
 def need_own_networks():
     """As `need`, for a machine that allows `network: own`."""
     need("ip", "nft", "unshare")
@@ -85,6 +90,7 @@ class Cli:
     """
 
     warm = None  # conftest.py sets it
+    command = RUNNER
 
     def __init__(self, folder):
         self.folder = folder
@@ -98,7 +104,7 @@ class Cli:
 
     def start(self, *args, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder} | options
-        return subprocess.Popen([*RUNNER, *map(str, args)], env=os.environ | (env or {}), text=True, **options)
+        return subprocess.Popen([*self.command, *map(str, args)], env=os.environ | (env or {}), text=True, **options)
 
     def finish(self, process, folder=None, code=None):
         try:

@@ -24,6 +24,10 @@ class Command:
     namespaces: Sequence[int] = ()  # descriptors of those to join first, in order
     changes: Mapping[str, str | None] = field(default_factory=dict)  # those in `env` that its own keys made
     before_start: Callable[[int], Awaitable[None]] | None = None  # is given the keeper's pid, and is not timed
+    # These matter only to an instance in a container.
+    is_script: bool = False
+    names_cwd: bool = False  # otherwise the image's own may take its place
+    on_host: bool = False  # it runs beside the container
 
 
 def module_argv(module: str) -> tuple[str, ...]:
@@ -39,8 +43,11 @@ class Exit:
     elapsed_s: float
     cpu_s: float
     max_rss_bytes: int
+    out_of_memory: bool = False
 
     def __str__(self) -> str:
+        if self.out_of_memory:
+            return "was killed for running out of memory"
         if self.code >= 0:
             return f"exited with code {self.code}"
         return f"was ended by signal {-self.code} ({signal.strsignal(-self.code)})"

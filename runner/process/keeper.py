@@ -26,7 +26,8 @@ _CAPABILITY_VERSION = 0x20080522
 
 # By pid, the fields of /proc/PID/stat that follow the name. They are parsed only for the few processes that matter.
 ProcessTable = dict[int, list[bytes]]
-STATE, PARENT, GROUP, RSS_PAGES, IGNORED_SIGNALS, CAUGHT_SIGNALS = 0, 1, 2, 21, 30, 31
+STATE, PARENT, GROUP, START_TICKS, RSS_PAGES = 0, 1, 2, 19, 21
+BLOCKED_SIGNALS, IGNORED_SIGNALS, CAUGHT_SIGNALS = 29, 30, 31
 OWN_TICKS, REAPED_TICKS = slice(11, 13), slice(13, 15)  # each is user time and system time
 
 

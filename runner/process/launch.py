@@ -1,6 +1,7 @@
 """The keys that say how to run something, in a service, a step or a probe, turned into a Command."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from runner.expr import ExprError, Scope, render, render_text
@@ -15,7 +16,7 @@ from runner.spec.schema.checking import conform
 def command_of(
     keys: Mapping[str, object], scope: Scope, env: Mapping[str, str], folder: Path, log: Path, away: Path | None = None
 ) -> Command:
-    """`keys` has `command` or `shell`, and may have `env`, `cwd` and `cpus`.
+    """`keys` has `command` or `shell` unless an image has its own, and may have `env`, `cwd` and `cpus`.
 
     `away` takes the place of `folder` on another machine, whose cores are not known here either.
     """
@@ -23,22 +24,23 @@ def command_of(
     if "shell" in keys:
         argv, values = words.shell(keys["shell"], scope, given)
     else:
-        argv, values = words.argv(keys["command"], scope), {}
+        argv, values = words.argv(keys["command"], scope) if "command" in keys else [], {}
     cwd = (away or folder_of(keys.get("cwd"), folder)) / render_text(keys.get("cwd", ""), scope)
     try:
         cores = words.cpus(render(keys["cpus"], scope), here=not away) if "cpus" in keys else None
     except ExprError as error:
         raise error.at(keys["cpus"]) from None
     changes = {"PWD": str(cwd), **given, **values}
-    return Command(argv, cwd, words.changed(env, changes), log, cpus=cores, changes=changes)
+    command = Command(argv, cwd, words.changed(env, changes), log, cpus=cores, changes=changes)
+    return replace(command, is_script="shell" in keys, names_cwd="cwd" in keys)
 
 
 def check(keys: Mapping[str, object], names: Names, *, here: bool = True) -> None:
     if "command" in keys:
         words.check_command(keys["command"], names)
-    elif is_list(keys["shell"]):
+    elif is_list(keys.get("shell")):
         names.problem(keys["shell"], "a script is text: for a list of words use `run`")
-    else:
+    elif "shell" in keys:
         words.check_shell(keys["shell"], names)
     names.text([keys.get(key) for key in ("env", "cwd", "cpus", "stdin", "ok")])
     if "cpus" in keys and names.certain and (cores := names.known(keys["cpus"])) is not UNKNOWN:

@@ -113,9 +113,9 @@ class Tree:
         return cls([TreeMember.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped)
 
     @classmethod
-    def at(cls, pid: int) -> Tree:
+    def at(cls, pid: int, table: ProcessTable | None = None) -> Tree:
         """Any process, first, and its descendants. Empty if it has exited."""
-        table = process_table()
+        table = table or process_table()
         if pid not in table or table[pid][STATE] == b"Z":
             return cls([])
         return cls([TreeMember.of(each, table[each]) for each in (pid, *descendants(pid, table))])

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from runner.expr.shapes import ANY, BOOLEAN, NUMBER, TEXT, Shape, list_of, record
 from runner.probes.probe import Probe
 from runner.probes.tcp import host_and_port
 from runner.process import launch, signals
+from runner.services import terms
 from runner.services.addresses import fixed_addresses
 from runner.services.definition import ServiceDefinition
 from runner.services.places.ssh import seats
 from runner.services.placing import APART_FROM_OWN_NETWORKS
 from runner.spec.names import UNKNOWN, Names
-from runner.spec.nodes import folder_of
+from runner.spec.nodes import folder_of, listed
 
 
 def _instance(service: ServiceDefinition) -> Shape:
@@ -40,6 +42,7 @@ def check(service: ServiceDefinition, names: Names) -> None:
     names.plus(services=no_services).text(service.replicas)
     names.plus(services=replace(no_services, hint=": `user` cannot read services")).text(service.user)
     _check_ssh(service, names.plus(services=replace(no_services, hint=": `ssh` cannot read services")))
+    _check_terms(service, names.plus(services=replace(no_services, hint=": this key cannot read services")))
     if service.fixed_ports:
         _check_fixed_ports(service, names)
     names = names.plus(self=_instance(service))
@@ -67,6 +70,26 @@ def _check_ssh(service: ServiceDefinition, names: Names) -> None:
     count = names.known(service.replicas)
     if service.fixed_ports and "ssh" in service.keys and isinstance(count, int) and count > len(set(hosts)):
         names.problem(service.keys["ports"], "replicas on one host cannot share a fixed port: name more hosts")
+
+
+def _check_terms(service: ServiceDefinition, names: Names) -> None:
+    names.text([service.image, service.limits])
+    names.plus(self=record(name=TEXT, index=NUMBER, host=TEXT, dir=TEXT)).text(service.container)
+    if service.is_proxy:
+        return
+    if "container" in service.keys and "image" not in service.keys:
+        names.problem(service.keys["container"], "`container` needs `image`")
+    if service.launch.keys() >= {"command", "shell"}:
+        names.problem(service.keys["shell"], "a service takes only one of `command` and `shell`")
+    if names.known(service.image) is not UNKNOWN and terms.image_of(service, names.settled) and names.own_networks:
+        names.problem(service.keys["image"], terms.NO_OWN_NETWORK)
+    if isinstance(service.container, Mapping):
+        with names.reporting(service.container):
+            if isinstance(options := names.known(service.container.get("options", [])), list):
+                terms.options(options)
+            for mount in listed(service.container.get("mounts", [])):
+                if isinstance(text := names.known(mount), str) and text:
+                    terms.mount(text, Path("/"))
 
 
 def _check_fixed_ports(service: ServiceDefinition, names: Names) -> None:

@@ -9,7 +9,7 @@ from runner.spec.nodes import folder_of, listed, position
 from runner.spec.problems import Position
 
 _LAUNCH_KEYS = ("command", "shell", "env", "cwd", "cpus")
-_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user", "network", "ssh", "upload")
+_NOT_FOR_A_PROXY = ("env", "cwd", "ports", "user", "network", "ssh", "upload", "image", "container", "limits")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class ServiceDefinition:
     has_own_network: bool
     ssh: object
     upload: object
+    image: str
+    container: Mapping[str, object] | str
+    limits: Mapping[str, object] | str
 
     @property
     def is_proxy(self) -> bool:
@@ -48,7 +51,7 @@ class ServiceDefinition:
     @property
     def summary(self) -> object:
         """What it runs, or where it leads."""
-        return self.launch.get("command", self.launch.get("shell", self.proxy))
+        return self.launch.get("command", self.launch.get("shell", self.proxy or self.image))
 
     @property
     def misplaced_keys(self) -> list[str]:
@@ -84,4 +87,7 @@ def _parse(name: str, node: Mapping[str, Any]) -> ServiceDefinition:
         has_own_network=node.get("network") == "own",
         ssh=node.get("ssh", ""),
         upload=node.get("upload", ""),
+        image=node.get("image", ""),
+        container=node.get("container", {}),
+        limits=node.get("limits", {}),
     )

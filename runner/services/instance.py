@@ -4,9 +4,8 @@ import asyncio
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from runner.expr import ExprError, Scope, render, seconds
+from runner.expr import Scope, seconds
 from runner.process import launch, signals
 from runner.process.command import Command, Exit
 from runner.process.group import Group
@@ -23,7 +22,7 @@ from runner.services.link import ProxyLink, Shaping
 from runner.services.places.firing import Mark, fire
 from runner.services.places.here import Here
 from runner.services.places.place import Place, Shot
-from runner.spec.schema.checking import conform
+from runner.services.terms import evaluated
 
 GRACE = "5s"
 _SUSPENDING = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
@@ -100,8 +99,13 @@ class Instance:
 
     @property
     def away_dir(self) -> Path | None:
-        """Its `dir` if that is on another machine, where it stands in for the scenario's folder."""
+        """Its `dir` if that is on another machine."""
         return self.dir if self.place.machine else None
+
+    @property
+    def work_dir(self) -> Path | None:
+        """Its `dir` if commands cannot see the scenario's folder where it lives."""
+        return self.dir if self.place.machine or self.place.is_container else None
 
     @property
     def running(self) -> bool:
@@ -126,8 +130,8 @@ class Instance:
             raise SpawnError(f"port {taken[0]} is in use, and what listens there would be measured")
         scope = {**scope, "self": self.view}
         definition = self.definition
-        stop = _evaluated(definition.stop, "stop", scope)
-        self.may_exit = _evaluated(definition.may_exit, "may_exit", scope)
+        stop = evaluated(definition.stop, "stop", scope)
+        self.may_exit = evaluated(definition.may_exit, "may_exit", scope)
         self.stop_signal, self._grace_s = signals.named(stop.get("signal", "TERM")), seconds(stop.get("grace", GRACE))
         self.log_start = self.log_size()
         self.ending = self.paused = self._watched = self._excused = False
@@ -137,7 +141,7 @@ class Instance:
             await self.link.open(definition, scope, env, self.log, self._launch)
         else:
             folder = definition.folder(folder)
-            await self._launch(launch.command_of(definition.launch, scope, env, folder, self.log, self.away_dir))
+            await self._launch(launch.command_of(definition.launch, scope, env, folder, self.log, self.work_dir))
 
     async def _launch(self, command: Command) -> Started:
         return await self.place.launch(command, self._processes)
@@ -268,12 +272,3 @@ async def signal_all(
         if instance.place in met and met[instance.place] is None:
             await instance.was_missed()
     return {each: met[each.place] for each in started if each.place in met and (each in running or met[each.place])}
-
-
-def _evaluated(written: object, key: str, scope: Scope) -> Any:
-    """The value of a service's `key`, which the schema has then accepted."""
-    try:
-        conform(value := render(written, scope), "service", key)
-    except ExprError as error:
-        raise error.at(written) from None
-    return value

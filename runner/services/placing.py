@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.expr import ExprError, Scope, render_text
+from runner.expr import ExprError, Scope
 from runner.results.failures import Failure
 from runner.services.definition import ServiceDefinition
 from runner.services.network.network import Network
@@ -14,6 +14,7 @@ from runner.services.places.here import Here
 from runner.services.places.hosts import Hosts
 from runner.services.places.place import LOOPBACK, Place
 from runner.services.places.ssh import Seat, seats
+from runner.services.terms import NO_OWN_NETWORK, terms_of
 
 APART_FROM_OWN_NETWORKS = (
     "a run that has a service with `network: own` leaves the machine's network, so it cannot reach other hosts. "
@@ -40,14 +41,20 @@ class Placing:
         self._folder_away = uuid.uuid4().hex[:8]
 
     def place(self, name: str, index: int, definition: ServiceDefinition, scope: Scope) -> Place:
-        user, seat = render_text(definition.user, scope), seat_of(definition, index, scope)
+        seat = seat_of(definition, index, scope)
+        home, folder, address = self.scratch / name, definition.folder(Path.cwd()), seat.address or LOOPBACK
         if seat.destination.to:
             if self.network:
                 raise ExprError(APART_FROM_OWN_NETWORKS).at(definition.ssh)
-            link = self.hosts.get(seat.destination)
+            home = folder = self.hosts.get(seat.destination).root / self._folder_away / name
             address = seat.address or self.hosts.name_of(seat.destination)
-            return Away(link, address, link.root / self._folder_away / name, user, self.on_lost)
+        early = {"name": name, "index": index, "host": address, "dir": str(home)}
+        terms = terms_of(definition, {**scope, "self": early}, folder)
+        if terms.container and self.network:
+            raise ExprError(NO_OWN_NETWORK).at(definition.image)
+        if seat.destination.to or terms.container:
+            return Away(self.hosts.get(seat.destination), address, home, terms, self.on_lost)
         if definition.has_own_network:
             assert self.network
-            return self.network.place(name, self.scratch / name, user)
-        return Here(self.scratch / name, user, seat.address or LOOPBACK)
+            return self.network.place(name, home, terms)
+        return Here(home, terms, address)

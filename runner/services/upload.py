@@ -41,7 +41,8 @@ async def copy(files: Mapping[str, Path], place: Place, env: Mapping[str, str], 
             await asyncio.to_thread(_pack, files, packed)
         except OSError as error:
             raise SpawnError(f"cannot upload {error.filename or 'its files'}: {error.strerror}") from None
-        process = await place.spawn(Command(["tar", "-xof", "-"], place.dir, env, said, stdin=packed), processes)
+        unpacking = Command(["tar", "-xof", "-"], place.dir, env, said, stdin=packed, on_host=True)
+        process = await place.spawn(unpacking, processes)
         try:
             exit = await process.wait()
         finally:

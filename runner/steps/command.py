@@ -19,6 +19,7 @@ from runner.process import launch
 from runner.process.group import GRACE_S
 from runner.process.started import Started
 from runner.results.failures import Failure, tail
+from runner.services.instance import Instance
 from runner.spec.names import Names
 from runner.spec.step import Contents
 from runner.steps import at
@@ -31,8 +32,8 @@ class CommandResult(TypedDict):
     stderr: Annotated[str | Missing, "Its standard error."]
     value: Annotated[object, "The standard output, read as `parse` says."]
     elapsed_s: Annotated[float, "Seconds from its start to its exit."]
-    cpu_s: Annotated[float, "CPU seconds that it used."]
-    max_rss_bytes: Annotated[int, "Its peak resident memory."]
+    cpu_s: Annotated[float | Missing, "CPU seconds that it used."]
+    max_rss_bytes: Annotated[int | Missing, "Its peak resident memory."]
     pid: Annotated[int, "Its process id."]
     log: Annotated[str, "The file that has its standard output."]
 
@@ -66,7 +67,8 @@ class RunCommand(Verb[CommandResult]):
     async def run(self, ctx: Context[CommandResult]) -> None:
         keys, result = self.keys, ctx.result
         files = {"stdout": ctx.artifact(".stdout"), "stderr": ctx.artifact(".stderr")}
-        process = await self._spawn(ctx, files)
+        instance = at.instance_of(self.step, ctx)
+        process = await self._spawn(ctx, files, instance)
         result.update({"pid": process.pid, "log": str(files["stdout"])})
         ctx.proceed()
         waits = [asyncio.ensure_future(process.wait()), asyncio.ensure_future(ctx.stopping.wait())]
@@ -80,7 +82,11 @@ class RunCommand(Verb[CommandResult]):
             result.update({"stdout": _output(files["stdout"]), "stderr": _output(files["stderr"])})
         exit = await process.wait()
         result.update({"exit_code": exit.code, "elapsed_s": round(exit.elapsed_s, 6)})
-        result.update({"cpu_s": exit.cpu_s, "max_rss_bytes": exit.max_rss_bytes})
+        if instance and instance.place.is_container:  # the figures would be those of the engine's client
+            unknown = Missing("it is not measured in a container")
+            result.update({"cpu_s": unknown, "max_rss_bytes": unknown})
+        else:
+            result.update({"cpu_s": exit.cpu_s, "max_rss_bytes": exit.max_rss_bytes})
         said = tail(files["stderr"]) or tail(files["stdout"])
         if not stopped and not launch.accepts(keys, ctx.scope, exit):
             raise Failure(f"it {exit}; if that is expected, list it under `ok`", said)
@@ -97,9 +103,10 @@ class RunCommand(Verb[CommandResult]):
         if secret_step:
             secrets.learn(result.get("stdout"))
 
-    async def _spawn(self, ctx: Context[CommandResult], files: Mapping[str, Path]) -> Started:
-        instance = at.instance_of(self.step, ctx)
-        away = instance.away_dir if instance else None
+    async def _spawn(
+        self, ctx: Context[CommandResult], files: Mapping[str, Path], instance: Instance | None
+    ) -> Started:
+        away = instance.work_dir if instance else None
         command = launch.command_of(self.keys, ctx.scope, ctx.env, self.folder, files["stdout"], away)
         command = replace(command, stderr=files["stderr"])
         if "stdin" not in self.keys:

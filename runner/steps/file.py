@@ -63,7 +63,7 @@ class WriteFile(Verb[WrittenFile]):
             parts = [render(line, ctx.scope) for line in self._lines(keys["from"])]
         data = b"".join(part if isinstance(part, bytes) else to_text(part).encode() for part in parts)
         instance = at.instance_of(self.step, ctx)
-        path = ((instance and instance.away_dir) or self.folder) / keys["path"]
+        path = ((instance and instance.work_dir) or self.folder) / keys["path"]
         instance = instance or ctx.services.holding(path)
         if not instance:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,9 @@ class WriteFile(Verb[WrittenFile]):
         with tempfile.TemporaryDirectory(prefix="runner-") as scratch:  # not in the run folder: it may hold a secret
             given, said = Path(scratch, "stdin"), Path(scratch, "output")
             given.write_bytes(data)
-            process = await at.spawn(self.step, instance, Command(argv, Path("/"), ctx.env, said, stdin=given), ctx)
+            # An image may have no shell, and its `dir` can be written from outside.
+            command = Command(argv, Path("/"), ctx.env, said, stdin=given, on_host=path.is_relative_to(instance.dir))
+            process = await at.spawn(self.step, instance, command, ctx)
             try:
                 exit = await process.wait()
             finally:

@@ -12,6 +12,7 @@ service:
     A process, or a TCP link. An instance has `name`, `index`, `host`, `ports.X`, `addr.X`, `dir`, `log`, `pid` and
     `running`, and reads itself as `self`.
   one_of: [command, shell, proxy]
+  unless: image
   properties:
     command: {doc: "Its command line, run without a shell. It must stay in the foreground.", is: command}
     shell: {doc: "In place of `command`: a script for `bash -e -o pipefail`.", type: string, literal: true}
@@ -57,6 +58,24 @@ service:
         Files or folders that are copied into `self.dir`, under their own names, before the first start. A folder that
         ends in a slash gives what is in it.
       forms: {string: {}, array: {items: {type: string}}}
+    image:
+      doc: >
+        Run it in a container of this image, on the machine's network, with `self.dir` mounted at the same path. `command`
+        is then optional, and goes to the image's entrypoint. Empty text is no container.
+      type: string
+    container:
+      doc: How the container of `image` is made.
+      properties:
+        engine: {doc: "The default is the first of them that has the image.", enum: [docker, podman, ""]}
+        mounts:
+          doc: "Files or folders of the host to mount, each as `path`, `path:/in/the/container`, or that with `:ro`."
+          forms: {string: {}, array: {items: {type: string}}}
+        options: {doc: "More words for the engine's `create`, such as `--shm-size=1g`.", items: {is: text}}
+    limits:
+      doc: The most that its processes may use together. Empty text is no limit.
+      properties:
+        cpu: {doc: "In cores, such as 0.5.", forms: {number: {minimum: 0.01}, string: {enum: [""]}}}
+        memory: {doc: "A size, such as `256MiB`. Beyond it the instance is killed.", if: {const: ""}, else: {$ref: "#/$defs/size"}}
     may_exit: {doc: An exit that no step caused is no error., type: boolean}
 
 ssh_host:

@@ -1,4 +1,4 @@
-"""Before the run: whether the hosts that its services name can be used. Those that setup names are tried later."""
+"""Before the run: whether its services' hosts and images can be used. Those that setup names are tried later."""
 
 import asyncio
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, Scope, render, render_text
+from runner.process.limits import Limits
 from runner.process.reaper import Reaper
 from runner.results.failures import Failure
 from runner.services.addresses import fixed_addresses
 from runner.services.definition import ServiceDefinition, parse_services
 from runner.services.places.hosts import Hosts
 from runner.services.places.ssh import Destination, seats
+from runner.services.places.terms import ContainerTerms, Terms
+from runner.services.terms import engine_of, image_of, limits_of
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,19 @@ class Need:
 
     service: str
     destination: Destination
-    user: str
+    terms: Terms
     ports: tuple[int, ...]
+
+    @property
+    def takes_agent(self) -> bool:
+        return bool(self.destination.to or self.terms.container)
 
 
 def needs(plan: Plan) -> list[Need]:
     services = parse_services(plan.root.get("services", {})).values()
     found: list[Need] = []
     for service in services:
-        varies = "ssh" in service.keys
+        varies = service.keys.keys() & {"ssh", "image", "limits"}
         for scope in ({**plan.scope, "matrix": row.values} for row in (plan.rows if varies else plan.rows[:1])):
             with suppress(ExprError):  # it reads what only the run knows
                 found += _needs_of(service, scope, plan)
@@ -37,14 +44,17 @@ def needs(plan: Plan) -> list[Need]:
 
 
 def _needs_of(service: ServiceDefinition, scope: Scope, plan: Plan) -> Iterator[Need]:
-    user, count = "", None
+    image, user, limits, count = image_of(service, scope), "", Limits(), None
+    container = ContainerTerms(image, engine_of(service, scope)) if image else None
     with suppress(ExprError):
         user = render_text(service.user, scope)
+    with suppress(ExprError):
+        limits = limits_of(service, scope)
     with suppress(ExprError, TypeError, ValueError):
         count = int(render(service.replicas, scope)) if service.is_replicated else 1
     ports = tuple(address.port for address in fixed_addresses(service, scope).values())
     for seat in seats(service.ssh, scope, service.folder(plan.scenario.folder))[:count]:
-        yield Need(service.name, seat.destination, user, ports)
+        yield Need(service.name, seat.destination, Terms(user, limits, container), ports)
 
 
 def is_local(service: ServiceDefinition, plan: Plan) -> bool:
@@ -54,21 +64,33 @@ def is_local(service: ServiceDefinition, plan: Plan) -> bool:
     return any(need.service == service.name and not need.destination.to for need in needs(plan))
 
 
+def is_bare(service: ServiceDefinition, plan: Plan) -> bool:
+    """Whether an instance of it is known to run on this machine, and in no container."""
+    if not service.keys.keys() & {"ssh", "image"}:
+        return True
+    return any(need.service == service.name and not need.takes_agent for need in needs(plan))
+
+
 async def lacking(plan: Plan, hosts: Hosts) -> list[str]:
     """It connects to all at once, and the run goes on with these connections."""
-    found = await asyncio.gather(*(_lack(need, hosts) for need in needs(plan) if need.destination.to))
+    may_make_images = "builds" in plan.root or any(
+        step.contents.writes_files for step in plan.tree.reached(plan.tree.setup)
+    )
+    wanted = [need for need in needs(plan) if need.takes_agent]
+    found = await asyncio.gather(*(_lack(need, hosts, with_image=not may_make_images) for need in wanted))
     return list(dict.fromkeys(filter(None, found)))
 
 
-async def _lack(need: Need, hosts: Hosts) -> str | None:
+async def _lack(need: Need, hosts: Hosts, *, with_image: bool) -> str | None:
     try:
-        hosts.name_of(need.destination)
+        if need.destination.to:
+            hosts.name_of(need.destination)
         await (host := hosts.get(need.destination)).connect()
     except Failure as failure:
         return str(failure)
     try:
-        await host.request("try_user", user=need.user)
-        if taken := await host.request("taken", ports=need.ports):
+        await host.request("try", terms=need.terms.record(), with_image=with_image)
+        if host.name and (taken := await host.request("taken", ports=need.ports)):
             return f"port {taken[0]} is in use on {host.name}: the service {need.service} needs it"
     except Failure as failure:
         return f"the service {need.service} cannot start: {failure}"
@@ -82,4 +104,4 @@ def tried(plan: Plan) -> list[str]:
         async with Reaper() as reaper, Hosts(reaper, plan.scenario.env) as hosts:
             return await lacking(plan, hosts)
 
-    return asyncio.run(trial()) if any(need.destination.to for need in needs(plan)) else []
+    return asyncio.run(trial()) if any(need.takes_agent for need in needs(plan)) else []

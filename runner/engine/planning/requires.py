@@ -70,7 +70,7 @@ def _for_profiles(plan: Plan) -> Iterator[Unmet]:
 def _unusable_users(plan: Plan) -> Iterator[Unmet]:
     for service in parse_services(plan.root.get("services", {})).values():
         try:
-            if places.is_local(service, plan):
+            if places.is_bare(service, plan):
                 other_user(render_text(service.user, plan.scope))
         except ExprError:
             continue  # it reads what only the run knows

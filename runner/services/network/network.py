@@ -19,6 +19,7 @@ from runner.services.network import rules
 from runner.services.network.bridge import Bridge, Node
 from runner.services.network.rules import Partition
 from runner.services.places.here import Here
+from runner.services.places.terms import Terms
 
 T = TypeVar("T")
 
@@ -38,8 +39,8 @@ class Enclosure:
 class OwnNetwork(Here):
     """The `Place` of an instance with `network: own`. Nothing else listens there."""
 
-    def __init__(self, home: Path, user: str, node: Node, enclosure: Enclosure) -> None:
-        super().__init__(home, user, node.host)
+    def __init__(self, home: Path, terms: Terms, node: Node, enclosure: Enclosure) -> None:
+        super().__init__(home, terms, node.host)
         self._node, self._enclosure = node, enclosure
 
     @staticmethod
@@ -91,8 +92,8 @@ class Network:
             if not await asyncio.get_running_loop().sock_recv(ours, 1):
                 raise SetupFailure("the relay to the machine's loopback did not start", tail(log))
 
-    def place(self, name: str, home: Path, user: str) -> OwnNetwork:
-        return OwnNetwork(home, user, self._node(name), self.enclosure)
+    def place(self, name: str, home: Path, terms: Terms) -> OwnNetwork:
+        return OwnNetwork(home, terms, self._node(name), self.enclosure)
 
     async def connect(self, shared: Mapping[str, Set[int]]) -> None:
         """Make the namespaces of these instances, each reaching the given ports of the run's loopback."""

@@ -12,7 +12,6 @@ import signal
 import time
 import traceback
 from collections.abc import Coroutine
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,15 +19,19 @@ from typing import Any, TypeVar
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.ports import listeners
-from runner.process.process import Process
+from runner.process.process import Local
 from runner.process.reaper import Reaper
 from runner.process.users import other_user
 from runner.results.failures import Failure
 from runner.services.places import here
+from runner.services.places.containers import engine as engines
+from runner.services.places.containers.contained import Contained, left_to_engines
+from runner.services.places.containers.engine import Engine
 from runner.services.places.folder import remove_tree
 from runner.services.places.here import Here
 from runner.services.places.outputs import Outputs
 from runner.services.places.place import Shot
+from runner.services.places.terms import Terms
 from runner.services.places.wire import Message, Wire
 
 PATIENCE_S = 15.0  # longer than the runner's, so that it never sees this end as the services' own
@@ -44,7 +47,8 @@ class Agent:
         self._root, self._processes = root, Group(reaper)
         self._places: dict[int, Here] = {}
         self._sampled: list[Here] = []
-        self._commands: dict[int, asyncio.Future[Process]] = {}
+        self._engines: dict[str, Engine] = {}
+        self._commands: dict[int, asyncio.Future[Local]] = {}
         self._outputs: dict[int, Outputs] = {}
         self._tasks: set[asyncio.Future[Any]] = set()
         self._flusher: asyncio.Future[None] | None = None
@@ -76,8 +80,15 @@ class Agent:
     async def op_hello(self) -> Message:
         return {"listening": sorted({port for _, port in listeners()}), "cores": os.cpu_count()}
 
-    async def op_try_user(self, user: str) -> None:
-        other_user(user)
+    async def op_try(self, terms: Message, with_image: bool) -> None:
+        """Fails if an instance could not run here on these terms."""
+        wanted = Terms.from_record(terms)
+        if wanted.container:
+            found = await engines.find(wanted.container.engine, wanted.container.image if with_image else "")
+            if with_image or wanted.container.engine:
+                await found.try_limits(wanted.limits)
+        else:
+            other_user(wanted.user)
 
     async def op_taken(self, ports: list[int]) -> list[int]:
         return await Here.taken(ports)
@@ -85,16 +96,22 @@ class Agent:
     async def op_served(self, ports: list[int]) -> list[int]:
         return await Here.served(ports)
 
-    async def op_open(self, key: int, home: str, user: str) -> None:
-        other_user(user)
-        folder = Path(home)
+    async def op_open(self, key: int, home: str, terms: Message) -> None:
+        wanted, folder = Terms.from_record(terms), Path(home)
         if self._root in folder.parents:
             folder.parent.mkdir(exist_ok=True)
             folder.parent.chmod(0o711)
-        place = Here(folder, user)
+        if wanted.container:
+            engine = await engines.find(wanted.container.engine, wanted.container.image)
+            await engine.try_limits(wanted.limits)
+            self._engines[engine.name] = engine.another()
+            place: Here = Contained(folder, wanted, engine, await engine.image(wanted.container.image), self._root)
+        else:
+            other_user(wanted.user)
+            place = Here(folder, wanted)
         if place.dir != folder:
             await place.close()
-            raise Failure(f"the user '{user}' cannot reach {folder}")
+            raise Failure(f"the user '{wanted.user}' cannot reach {folder}")
         self._places[key] = place
         self._sampled.append(place)
 
@@ -111,7 +128,7 @@ class Agent:
             del self._commands[handle]
             raise
 
-    async def _spawn(self, key: int, handle: int, is_instance: bool, written: Message) -> Process:
+    async def _spawn(self, key: int, handle: int, is_instance: bool, written: Message) -> Local:
         place, stdin = self._places[key], self._root / f"{handle}.in"
         outputs = Outputs(handle, [self._root / f"{handle}.{n}" for n in range(written["streams"])], self.wire)
         env = {name: value for name, value in {**os.environ, **written["changes"]}.items() if value is not None}
@@ -123,7 +140,7 @@ class Agent:
             outputs.paths[1] if len(outputs.paths) > 1 else None,
             stdin if stdin.exists() else None,
             cpus=_usable(written["cpus"]),
-            changes=written["changes"],
+            **{key: written[key] for key in ("changes", "is_script", "names_cwd", "on_host")},
         )
         try:
             process = await (place.launch if is_instance else place.spawn)(command, self._processes)
@@ -147,7 +164,7 @@ class Agent:
         for outputs in list(self._outputs.values()):
             await outputs.flush()
 
-    async def _follow(self, handle: int, process: Process, outputs: Outputs, key: int | None) -> None:
+    async def _follow(self, handle: int, process: Local, outputs: Outputs, key: int | None) -> None:
         """What it wrote is sent before the news of its end."""
         exit = await process.wait()
         await outputs.flush()
@@ -171,10 +188,13 @@ class Agent:
             await place.settle()
         reaches = await here.reaches(places)
         met = [reaches[place].record() if place in reaches else None for place in places]
-        volleys = here.volleys(aimed)
-        fired = time.monotonic()
+        volleys, calls = here.volleys(aimed), left_to_engines(aimed)
+        began = time.monotonic()
         for volley in volleys:
             volley.send()
+        if calls:
+            await asyncio.gather(*calls)
+        fired = [began, time.monotonic()]
         await here.until_paused(aimed)
         return {"fired": fired, "reaches": met}
 
@@ -195,21 +215,25 @@ class Agent:
         await self._places[key].empty()
 
     async def op_close(self, key: int) -> None:
-        place = self._places.pop(key)
-        self._sampled.remove(place)
-        await place.close()
+        await self._places[key].close()
+        self._sampled.remove(place := self._places.pop(key))
         if self._root in place.dir.parents:
             await asyncio.to_thread(remove_tree, place.dir)
 
     async def op_end(self) -> None:
         self.ended.set()
 
-    async def end_all(self) -> None:
+    async def end_all(self) -> bool:
+        """Gives whether every container is known to be gone."""
         for task in list(self._tasks):
             task.cancel()
-        for place in self._places.values():
-            with suppress(Failure, OSError):
-                await place.close()
+        await asyncio.gather(*(place.close() for place in self._places.values()), return_exceptions=True)
+        try:
+            for engine in self._engines.values():
+                await engine.remove_all_of(self._root.name)
+        except Failure:
+            return False
+        return True
 
 
 def _usable(cores: list[int] | None) -> list[int] | None:
@@ -226,9 +250,10 @@ async def _serve(root: Path) -> None:
             asyncio.get_running_loop().add_signal_handler(number, agent.ended.set)
         await agent.ended.wait()
         # Nothing more is said of the commands: the runner must not take this end for theirs.
-        await agent.end_all()
+        is_clean = await agent.end_all()
     remove_tree(root)
-    agent.wire.send({"event": "cleaned"})
+    if is_clean and not root.exists():
+        agent.wire.send({"event": "cleaned"})
     agent.wire.close(wait_s=2)
 
 

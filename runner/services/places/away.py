@@ -13,6 +13,7 @@ from runner.process.started import Started
 from runner.process.tree import TreeReading
 from runner.results.failures import Failure
 from runner.services.places.host import Host, HostLost
+from runner.services.places.terms import Terms
 from runner.services.places.wire import CHUNK_BYTES, Message
 
 
@@ -57,18 +58,19 @@ class AwayProcess(Started):
 class Away:
     """`on_lost` hears of the host's loss, from the first time that the instance needs it until `close`."""
 
-    def __init__(self, link: Host, host: str, home: Path, user: str, on_lost: Callable[[Failure], None]) -> None:
+    def __init__(self, link: Host, host: str, home: Path, terms: Terms, on_lost: Callable[[Failure], None]) -> None:
         self.link, self.host, self.dir, self.machine = link, host, home, link.name
         self.key = next(link.numbers)
         self.process: AwayProcess | None = None
-        self._user, self._on_lost = user, on_lost
+        self.is_container = terms.container is not None
+        self._terms, self._on_lost = terms, on_lost
         self._opening: asyncio.Task[None] | None = None
         self._is_open = False
         self._figures: dict[str, float] = {"cpu_s": 0.0, "max_rss_bytes": 0}
 
     async def _open(self) -> None:
         async def open_there() -> None:
-            await self.link.request("open", key=self.key, home=str(self.dir), user=self._user)
+            await self.link.request("open", key=self.key, home=str(self.dir), terms=self._terms.record())
             self.link.watchers.append(self._on_lost)
             self._is_open = True
 
@@ -93,6 +95,7 @@ class Away:
         files = [command.stdout, command.stderr] if command.stderr else [command.stdout]
         process = AwayProcess(self.link, files, self._figures.update)
         written: Message = {"argv": command.argv, "cwd": str(command.cwd), "cpus": command.cpus, "streams": len(files)}
+        written |= {"is_script": command.is_script, "names_cwd": command.names_cwd, "on_host": command.on_host}
         written["changes"] = _changes(command)
         try:
             if command.stdin:

@@ -11,8 +11,10 @@ import runner
 MODULES = (
     "results/failures",
     *(f"process/{name}" for name in ("command", "group", "keeper", "ports", "process", "reach", "reaper")),
-    *(f"process/{name}" for name in ("started", "tree", "users", "volley")),
+    *(f"process/{name}" for name in ("limits", "started", "tree", "users", "volley")),
     *(f"services/places/{name}" for name in ("agent", "folder", "here", "outputs", "place", "usage", "wire")),
+    "services/places/terms",
+    *(f"services/places/containers/{name}" for name in ("arguments", "contained", "engine", "ownership", "running")),
 )
 GREETING = b"runner-agent-listens"
 ENTRY = "import sys;exec(sys.stdin.buffer.read(int(sys.stdin.buffer.readline())))"  # safe in '' for every shell

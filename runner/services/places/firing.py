@@ -45,7 +45,7 @@ async def fire(shots: Sequence[Shot], mark: Mark = lambda _: None) -> dict[Place
         volley.send()
     met: dict[Place, Reach | None] = {}
     for own, answer in zip(by_host.values(), await asyncio.gather(*requests), strict=True):
-        moments += answer.bounds(answer.result["fired"])
+        moments += [bound for moment in answer.result["fired"] for bound in answer.bounds(moment)]
         for (place, _), reach in zip(own, answer.result["reaches"], strict=True):
             met[place] = reach and Reach.from_record(reach)
     if requests:

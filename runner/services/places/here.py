@@ -12,7 +12,7 @@ from runner.process import ports as local_ports
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.keeper import process_table
-from runner.process.process import Process
+from runner.process.process import Local, Process
 from runner.process.reach import Reach
 from runner.process.tree import ProcessTable, Tree, TreeReading, has_exited
 from runner.process.users import other_user
@@ -20,35 +20,40 @@ from runner.process.volley import ENDING, Aim, Volley
 from runner.results.failures import Failure, SetupFailure
 from runner.services.places.folder import InstanceFolder
 from runner.services.places.place import LOOPBACK, Shot
+from runner.services.places.terms import Terms
 from runner.services.places.usage import InstanceUsage
 
 SAMPLE_EVERY_S = 1.0
 SAMPLING_SHARE = 0.05  # of one core, at most: what is measured needs the rest
 STARTING_S = 1.0  # how long a shell may take to get to its program
 TAKES_EFFECT_S = 30
+NEWS_S = 10  # how long word of an exit may take; an engine is the slowest
 
 
 class Here:
     machine = ""
+    is_container = False
 
-    def __init__(self, home: Path, user: str, host: str = LOOPBACK) -> None:
+    def __init__(self, home: Path, terms: Terms, host: str = LOOPBACK) -> None:
         try:
-            owner = other_user(user)
+            owner = other_user(terms.user)
         except SetupFailure:  # said when something is to run as that user
             owner = None
         self._folder = InstanceFolder(home, owner)
-        self.host, self.dir, self.user = host, self._folder.path, user
+        self.host, self.dir, self.terms = host, self._folder.path, terms
         self.usage = InstanceUsage()
-        self.process: Process | None = None
+        self.process: Local | None = None
 
     @property
     def running(self) -> bool:
         return self.process is not None and self.process.exit is None
 
     def tree(self, table: ProcessTable | None = None) -> Tree:
-        if not self.process or self.process.gone.done():
-            return Tree([])
-        return Tree.below(self.process.keeper, table)
+        return self.process.tree(table) if self.process else Tree([])
+
+    @property
+    def is_paused(self) -> bool:
+        return self.tree().stopped
 
     def reach(self, table: ProcessTable) -> Reach:
         assert self.process
@@ -62,13 +67,13 @@ class Here:
     async def served(ports: Sequence[int]) -> list[int]:
         return [port for port in ports if local_ports.is_served(port)]
 
-    async def launch(self, command: Command, processes: Group) -> Process:
+    async def launch(self, command: Command, processes: Group) -> Local:
         self.process = await self.spawn(command, processes)
         self.usage.follow(self.process)
         return self.process
 
-    async def spawn(self, command: Command, processes: Group) -> Process:
-        user = other_user(self.user)
+    async def spawn(self, command: Command, processes: Group) -> Local:
+        user = other_user(self.terms.user)
         return await self._start(user.running(command) if user else command, processes)
 
     async def _start(self, command: Command, processes: Group) -> Process:
@@ -76,7 +81,7 @@ class Here:
 
     async def settle(self) -> None:
         if self.process and self.running and has_exited(self.process.pid):
-            await self.process.wait_at_most(1)
+            await self.process.wait_at_most(NEWS_S)
 
     async def catch_up(self) -> None:
         await self.settle()
@@ -87,7 +92,7 @@ class Here:
         if stops or number in ENDING:
             self.usage.sample(table, last=stops or number == signal.SIGKILL)
         elif number not in (signal.SIGSTOP, signal.SIGCONT):
-            return [Aim(number, self.process.keeper, only=self.process.pid)]
+            return self.process.aims(number, first_only=True)
         return self.process.aims(number)
 
     async def read(self) -> TreeReading:
@@ -120,7 +125,7 @@ def volleys(shots: Sequence[Shot]) -> list[Volley]:
 async def until_paused(shots: Sequence[Shot]) -> None:
     pausing = [shot.place for shot in shots if shot.number == signal.SIGSTOP and not shot.stops]
     deadline = time.monotonic() + TAKES_EFFECT_S
-    while not all(place.tree().stopped for place in pausing if isinstance(place, Here)):
+    while not all(place.is_paused for place in pausing if isinstance(place, Here)):
         if time.monotonic() > deadline:
             raise Failure(f"it had not paused after {TAKES_EFFECT_S} s")
         await asyncio.sleep(0.002)

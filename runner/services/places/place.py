@@ -33,6 +33,7 @@ class Place(Protocol):
     host: str
     dir: Path
     machine: str
+    is_container: bool
 
     @property
     def process(self) -> Started | None: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from runner.process.process import Process
+from runner.process.process import Local
 from runner.process.tree import ProcessTable, Tree, TreeMember
 
 
@@ -12,7 +12,7 @@ class InstanceUsage:
     """Peak memory is the most seen in all its processes together, or the kernel's record for one if that is more."""
 
     def __init__(self) -> None:
-        self._process: Process | None = None
+        self._process: Local | None = None
         self._earlier_cpu_s = self._cpu_s = self._offset_s = 0.0
         self._unawaited: list[TreeMember] = []  # children whose CPU time the kernel will hand to no one
         self._dropped_cpu_s = 0.0
@@ -20,7 +20,7 @@ class InstanceUsage:
         self._seen_to_the_end = False
         self._cells = 0
 
-    def follow(self, process: Process) -> None:
+    def follow(self, process: Local) -> None:
         self.sample()
         self._earlier_cpu_s += self._cpu_s
         self._process, self._cpu_s, self._seen_to_the_end = process, 0.0, False
@@ -29,7 +29,7 @@ class InstanceUsage:
     def sample(self, table: ProcessTable | None = None, *, last: bool = False) -> None:
         process = self._process
         if process and not process.gone.done():
-            tree = Tree.below(process.keeper, table)
+            tree = process.tree(table)
             self._count_cpu(tree)
             self._peak_bytes = tree.peak_bytes(self._peak_bytes)
             self._seen_to_the_end = self._seen_to_the_end or last
@@ -41,7 +41,7 @@ class InstanceUsage:
     async def sample_aside(self, table: ProcessTable) -> None:
         """As `sample`, but memory is read in a thread: that takes long for large processes, and steps must go on."""
         if self._process and not self._process.gone.done():
-            tree, cells = Tree.below(self._process.keeper, table), self._cells
+            tree, cells = self._process.tree(table), self._cells
             self._count_cpu(tree)
             peak_bytes = await asyncio.to_thread(tree.peak_bytes, self._peak_bytes)
             if cells == self._cells:
@@ -53,7 +53,7 @@ class InstanceUsage:
         self._cells += 1
         self._offset_s, self._peak_bytes = self._earlier_cpu_s + self._cpu_s, 0
         if self._process and not self._process.gone.done():
-            Tree.below(self._process.keeper).reset_peaks()
+            self._process.tree().reset_peaks()
         else:
             self._seen_to_the_end = True  # its peak belongs to the cell in which it ran
 

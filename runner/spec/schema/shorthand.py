@@ -6,7 +6,7 @@ properties: {...}   a closed mapping
 extends: name       also has the properties of a definition
 values: schema      a mapping with keys of the user's choice; `names: definition` restricts them
 items: schema       a list
-one_of: [a, b]      exactly one of these keys
+one_of: [a, b]      exactly one of these keys; with `unless: c`, only where the key c is absent
 forms: {string: schema, object: schema, "number boolean": schema}     a schema for each type of value
 literal: true       this key or item cannot be an expression (any other can)
 secret: true        this key's value is a password or a token
@@ -63,7 +63,8 @@ def expand(short: Schema, definitions: Mapping[str, Schema]) -> Schema:
                 schema |= {"type": "array", "items": member(value, definitions)}
             case "one_of":
                 exactly_one = {"oneOf": [{"required": [name]} for name in value]}
-                schema.setdefault("allOf", []).append({"if": {"type": "object"}, "then": exactly_one})
+                excepted = {"not": {"required": [short["unless"]]}} if "unless" in short else {}
+                schema.setdefault("allOf", []).append({"if": {"type": "object", **excepted}, "then": exactly_one})
             case "forms":
                 schema["type"] = [name for names in value for name in names.split()]
                 for names, form in value.items():
@@ -72,7 +73,7 @@ def expand(short: Schema, definitions: Mapping[str, Schema]) -> Schema:
                         schema.setdefault("allOf", []).append(typed)
             case "secret":
                 schema["writeOnly"] = value
-            case "literal" | "extends":
+            case "literal" | "extends" | "unless":
                 pass
             case _ if value is None:
                 raise ValueError(f"'{key}' has no value: is a comma in a `doc` unquoted?")
