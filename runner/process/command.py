@@ -24,6 +24,8 @@ class Command:
     namespaces: Sequence[int] = ()  # descriptors of those to join first, in order
     changes: Mapping[str, str | None] = field(default_factory=dict)  # those in `env` that its own keys made
     before_start: Callable[[int], Awaitable[None]] | None = None  # is given the keeper's pid, and is not timed
+    cgroups: Sequence[str] = ()  # it starts in these, which `before_start` makes and its keeper removes
+    oom_counter: str = ""  # the file that tells when one of its processes was killed for memory; then all are
     # These matter only to an instance in a container.
     is_script: bool = False
     names_cwd: bool = False  # otherwise the image's own may take its place

@@ -19,6 +19,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 MAX_FDS = 32
+OOM_CHECK_S = 0.1
 MAX_MESSAGE_BYTES = 16_384
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PR_SET_CHILD_SUBREAPER = 36
@@ -26,6 +27,7 @@ _CAPABILITY_VERSION = 0x20080522
 
 # By pid, the fields of /proc/PID/stat that follow the name. They are parsed only for the few processes that matter.
 ProcessTable = dict[int, list[bytes]]
+_Start = tuple[list[bytes], bytes, dict[bytes, bytes], bytes, bytes, bytes, list[int], int, bool]
 STATE, PARENT, GROUP, START_TICKS, RSS_PAGES = 0, 1, 2, 19, 21
 BLOCKED_SIGNALS, IGNORED_SIGNALS, CAUGHT_SIGNALS = 29, 30, 31
 OWN_TICKS, REAPED_TICKS = slice(11, 13), slice(13, 15)  # each is user time and system time
@@ -102,6 +104,70 @@ class Starter:
         )
 
 
+class _Confined(Starter):
+    """Starts a process in cgroups that the keeper stays out of. posix_spawn cannot, so it forks."""
+
+    def __init__(self, cgroups: list[str]) -> None:
+        self._cgroups = cgroups
+
+    def start(self, argv: list[bytes], env: dict[bytes, bytes], files: list[int], private: Sequence[int]) -> int:
+        heard, told = os.pipe()
+        moved = fcntl.fcntl(told, fcntl.F_DUPFD_CLOEXEC, len(files))
+        os.close(told)
+        if not (pid := os.fork()):
+            self._become(argv, env, files, moved)
+        os.close(moved)
+        with open(heard, "rb") as pipe:
+            if failure := pipe.read():  # a successful exec closes it
+                raise OSError(*marshal.loads(failure))
+        return pid
+
+    def _become(self, argv: list[bytes], env: dict[bytes, bytes], files: list[int], told: int) -> None:
+        subject = argv[0]
+        try:
+            os.setpgid(0, 0)
+            for number in set(range(1, 32)) - {signal.SIGKILL, signal.SIGSTOP}:
+                signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            for place, fd in enumerate(files):
+                os.dup2(fd, place)
+            for folder in self._cgroups:
+                subject = os.fsencode(f"{folder}/cgroup.procs")
+                os.write(os.open(subject, os.O_WRONLY), b"0")
+            subject = argv[0]
+            os.execvpe(argv[0], argv, env)
+        except OSError as error:
+            os.write(told, marshal.dumps((error.errno, "", subject)))
+        finally:
+            os._exit(127)
+
+
+class _Tidy(Starter):
+    """The reaper's own. It kills the keepers when the runner dies, so it must know of their cgroups."""
+
+    def __init__(self) -> None:
+        self.cgroups: list[str] = []
+
+    def prepare(self, message: bytes) -> None:
+        self.cgroups += marshal.loads(message)
+
+
+def ran_out_of_memory(counter: str) -> bool:
+    """Whether the kernel has killed a process of the cgroup that this file belongs to."""
+    if counter:
+        with suppress(OSError), open(counter, "rb") as file:
+            return any(line.startswith(b"oom_kill ") and int(line.split()[1]) for line in file)
+    return False
+
+
+def remove_cgroups(folders: Iterable[str]) -> None:
+    """With those that the command has made below them."""
+    for folder in folders:
+        for each, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(each)
+
+
 def _join(namespace: int) -> None:
     if ctypes.CDLL(None, use_errno=True).setns(namespace, 0) != 0:
         raise OSError(ctypes.get_errno(), "", "its network")
@@ -114,9 +180,8 @@ def _drop_capabilities() -> None:
     ctypes.pythonapi.capset(header, none)
 
 
-def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]:
-    with watch.runner.makefile("rb") as stream:
-        argv, cwd, env, stdin, stdout, stderr, cpus, joined, held = marshal.load(stream)
+def _spawn(watch: _Watch, start: _Start, fds: list[int], starter: Starter) -> tuple[int, float]:
+    argv, cwd, env, stdin, stdout, stderr, cpus, joined, held = start
     for namespace in fds[:joined]:
         _join(namespace)
     if joined > 1 and os.geteuid() != 0:  # the first was a user namespace
@@ -144,29 +209,44 @@ def _spawn(watch: _Watch, fds: list[int], starter: Starter) -> tuple[int, float]
 
 
 def _keep(runner: socket.socket, fds: list[int], starter: Starter) -> None:
-    """Run one command. The runner is told `started` or `failed`, then `exited`, then `gone` once the tree is empty."""
-
-    def tell(*words: object) -> None:
-        runner.sendall(" ".join(map(str, words)).encode() + b"\n")
-
+    """Run one command, and leave nothing of it."""
     watch = _Watch(runner)
+    with runner.makefile("rb") as stream:
+        start, cgroups, oom_counter = marshal.load(stream)
     try:
-        leader, started = _spawn(watch, fds, starter)
+        last_words = _follow(watch, start, fds, _Confined(cgroups) if cgroups else starter, oom_counter)
+    finally:
+        _end_everything()
+        remove_cgroups(cgroups)
+    if last_words:
+        _tell(runner, *last_words)
+
+
+def _tell(runner: socket.socket, *words: object) -> None:
+    runner.sendall(" ".join(map(str, words)).encode() + b"\n")
+
+
+def _follow(watch: _Watch, start: _Start, fds: list[int], starter: Starter, oom_counter: str) -> tuple[object, ...]:
+    """Tells the runner `started` and `exited`. Gives the last words: `failed`, or `gone` once the tree is empty."""
+    try:
+        leader, started = _spawn(watch, start, fds, starter)
     except OSError as error:
-        tell("failed", error.errno, os.fsencode(error.filename or "").hex())
-        return
-    tell("started", leader, os.getpid())
+        return "failed", error.errno, os.fsencode(error.filename or "").hex()
+    _tell(watch.runner, "started", leader, os.getpid())
     cpu_s, max_rss = 0.0, 0
     with suppress(ChildProcessError):  # raised when no child is left
-        while not watch.runner_is_readable():
+        while not watch.runner_is_readable(OOM_CHECK_S if oom_counter else None):
+            if ran_out_of_memory(oom_counter):  # what has lost a process is not the service that was to be measured
+                _kill_below()
             while (reaped := os.wait4(-1, os.WNOHANG))[0]:
                 ended = time.monotonic()
                 pid, status, usage = reaped
                 cpu_s, max_rss = cpu_s + usage.ru_utime + usage.ru_stime, max(max_rss, usage.ru_maxrss * 1024)
                 if pid == leader:
-                    tell("exited", os.waitstatus_to_exitcode(status), ended - started, cpu_s, max_rss)
-        return  # the runner has closed the socket, and the caller kills the tree
-    tell("gone", cpu_s)
+                    code, oom = os.waitstatus_to_exitcode(status), ran_out_of_memory(oom_counter)
+                    _tell(watch.runner, "exited", code, ended - started, cpu_s, max_rss, oom)
+        return ()  # the runner has closed the socket, and the caller kills the tree
+    return "gone", cpu_s
 
 
 def serve(runner: socket.socket, starter: Starter) -> None:
@@ -217,4 +297,8 @@ def _fork_keeper(watch: _Watch, fds: list[int], starter: Starter) -> int:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), Starter())
+    tidy = _Tidy()
+    try:
+        serve(socket.socket(fileno=int(sys.argv[1])), tidy)
+    finally:
+        remove_cgroups(tidy.cgroups)

@@ -14,3 +14,7 @@ class Limits:
 
     def __bool__(self) -> bool:
         return self.cpu is not None or self.memory is not None
+
+    def given(self) -> dict[str, float]:
+        """By the name of the cgroup controller that enforces each."""
+        return {name: most for name, most in (("cpu", self.cpu), ("memory", self.memory)) if most is not None}

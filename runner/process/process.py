@@ -51,8 +51,9 @@ class Process(Local):
                 async for line in reader:
                     word, *figures = line.decode().split()
                     if word == "exited":
-                        code, elapsed_s, cpu_s, max_rss = figures
-                        self.note_exit(Exit(int(code), float(elapsed_s), round(float(cpu_s), 6), int(max_rss)))
+                        code, elapsed_s, cpu_s, max_rss, oom = figures
+                        used = float(elapsed_s), round(float(cpu_s), 6), int(max_rss)
+                        self.note_exit(Exit(int(code), *used, out_of_memory=oom == "True"))
                     elif word == "gone":
                         self.total_cpu_s = round(float(figures[0]), 6)
                         break

@@ -68,10 +68,10 @@ class Reaper:
             self._process.wait(KILL_WAIT_S)
 
     async def spawn(self, command: Command) -> Process:
-        return await spawn_through(self._control, command)
+        return await spawn_through(self._control, command, marshal.dumps(list(command.cgroups)))
 
 
-async def spawn_through(control: socket.socket, command: Command, message: bytes = b"+") -> Process:
+async def spawn_through(control: socket.socket, command: Command, message: bytes) -> Process:
     """Have the reaper or fork server at the other end of `control` start a command."""
     request = _request(command)
     try:
@@ -123,7 +123,8 @@ def _request(command: Command) -> bytes:
     if any(b"\0" in text for text in (*argv, *env, *env.values(), cwd)):
         raise SpawnError(f"cannot run {command.argv[0]!r}: a value holds a NUL byte; pass it as `stdin` or in a file")
     cpus = [int(cpu) for cpu in command.cpus or ()]
-    return marshal.dumps((argv, cwd, env, *files, cpus, len(command.namespaces), bool(command.before_start)))
+    joined, held = len(command.namespaces), bool(command.before_start)
+    return marshal.dumps(((argv, cwd, env, *files, cpus, joined, held), list(command.cgroups), command.oom_counter))
 
 
 def _explain(command: Command, number: int, path: str) -> str:

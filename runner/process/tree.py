@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import signal
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,9 @@ from runner.process.keeper import (
     process_table,
 )
 from runner.process.keeper import ProcessTable as ProcessTable
+
+_FLAGS, _PF_EXITING = 6, 4
+REAPING_S = 0.1  # how long a reading waits for a process that has exited to be reaped
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,14 @@ class TreeMember:
         except OSError:
             return 0
 
+    @property
+    def hides_memory(self) -> bool:
+        try:
+            os.close(os.open(f"/proc/{self.pid}/smaps_rollup", os.O_RDONLY))
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
     def peak_bytes(self) -> int:
         with suppress(OSError):
             return _size(Path(f"/proc/{self.pid}/status"), b"VmHWM")
@@ -78,17 +90,33 @@ class TreeMember:
 
 @dataclass(frozen=True)
 class TreeReading:
-    """What a tree uses at one moment."""
+    """What a tree uses at one moment. None is what cannot be known."""
 
     processes: int
     cpu_s: float
     memory_bytes: int
+    pss_bytes: int | None
+    read_bytes: int | None
+    written_bytes: int | None
 
 
 def has_exited(pid: int) -> bool:
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
     return True
+
+
+def is_exiting(pid: int) -> bool:
+    """True from the start of its exit, which is before `has_exited`."""
+    with suppress(OSError):
+        return bool(int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()[_FLAGS]) & _PF_EXITING)
+    return True
+
+
+def _storage_bytes(task: int | str) -> tuple[int, int]:
+    """Read and written. A process's figures include those of the children that it has reaped; a thread's do not."""
+    counts = dict(line.split(b": ") for line in Path(f"/proc/{task}/io").read_bytes().splitlines())
+    return int(counts[b"read_bytes"]), int(counts[b"write_bytes"])
 
 
 def _seconds(ticks: list[bytes]) -> float:
@@ -104,13 +132,14 @@ def _size(path: Path, field: bytes) -> int:
 class Tree:
     members: list[TreeMember]
     reaped_cpu_s: float = 0.0
+    keeper: int | None = None
 
     @classmethod
     def below(cls, keeper: int, table: ProcessTable | None = None) -> Tree:
         """A command's tree. The keeper is no part of it, but holds the CPU time of those that it has reaped."""
         table = table or process_table()
         reaped = _seconds(table.get(keeper, [])[REAPED_TICKS])
-        return cls([TreeMember.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped)
+        return cls([TreeMember.of(pid, table[pid]) for pid in descendants(keeper, table)], reaped, keeper)
 
     @classmethod
     def at(cls, pid: int, table: ProcessTable | None = None) -> Tree:
@@ -125,7 +154,33 @@ class Tree:
         return round(self.reaped_cpu_s + sum(member.cpu_s for member in self.members), 6)
 
     def reading(self) -> TreeReading:
-        return TreeReading(len(self.members), self.cpu_s, self.memory_bytes())
+        memory = self.memory_bytes()
+        pss = None if any(member.hides_memory for member in self.members) else memory
+        read, written = self.storage_bytes() or (None, None)
+        return TreeReading(len(self.members), self.cpu_s, memory, pss, read, written)
+
+    def storage_bytes(self) -> tuple[int, int] | None:
+        """Read and written, also by those that have exited. None if a part of that is hidden or lost."""
+        if any(member.ignores_children for member in self.members):  # the kernel then drops a child's figures
+            return None
+        pids = [*filter(None, [self.keeper]), *(member.pid for member in self.members)]
+        root, deadline = pids[:1], time.monotonic() + REAPING_S
+        while pids and pids[:1] == root:
+            counts = []
+            try:
+                for pid in pids:  # parents first, so that one which is reaped meanwhile is never counted twice
+                    counts.append(_storage_bytes(pid))
+                    if pid == self.keeper:
+                        read, written = _storage_bytes(f"{pid}/task/{pid}")
+                        counts.append((-read, -written))
+                return sum(read for read, _ in counts), sum(written for _, written in counts)
+            except PermissionError:  # only root may read one that has exited, until its parent has its figures
+                if not is_exiting(pid) or time.monotonic() > deadline:
+                    return None
+                time.sleep(0.002)
+            except (FileNotFoundError, ProcessLookupError):  # its parent has them now, and is read again
+                pids.remove(pid)
+        return None
 
     def memory_bytes(self, floor: int = 0) -> int:
         """What its processes hold together, with a page that they share counted once; or `floor`, if that is more."""

@@ -10,6 +10,7 @@ from runner.engine.planning import places
 from runner.engine.planning.imports import import_error
 from runner.engine.planning.plan import Plan
 from runner.expr import ExprError, bare, render, render_text, to_text
+from runner.process.cgroups.cgroup import try_limits
 from runner.process.ports import is_free
 from runner.process.users import other_user
 from runner.results.failures import Failure
@@ -53,7 +54,8 @@ def unmet(plan: Plan) -> list[Unmet]:
                         found.append(Unmet(text if each.hint is None else f"{text}: {each.hint}", each.warn))
             except ExprError as error:
                 raise _bad(error.at(node), plan) from None
-    return [*found, *_taken_ports(plan), *_unusable_users(plan), *_for_own_networks(plan), *_for_profiles(plan)]
+    found += [*_taken_ports(plan), *_unusable_users(plan), *_unenforceable_limits(plan)]
+    return [*found, *_for_own_networks(plan), *_for_profiles(plan)]
 
 
 def _for_profiles(plan: Plan) -> Iterator[Unmet]:
@@ -76,6 +78,18 @@ def _unusable_users(plan: Plan) -> Iterator[Unmet]:
             continue  # it reads what only the run knows
         except Failure as failure:
             yield Unmet(f"the service {service.name} cannot start: {failure}", warn=False)
+
+
+def _unenforceable_limits(plan: Plan) -> Iterator[Unmet]:
+    if not any("limits" in service.keys for service in parse_services(plan.root.get("services", {})).values()):
+        return
+    for limits, service in {
+        need.terms.limits: need.service for need in places.needs(plan) if not need.takes_agent
+    }.items():
+        try:
+            try_limits(limits)
+        except Failure as failure:
+            yield Unmet(f"the service {service} cannot start: {failure}", warn=False)
 
 
 def _for_own_networks(plan: Plan) -> Iterator[Unmet]:

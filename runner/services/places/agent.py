@@ -16,6 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+from runner.process.cgroups.cgroup import try_limits
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.ports import listeners
@@ -89,6 +90,7 @@ class Agent:
                 await found.try_limits(wanted.limits)
         else:
             other_user(wanted.user)
+            await asyncio.to_thread(try_limits, wanted.limits)
 
     async def op_taken(self, ports: list[int]) -> list[int]:
         return await Here.taken(ports)

@@ -14,6 +14,7 @@ MODULES = (
     *(f"process/{name}" for name in ("limits", "started", "tree", "users", "volley")),
     *(f"services/places/{name}" for name in ("agent", "folder", "here", "outputs", "place", "usage", "wire")),
     "services/places/terms",
+    *(f"process/cgroups/{name}" for name in ("cgroup", "hierarchy", "systemd")),
     *(f"services/places/containers/{name}" for name in ("arguments", "contained", "engine", "ownership", "running")),
 )
 GREETING = b"runner-agent-listens"

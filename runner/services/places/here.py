@@ -6,12 +6,14 @@ import asyncio
 import signal
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from runner.process import ports as local_ports
+from runner.process.cgroups.cgroup import Cgroup
 from runner.process.command import Command
 from runner.process.group import Group
-from runner.process.keeper import process_table
+from runner.process.keeper import process_table, ran_out_of_memory
 from runner.process.process import Local, Process
 from runner.process.reach import Reach
 from runner.process.tree import ProcessTable, Tree, TreeReading, has_exited
@@ -43,6 +45,7 @@ class Here:
         self.host, self.dir, self.terms = host, self._folder.path, terms
         self.usage = InstanceUsage()
         self.process: Local | None = None
+        self._oom_counter = ""
 
     @property
     def running(self) -> bool:
@@ -68,9 +71,22 @@ class Here:
         return [port for port in ports if local_ports.is_served(port)]
 
     async def launch(self, command: Command, processes: Group) -> Local:
-        self.process = await self.spawn(command, processes)
+        self.process = await self.spawn(await self._limited(command) if self.terms.limits else command, processes)
         self.usage.follow(self.process)
         return self.process
+
+    async def _limited(self, command: Command) -> Command:
+        cgroup = await asyncio.to_thread(Cgroup, self.terms.limits)
+        self._oom_counter = cgroup.oom_counter
+
+        async def make(keeper: int) -> None:
+            making = asyncio.ensure_future(asyncio.to_thread(cgroup.make, keeper))
+            try:
+                await asyncio.shield(making)
+            finally:
+                await asyncio.wait([making])  # or the keeper's removal could come before the making
+
+        return replace(command, before_start=make, cgroups=cgroup.folders, oom_counter=cgroup.oom_counter)
 
     async def spawn(self, command: Command, processes: Group) -> Local:
         user = other_user(self.terms.user)
@@ -80,7 +96,7 @@ class Here:
         return await processes.spawn(command)
 
     async def settle(self) -> None:
-        if self.process and self.running and has_exited(self.process.pid):
+        if self.process and self.running and (has_exited(self.process.pid) or ran_out_of_memory(self._oom_counter)):
             await self.process.wait_at_most(NEWS_S)
 
     async def catch_up(self) -> None:

@@ -14,12 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from runner.process.cgroups.hierarchy import membership, unenforced
 from runner.process.command import Command
 from runner.process.group import Group
 from runner.process.keeper import ProcessTable, process_table
 from runner.process.process import Local, Process
 from runner.process.reach import Reach
 from runner.process.reaper import SpawnError
+from runner.process.tree import is_exiting
 from runner.results.failures import Failure, SetupFailure, tail
 from runner.services.places.containers import arguments, ownership
 from runner.services.places.containers.engine import LABEL, Engine
@@ -69,9 +71,25 @@ class Contained(Here):
             await asyncio.sleep(0.02)
         if found["State"].get("Error") or (client.exit and found["State"]["Status"] in ("created", "configured")):
             raise SpawnError(f"its container did not start: {tail(command.stdout, logged) or found['State']['Error']}")
-        self.process = RunningContainer(self._engine, name, client, await self._own_pid(found), oom_mark)
+        pid = await self._own_pid(found)
+        problem, self._oom_counter = self._look_at_cgroups(pid)
+        self.process = RunningContainer(self._engine, name, client, pid, oom_mark, self._oom_counter)
+        if problem:
+            await self.process.stop(grace_s=0)
+            advice = f"see `container.options` and the warnings of `{self._engine.name} info`"
+            raise SetupFailure(f"{self._engine.name} started the container, but {problem}: {advice}")
         self.usage.follow(self.process)
         return self.process
+
+    def _look_at_cgroups(self, pid: int) -> tuple[str | None, str]:
+        """What is wrong with its limits, of which an engine only warns; and the file that counts kills for memory."""
+        limits = self._terms.limits
+        with suppress(FileNotFoundError, ProcessLookupError):
+            problem = unenforced(limits, pid)
+            memory = membership("memory", pid) if limits.memory is not None else None
+            if not is_exiting(pid):  # by then it shows as in no cgroup
+                return problem, str(memory.oom_counter) if memory and not problem else ""
+        return None, ""
 
     async def _own_pid(self, found: dict[str, Any]) -> int:
         """The pid of an engine on another machine, or in a virtual one, is some other process here."""

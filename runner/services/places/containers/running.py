@@ -8,7 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from runner.process.command import Exit
-from runner.process.keeper import BLOCKED_SIGNALS, START_TICKS, ProcessTable, process_table
+from runner.process.keeper import (
+    BLOCKED_SIGNALS,
+    OOM_CHECK_S,
+    START_TICKS,
+    ProcessTable,
+    process_table,
+    ran_out_of_memory,
+)
 from runner.process.process import Local, Process
 from runner.process.reach import may_signal
 from runner.process.tree import Tree, TreeMember
@@ -25,9 +32,10 @@ _INITS = ("tini", "tini-static", "docker-init", "dumb-init", "init")
 class RunningContainer(Local):
     """`pid` is that of its first process as the machine sees it, or 0 if that exited at once."""
 
-    def __init__(self, engine: Engine, name: str, client: Process, pid: int, oom_mark: Path) -> None:
+    def __init__(self, engine: Engine, name: str, client: Process, pid: int, oom_mark: Path, oom_counter: str) -> None:
         super().__init__(pid, asyncio.ensure_future(self._follow(client)))
         self._engine, self._name, self._oom_mark = engine, name, oom_mark
+        self._oom_counter = oom_counter
         self._born = self._birth(process_table())
         self._sending: set[asyncio.Future[None]] = set()
         self.is_frozen = False
@@ -81,6 +89,11 @@ class RunningContainer(Local):
             task.add_done_callback(self._sending.discard)
 
     async def _follow(self, client: Process) -> None:
+        lost_a_process = False
+        while self._oom_counter and not client.exit:
+            if lost_a_process := lost_a_process or ran_out_of_memory(self._oom_counter):
+                self.signal(signal.SIGKILL)  # as a keeper does
+            await client.wait_at_most(OOM_CHECK_S)
         exit = await client.wait()
         out_of_memory = self._oom_mark.exists()
         with suppress(Failure):
@@ -91,7 +104,7 @@ class RunningContainer(Local):
         await asyncio.wait([client.gone], timeout=5)
         await client.stop(grace_s=0)
         code = -signal.SIGKILL if exit.code == 128 + signal.SIGKILL else exit.code
-        self.note_exit(Exit(code, exit.elapsed_s, 0.0, 0, out_of_memory and code != 0))
+        self.note_exit(Exit(code, exit.elapsed_s, 0.0, 0, lost_a_process or (out_of_memory and code != 0)))
 
 
 def _felt(number: int, first: TreeMember, table: ProcessTable) -> int:

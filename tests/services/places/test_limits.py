@@ -1,0 +1,121 @@
+"""`limits` on bare processes. The cgroups are made below those that the tests run in."""
+
+import json
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from runner.process.cgroups.cgroup import Cgroup
+from runner.process.cgroups.hierarchy import membership
+from runner.process.limits import Limits
+from tests.services.places.test_containers import NOBODY, says
+from tests.support import Cli, eventually, need_own_networks, need_root
+
+pytestmark = pytest.mark.slow
+BOTH = {"cpu": 0.5, "memory": "32MiB"}
+HOG = "awk 'BEGIN { for (s = \"x\";;) s = s s }'"
+SPIN = "echo up; while :; do :; done & while :; do :; done"
+CPU_SHARE = [
+    {"start": "box"},
+    {"id": "before", "run": "date +%s.%N"},
+    {"id": "first", "scrape": {"process": "box"}},
+    {"wait": {"process": "box", "until": "value.cpu_s > first.value.cpu_s + 0.2", "within": "60s"}},
+    {"id": "after", "run": "date +%s.%N"},
+    {"assert": "0.2 / (after.stdout | float - before.stdout | float) < 0.15"},
+]
+
+
+@pytest.fixture(autouse=True)
+def _as_root():
+    need_root()
+
+
+def scenario(steps, **service):
+    return json.dumps({"services": {"box": service}, "steps": steps}, indent=1)
+
+
+def folders_of(pid):
+    return {membership(controller, pid).folder for controller in BOTH}
+
+
+def test_the_cpu_limit_holds_for_all_processes_together(cli):
+    cli.run(scenario(CPU_SHARE, shell=SPIN, ready=says("up"), limits={"cpu": 0.1}))
+
+
+@pytest.mark.parametrize("keys", [{}, {"user": "nobody"}, {"network": "own"}])
+def test_running_out_of_memory_is_named(cli, keys):
+    if "network" in keys:
+        need_own_networks()
+    steps = [{"start": "box"}, {"sleep": "60s"}]
+    done = cli.run(scenario(steps, shell=f"exec {HOG}", cwd="/", limits=BOTH, **keys), code=1)
+    assert "was killed for running out of memory" in done.markdown
+
+
+def test_a_child_that_is_killed_for_memory_fails_the_cell_even_at_its_very_end(cli):
+    script = f"echo up; read _ < go; {HOG}; echo > done; exec sleep 999"
+    steps = [{"shell": "mkfifo go"}, {"start": "box"}, {"shell": "echo > go"}]
+    steps += [{"wait": {"command": "ls", "until": "'done' in value", "every": "1ms", "within": "60s"}}]
+    done = cli.run(scenario(steps, shell=script, ready=says("up"), limits=BOTH), code=1)
+    assert "box was killed for running out of memory" in done.markdown
+
+
+def test_a_program_that_is_missing_is_named(cli):
+    done = cli.run(scenario([{"start": "box"}], command="absent", limits=BOTH), code=3)
+    assert "cannot run 'absent': it is not on PATH" in done.markdown
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+def test_only_the_command_is_inside_and_the_cgroup_is_removed(cli, ending):
+    steps = [{"start": "box"}, {"wait": {"command": "ls", "until": "'finish' in value", "within": "60s"}}]
+    script = "echo $$ $PPID > new; mv new pids; exec sleep 999"
+    cli.write("limited.yaml", scenario(steps, shell=script, limits=BOTH))
+    runner = cli.start("run", "limited.yaml")
+    eventually((cli.folder / "pids").exists)
+    pid, keeper = (cli.folder / "pids").read_text().split()
+    folders, memory = folders_of(pid), membership("memory", pid)
+    assert not folders & folders_of(keeper)
+    if memory.version == 1:
+        assert {each.parent for each in folders} == folders_of("self")
+        assert (memory.folder / "memory.swappiness").read_text() == "0\n"
+    else:
+        assert (memory.folder / "memory.swap.max").read_text() == "0\n"
+    if ending:
+        runner.send_signal(ending)
+    else:
+        cli.write("finish", "")
+    runner.communicate()
+    assert ending or runner.returncode == 0
+    eventually(lambda: not any(each.exists() for each in folders))
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_user_who_may_not_make_cgroups_is_refused_before_the_run(flags):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chown(folder, 65534, 65534)
+        cli = Cli(Path(folder))
+        cli.warm, cli.command = None, [*NOBODY, *Cli.command]
+        text = scenario([{"shell": "touch ran"}, {"start": "box"}], command="sleep 999", limits=BOTH)
+        done = cli.run(text, *flags, code=3, env={"HOME": folder})
+        assert "`limits` cannot be enforced" in done.stdout + done.stderr
+        assert "as root" in done.stdout + done.stderr
+        assert not Path(folder, "ran").exists()
+
+
+def test_a_higher_limit_does_not_lift_the_runners_own(cli):
+    outer = Cgroup(Limits(memory=200 * 2**20))
+    if membership("memory").version == 2:
+        pytest.skip("it would move this process")
+    outer.make(os.getpid())
+    try:
+        enter = ["sh", "-c", f'echo 0 > {outer.folders[0]}/cgroup.procs && exec "$@"', "sh"]
+        cli.warm, cli.command = None, [*enter, *Cli.command]
+        command = "${{ run.python }} -S -c 'held = b\"x\" * (300 * 2**20)'"
+        done = cli.run(
+            scenario([{"start": "box"}, {"sleep": "60s"}], command=command, limits={"memory": "1GiB"}), code=1
+        )
+        assert "was killed for running out of memory" in done.markdown
+    finally:
+        eventually(lambda: outer.remove() or not os.path.exists(outer.folders[0]))
