@@ -1,8 +1,10 @@
 """Hosts for tests: each an sshd with its own processes and /var/tmp, on a network that the machine is not on."""
 
+import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -45,6 +47,7 @@ class SshHost:
             while :; do wait || :; sleep 1000000 & done
         """
         spaces = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        spaces += ["--time", f"--monotonic={1000 * number}"]  # no two machines have the same clock
         self._holder = subprocess.Popen([*_DIES_WITH_US, "unshare", *spaces, "bash", "-c", script], cwd="/")
         log = self.folder / "sshd.log"
         eventually(lambda: log.exists() and "Server listening" in log.read_text())
@@ -71,6 +74,12 @@ class SshHost:
 
     def leftovers(self):
         return [*self.processes(), *self.var_tmp.iterdir()]
+
+    def logins(self):
+        return (self.folder / "sshd.log").read_text().count("Accepted publickey")
+
+    def on_login(self, script):
+        (self.folder / ".bashrc").write_text(script)
 
     def unplug(self):
         """Packets vanish, as when a cable is pulled."""
@@ -119,6 +128,15 @@ class Lab:
         cli.warm, cli.command = None, [*self.enter, *RUNNER]
         return cli
 
+    def processes(self):
+        """Those on the runner's side: all that `cli` has started, whoever their parent is now."""
+        ours, found = os.readlink(f"/proc/{self._holder.pid}/ns/net"), []
+        for each in psutil.process_iter():
+            with suppress(OSError, psutil.Error):
+                if each.pid != self._holder.pid and os.readlink(f"/proc/{each.pid}/ns/net") == ours:
+                    found.append((each.pid, " ".join(each.cmdline())))
+        return found
+
     def leftovers(self):
         return [each for host in self.hosts for each in host.leftovers()]
 
@@ -128,3 +146,11 @@ class Lab:
         self._holder.kill()
         self._holder.wait()
         shutil.rmtree(self.folder)
+
+
+def assert_empties(leftovers, timeout=60):
+    """`leftovers()` comes to be empty, or the failure shows what stayed."""
+    with suppress(AssertionError):
+        eventually(lambda: not leftovers(), timeout)
+        return
+    assert leftovers() == []
