@@ -260,6 +260,8 @@ async def _serve(root: Path) -> None:
 
 
 def main(root: str) -> None:
+    # Under sshd, a bash that takes itself for the first would run ~/.bashrc, and what that prints would be its output.
+    os.environ["SHLVL"] = "1"
     try:
         asyncio.run(_serve(Path(root)))
     finally:

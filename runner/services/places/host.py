@@ -26,6 +26,8 @@ from runner.services.places.wire import Message, Wire
 PATIENCE_S = 6.0
 OPENING_S = 3 * CONNECT_S  # there may be jump hosts on the way
 CLEANING_S = 60.0
+MAX_PRINTED_BYTES = 2**16
+SHOWN_CHARACTERS = 400
 _ERRORS: dict[str, type[Failure]] = {"SpawnError": SpawnError, "SetupFailure": SetupFailure}
 _HINTS = {
     "Host key verification failed": "connect once with ssh yourself, so that the host's key is known",
@@ -90,6 +92,7 @@ class Host:
         self._client: Process | None = None
         self._local: subprocess.Popen[bytes] | None = None
         self._said = Path(os.devnull)  # what ssh and the agent write to their standard error
+        self._printed = bytearray()  # and what comes on their standard output, up to the agent's greeting
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._ended = asyncio.Event()
         self._closing = False
@@ -156,16 +159,17 @@ class Host:
     async def _open(self) -> None:
         self._on_open(self)
         ours, theirs = socket.socketpair()
-        with ours, tempfile.NamedTemporaryFile(prefix="runner-") as said:
-            self._stderr = open(said.name, "rb")  # noqa: SIM115 - it is read for as long as the connection lasts
+        with ours:
+            self._stderr = tempfile.TemporaryFile("ab")  # noqa: SIM115 - it is read for as long as the connection lasts
             self._said = Path(f"/proc/self/fd/{self._stderr.fileno()}")
             with theirs:
-                await self._start(theirs, Path(said.name))
+                await self._start(theirs.fileno(), self._stderr.fileno())
             ours.setblocking(False)
             try:
                 async with asyncio.timeout(OPENING_S):
-                    await asyncio.get_running_loop().sock_sendall(ours, bundle.opening(self.root))
-                    await _greeting(ours)
+                    with suppress(ConnectionError):  # what it printed before it hung up is still to be read
+                        await asyncio.get_running_loop().sock_sendall(ours, bundle.opening(self.root))
+                    await self._greeting(ours)
             except (TimeoutError, ConnectionError) as error:
                 raise await self._unreachable(timed_out=isinstance(error, TimeoutError)) from None
             ours.setblocking(True)
@@ -173,19 +177,25 @@ class Host:
             self._wire = Wire(os.dup(ours.fileno()), os.dup(ours.fileno()), PATIENCE_S, self._take, self._end)
         self.listening = set((await self.answer("hello")).result["listening"])
 
-    async def _start(self, channel: socket.socket, said: Path) -> None:
+    async def _start(self, channel: int, said: int) -> None:
         if not self.name:  # it must outlive the runner to remove containers, and so is no child of the reaper
             argv = [sys.executable, "-I", "-S", "-c", bundle.ENTRY]
-            with said.open("ab") as log:
-                ends = channel.fileno()
-                self._local = subprocess.Popen(
-                    argv, stdin=ends, stdout=ends, stderr=log, env=self._env, cwd="/", start_new_session=True
-                )
+            self._local = subprocess.Popen(
+                argv, stdin=channel, stdout=channel, stderr=said, env=self._env, cwd="/", start_new_session=True
+            )
             return
         argv = [*self.destination.argv(), f"exec python3 -I -S -c '{bundle.ENTRY}'"]
-        joined = ["sh", "-c", 'exec "$@" <&3 >&3 3>&-', "sh", *argv]
+        joined = ["sh", "-c", 'exec "$@" <&3 >&3 2>&4 3>&- 4>&-', "sh", *argv]
         env = {**self._env, "SSH_ASKPASS_REQUIRE": "never"}  # BatchMode does not reach the ssh of a jump host
-        self._client = await self._reaper.spawn(Command(joined, Path.cwd(), env, said, fds=[channel.fileno()]))
+        self._client = await self._reaper.spawn(Command(joined, Path.cwd(), env, Path(os.devnull), fds=[channel, said]))
+
+    async def _greeting(self, channel: socket.socket) -> None:
+        """A login script may print before it. Bytes are taken singly, since those after it belong to the Wire."""
+        while not self._printed.endswith(b"\n" + bundle.GREETING + b"\n"):
+            byte = await asyncio.get_running_loop().sock_recv(channel, 1)
+            if not byte or len(self._printed) > MAX_PRINTED_BYTES:
+                raise ConnectionResetError
+            self._printed += byte
 
     async def _unreachable(self, *, timed_out: bool) -> SetupFailure:
         if self._client:
@@ -195,8 +205,12 @@ class Host:
         if not timed_out:  # an agent that does not get to its greeting removes what it made
             self._on_clean(self)
         cause = f"there was no answer in {OPENING_S} s. {said}" if timed_out else said or "it closed the connection"
+        if len(self._printed) > MAX_PRINTED_BYTES:
+            cause = f"its login prints more than {MAX_PRINTED_BYTES // 1024} KiB"
+        printed = " ".join(self._printed.decode(errors="replace").split())
+        shown = printed if len(printed) <= SHOWN_CHARACTERS else f"…{printed[-SHOWN_CHARACTERS:]}"
         hint = next((f" ({advice})" for sign, advice in _HINTS.items() if sign in said), "")
-        return SetupFailure(f"cannot use {self}: {cause.strip()}{hint}")
+        return SetupFailure(f"cannot use {self}: {cause.strip()}{hint}" + (f"; it printed: {shown}" if shown else ""))
 
     def _hang_up(self) -> None:
         if self._wire:
@@ -222,12 +236,3 @@ class Host:
         if self._local:
             with suppress(subprocess.TimeoutExpired):
                 await asyncio.to_thread(self._local.wait, CLEANING_S)
-
-
-async def _greeting(channel: socket.socket) -> None:
-    """A login script may print before it. Bytes are taken singly, since those after it belong to the Wire."""
-    last, wanted = b"", b"\n" + bundle.GREETING + b"\n"
-    while last != wanted:
-        if not (byte := await asyncio.get_running_loop().sock_recv(channel, 1)):
-            raise ConnectionResetError
-        last = (last + byte)[-len(wanted) :]
