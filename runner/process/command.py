@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Command:
     env: Mapping[str, str]
     stdout: Path
     stderr: Path | None = None  # None: with stdout
-    stdin: Path | None = None
+    stdin: Path | IO[bytes] | None = None  # an open file needs no name, so a killed runner leaves none behind
     cpus: Sequence[int] | None = None
     fds: Sequence[int] = ()  # they arrive as 3, 4, …; the caller still closes its own
     namespaces: Sequence[int] = ()  # descriptors of those to join first, in order

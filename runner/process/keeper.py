@@ -193,7 +193,8 @@ def _spawn(watch: _Watch, start: _Start, fds: list[int], starter: Starter) -> tu
             raise SystemExit
     os.chdir(cwd)
     append = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-    files = [os.open(stdin, os.O_RDONLY), os.open(stdout, append, 0o666), os.open(stderr, append, 0o666), *fds]
+    given = os.open(stdin, os.O_RDONLY) if stdin else fds.pop()
+    files = [given, os.open(stdout, append, 0o666), os.open(stderr, append, 0o666), *fds]
     # Moved above their destinations, so that placing one cannot overwrite another.
     moved = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(files)) for fd in files]
     for fd in files:

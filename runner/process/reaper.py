@@ -101,9 +101,10 @@ async def spawn_through(control: socket.socket, command: Command, message: bytes
 def _open_channel(control: socket.socket, message: bytes, command: Command) -> socket.socket:
     """A socket to a new keeper, which has been given the command's descriptors."""
     ours, theirs = socket.socketpair()
+    given = [command.stdin.fileno()] if command.stdin and not isinstance(command.stdin, Path) else []
     with theirs:
         try:
-            socket.send_fds(control, [message], [theirs.fileno(), *command.namespaces, *command.fds])
+            socket.send_fds(control, [message], [theirs.fileno(), *command.namespaces, *command.fds, *given])
         except OSError:
             ours.close()
             raise
@@ -119,7 +120,7 @@ def _request(command: Command) -> bytes:
     argv = [os.fsencode(word) for word in command.argv]
     env = {os.fsencode(name): os.fsencode(value) for name, value in command.env.items()}
     paths = [command.cwd, command.stdin or Path(os.devnull), command.stdout, command.stderr or command.stdout]
-    cwd, *files = (os.fsencode(path.absolute()) for path in paths)
+    cwd, *files = (os.fsencode(path.absolute()) if isinstance(path, Path) else b"" for path in paths)
     if any(b"\0" in text for text in (*argv, *env, *env.values(), cwd)):
         raise SpawnError(f"cannot run {command.argv[0]!r}: a value holds a NUL byte; pass it as `stdin` or in a file")
     cpus = [int(cpu) for cpu in command.cpus or ()]

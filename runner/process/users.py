@@ -41,9 +41,12 @@ class Account:
 
     def running(self, command: Command) -> Command:
         """`command` as this user, who is given its standard streams' files so that `/dev/stderr` can be opened."""
-        for path in filter(None, (command.stdin, command.stdout, command.stderr)):
-            path.touch()
-            self.give(path)
+        for file in (command.stdin, command.stdout, command.stderr):
+            if isinstance(file, Path):
+                file.touch()
+                self.give(file)
+            elif file:
+                os.fchown(file.fileno(), self.uid, self.gid)
         identity = {"HOME": self.home, "USER": self.name, "LOGNAME": self.name}
         not_chosen = {name: value for name, value in identity.items() if command.env.get(name) == os.environ.get(name)}
         become = [_setpriv(), f"--reuid={self.uid}", f"--regid={self.gid}", "--init-groups", "--"]

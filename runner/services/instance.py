@@ -150,7 +150,7 @@ class Instance:
         """Only what is not there yet, so that a restart neither waits for it nor loses what has been changed."""
         wanted = upload.sources(self.definition.upload, {**scope, "self": self.view}, self.definition.folder(folder))
         if new := {name: path for name, path in wanted.items() if self._uploaded.get(name) != path}:
-            await upload.copy(new, self.place, env, self._processes)
+            await upload.copy(new, self.place, env, self._processes, self.log.parent)
             self._uploaded = {**self._uploaded, **new}
 
     async def spawn(self, command: Command, processes: Group) -> Started:

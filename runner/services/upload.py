@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 from runner.expr import ExprError, Scope, render, to_text
 from runner.process.command import Command
@@ -34,9 +35,9 @@ def sources(node: object, scope: Scope, folder: Path) -> dict[str, Path]:
     return found
 
 
-async def copy(files: Mapping[str, Path], place: Place, env: Mapping[str, str], processes: Group) -> None:
-    with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
-        packed, said = Path(scratch, "files.tar"), Path(scratch, "output")
+async def copy(files: Mapping[str, Path], place: Place, env: Mapping[str, str], processes: Group, logs: Path) -> None:
+    with tempfile.TemporaryFile() as packed, tempfile.NamedTemporaryFile(prefix="upload-", dir=logs) as output:
+        said = Path(output.name)
         try:
             await asyncio.to_thread(_pack, files, packed)
         except OSError as error:
@@ -51,8 +52,9 @@ async def copy(files: Mapping[str, Path], place: Place, env: Mapping[str, str], 
             raise SpawnError(f"cannot unpack its upload: {tail(said) or exit}")
 
 
-def _pack(files: Mapping[str, Path], packed: Path) -> None:
+def _pack(files: Mapping[str, Path], packed: IO[bytes]) -> None:
     """A link that is named is followed, and those within a folder stay links."""
-    with tarfile.open(packed, "w") as archive:
+    with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, path in files.items():
             archive.add(path.resolve(), name)
+    packed.seek(0)

@@ -112,10 +112,10 @@ class RunCommand(Verb[CommandResult]):
         if "stdin" not in self.keys:
             return await at.spawn(self.step, instance, command, ctx)
         text = render(self.keys["stdin"], ctx.scope)
-        with tempfile.NamedTemporaryFile(prefix="runner-") as file:  # not in the run folder: it may hold a secret
+        with tempfile.TemporaryFile() as file:  # it has no name, since it may hold a secret
             file.write(text if isinstance(text, bytes) else to_text(text).encode())
-            file.flush()
-            return await at.spawn(self.step, instance, replace(command, stdin=Path(file.name)), ctx)
+            file.seek(0)
+            return await at.spawn(self.step, instance, replace(command, stdin=file), ctx)
 
 
 class RunScript(RunCommand):

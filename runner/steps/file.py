@@ -78,9 +78,10 @@ class WriteFile(Verb[WrittenFile]):
     ) -> None:
         script = f'mkdir -p "$1" && cat {">>" if append else ">"} "$2"'
         argv = ["sh", "-c", script, "sh", str(path.parent), str(path)]
-        with tempfile.TemporaryDirectory(prefix="runner-") as scratch:  # not in the run folder: it may hold a secret
-            given, said = Path(scratch, "stdin"), Path(scratch, "output")
-            given.write_bytes(data)
+        with tempfile.TemporaryFile() as given, tempfile.NamedTemporaryFile(dir=instance.log.parent) as output:
+            said = Path(output.name)
+            given.write(data)
+            given.seek(0)
             # An image may have no shell, and its `dir` can be written from outside.
             command = Command(argv, Path("/"), ctx.env, said, stdin=given, on_host=path.is_relative_to(instance.dir))
             process = await at.spawn(self.step, instance, command, ctx)

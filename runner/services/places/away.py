@@ -4,8 +4,9 @@ import asyncio
 import os
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import IO
 
 from runner.process.command import Command, Exit
 from runner.process.group import Group
@@ -111,8 +112,8 @@ class Away:
             self.link.pids.add(process.pid)
         return processes.adopt(process)
 
-    async def _send_input(self, handle: int, path: Path) -> None:
-        with path.open("rb") as file:
+    async def _send_input(self, handle: int, given: Path | IO[bytes]) -> None:
+        with given.open("rb") if isinstance(given, Path) else nullcontext(given) as file:
             while parts := list(filter(None, (file.read(CHUNK_BYTES) for _ in range(16)))):
                 await asyncio.gather(*(self.link.answer("input", part, handle=handle) for part in parts))
 
