@@ -5,6 +5,7 @@ include: cluster.yaml
 
 params:
   delay_ms: {default: 40, help: The delay in each direction.}
+  hosts: {default: [], choices: [localhost], help: "No other host can reach the links, which are on loopback."}
 
 services:
   peer_link:

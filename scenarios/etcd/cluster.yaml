@@ -1,10 +1,13 @@
 # Three etcd nodes, and the probe and routines that the failure scenarios share.
 params:
   rate: {default: 100, help: Writes per second.}
+  hosts: {default: [], help: "The ssh destinations of the nodes, each with etcd or the image. None is this machine."}
+  image: {default: "", help: An image that has etcd on its PATH and no entrypoint. With it the nodes are containers.}
+  ssh_config: {default: "", type: path, help: The ssh config file to use in place of your own.}
 
 requires:
   commands:
-    - {name: etcd, hint: "apt-get install etcd-server"}
+    - {name: etcd, hint: "apt-get install etcd-server", if: not params.hosts and not params.image}
 
 thresholds:
   outage_s: {value: 3, basis: "one election after a timeout of at most 2 s, plus the request timeout and reconnecting"}
@@ -12,11 +15,18 @@ thresholds:
 services:
   etcd:
     replicas: 3
+    ssh: {to: "${{ params.hosts }}", config: "${{ params.ssh_config }}"}
+    image: ${{ params.image }}
     ports: [client, peer]
+    # etcd binds to no name but localhost, so on a host that goes by a name it listens on every address.
     command: >-
       etcd --name ${{ self.name }} --data-dir ${{ self.dir }} --pre-vote
-      --listen-client-urls http://${{ self.addr.client }} --advertise-client-urls http://${{ self.addr.client }}
-      --listen-peer-urls http://${{ self.addr.peer }} --initial-advertise-peer-urls http://${{ peers[self.index - 1] }}
+      --listen-client-urls
+      http://${{ self.addr.client if self.host is search('^([0-9.]+|localhost)$|:') else '0.0.0.0:' ~ self.ports.client }}
+      --advertise-client-urls http://${{ self.addr.client }}
+      --listen-peer-urls
+      http://${{ self.addr.peer if self.host is search('^([0-9.]+|localhost)$|:') else '0.0.0.0:' ~ self.ports.peer }}
+      --initial-advertise-peer-urls http://${{ peers[self.index - 1] }}
       --initial-cluster
       ${{ services.etcd | zip(peers) | fill('{0.name}=http://{1}') | join(',') }}
     ready:
