@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from runner.process.keeper import process_table
+from runner.process.keeper import ProcessTable, process_table
 from runner.process.tree import Tree
 
 # These ask a program to end. Any other may only tell it something, such as to reload.
@@ -26,12 +26,15 @@ class Aim:
 
 
 class Volley:
-    """Finding a tree takes milliseconds, so all are found when this is made, and `send` has only to signal."""
+    """Finding a tree takes milliseconds, so all are found when this is made, and `send` has only to signal.
 
-    def __init__(self, aims: Sequence[Aim]) -> None:
+    A `table` that was read just now saves that look.
+    """
+
+    def __init__(self, aims: Sequence[Aim], table: ProcessTable | None = None) -> None:
         self._aims = aims
         self._seen: set[int] = set()
-        self._singles = self._find(aims)
+        self._singles = self._find(aims, table)
 
     def send(self) -> None:
         for aim in self._aims:
@@ -47,10 +50,10 @@ class Volley:
             for pid, number in newcomers:
                 _kill(pid, number)
 
-    def _find(self, aims: Sequence[Aim]) -> list[tuple[int, int]]:
+    def _find(self, aims: Sequence[Aim], table: ProcessTable | None = None) -> list[tuple[int, int]]:
         """The processes not yet seen that their group's signal will miss, each with its signal."""
         aims = [aim for aim in aims if not aim.only]
-        table = process_table() if aims else {}
+        table = table or (process_table() if aims else {})
         singles = [
             (member.pid, aim.number)
             for aim in aims

@@ -188,9 +188,9 @@ class Agent:
         places = [self._places[key] for key, _, _ in shots]
         for place in places:
             await place.settle()
-        reaches = await here.reaches(places)
+        reaches, table = await here.look_at(places)
         met = [reaches[place].record() if place in reaches else None for place in places]
-        volleys, calls = here.volleys(aimed), left_to_engines(aimed)
+        volleys, calls = here.volleys(aimed, table), left_to_engines(aimed)
         began = time.monotonic()
         for volley in volleys:
             volley.send()

@@ -127,15 +127,17 @@ class Here:
         self._folder.close()
 
 
-def volleys(shots: Sequence[Shot]) -> list[Volley]:
+def volleys(shots: Sequence[Shot], table: ProcessTable | None = None) -> list[Volley]:
     """Ready to be sent, in this order. A paused process cannot act on its stop signal, so CONT follows that."""
-    table, aims, waking = process_table(), [], []
+    table, aims, waking = table or process_table(), [], []
     for shot in shots:
         assert isinstance(shot.place, Here) and shot.place.process
         aims += shot.place.aims(shot.number, table, stops=shot.stops)
         if shot.stops:
             waking += shot.place.process.aims(signal.SIGCONT)
-    return [Volley(aims), Volley(waking)]
+    # Before an ending, `aims` reads the memory in use, which can take so long that the table is out of date.
+    is_fresh = not any(shot.stops or shot.number in ENDING for shot in shots)
+    return [Volley(aims, table if is_fresh else None), Volley(waking)]
 
 
 async def until_paused(shots: Sequence[Shot]) -> None:
@@ -148,17 +150,23 @@ async def until_paused(shots: Sequence[Shot]) -> None:
 
 
 async def reaches(places: Sequence[Here]) -> dict[Here, Reach]:
-    """Of those that run. One that has only just been launched may not yet be the program that it will be."""
-    while places:
+    return (await look_at(places))[0] if places else {}
+
+
+async def look_at(places: Sequence[Here]) -> tuple[dict[Here, Reach], ProcessTable]:
+    """The reach of those that run, and the table that shows it, since reading one is most of what a fault costs.
+
+    One that has only just been launched may not yet be the program that it will be.
+    """
+    while True:
         table, found, starting = process_table(), {}, False
         for place in places:
             if place.process and place.running:
                 found[place] = reach = place.reach(table)
                 starting = starting or (reach.unsettled and time.monotonic() < place.process.started + STARTING_S)
         if not starting:
-            return found
+            return found, table
         await asyncio.sleep(0.005)
-    return {}
 
 
 async def keep_sampling(places: Sequence[Here]) -> None:
