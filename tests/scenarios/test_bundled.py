@@ -85,3 +85,18 @@ def test_etcd_stays_linearizable_in_a_storm_unless_its_reads_are_serializable(cl
     assert (safe["values"]["linearizable"], unsafe["values"]["linearizable"]) == (True, False)
     for cell in (safe, unsafe):
         assert [each["fault"] for each in cell["steps"]["storm"]["rounds"]] == ["partition", "kill", "pause"]
+
+
+@pytest.mark.slow
+def test_bench_times_faults_over_an_sshd_of_its_own(cli):
+    need("ssh", "sshd")
+    # No fault is that quick, so this also shows that the threshold is enforced.
+    outcome = cli.run("bench/faults", "--reps=1", "--set=pauses=3", "--set=added_ms=-60000", code=1)
+    assert [cell["matrix"]["link"] for cell in outcome.cells] == ["near", "far"]
+    far = outcome.cells[1]["values"]
+    assert min(far["round_trip_ms"], far["pause_ms"], far["unpause_ms"], 2 * far["uncertainty_ms"]) >= 40
+    assert "6 failed" in outcome.stdout
+
+
+def test_bench_names_the_package_of_a_missing_sshd(cli):
+    assert "openssh-server" in cli.run("bench/faults", code=3, env={"PATH": str(cli.folder)}).stdout
