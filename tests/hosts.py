@@ -33,7 +33,7 @@ class SshHost:
         self.var_tmp.chmod(0o1777)
         (self.folder / "sshd_config").write_text(
             f"HostKey {lab.folder}/host_key\nAuthorizedKeysFile {lab.folder}/key.pub\nStrictModes no\nPidFile none\n"
-            "UsePAM no\nPasswordAuthentication no\nPermitUserRC no\n"
+            "UsePAM no\nPasswordAuthentication no\nPermitUserRC no\nSubsystem sftp internal-sftp\n"
             f"SetEnv HOME={self.folder} {' '.join(f'{name}={value}' for name, value in env.items())}\n"
         )
         script = f"""
