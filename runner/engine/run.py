@@ -14,7 +14,7 @@ from runner.engine.planning.plan import Plan
 from runner.engine.planning.requires import Unmet, unmet
 from runner.engine.planning.schedule import CellSchedule, PlannedCell
 from runner.engine.publishing import Publisher
-from runner.engine.recovery import resume
+from runner.engine.recovery import resume, sweeping
 from runner.engine.running.cell import CellRun, trouble_of
 from runner.engine.running.disk import DiskWatch
 from runner.engine.running.execution import first_of
@@ -37,6 +37,7 @@ from runner.results.records import FORMAT, SETUP, TEARDOWN, Cell, Results
 from runner.results.secrets import Own, Written
 from runner.results.stored import read_baseline
 from runner.services.network.network import Enclosure, Network
+from runner.services.whereabouts import Whereabouts
 from runner.spec.blame import bug_report
 from runner.spec.problems import BadInput
 
@@ -47,6 +48,9 @@ if TYPE_CHECKING:
 def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Interrupts, *, resuming: bool) -> Results:
     """Run the scenario, and leave its reports in `folder`. Only BadInput is raised: all else is in the results."""
     with plan.scenario.guarding_secrets():
+        if resuming and folder.read().unclean:
+            for problem in sweeping.sweep(folder, plan.scenario.env, plan.scenario.secrets, interrupts):
+                observer.event({"event": "note", "text": plan.scenario.secrets.mask(problem)})
         if resuming and resume.is_finished(history := folder.read()):
             results = history.results
             observer.event({"event": "note", "text": "the run in this folder is finished, so nothing is run again"})
@@ -66,6 +70,7 @@ def run_plan(plan: Plan, folder: RunFolder, observer: Observer, interrupts: Inte
 def _broken_off(plan: Plan, folder: RunFolder, reason: str) -> Results:
     """End the journal of a run whose own process did not. It can be resumed."""
     journal = Journal.reopen(folder, plan.scenario.secrets) if folder.journal.exists() else _begin(plan, folder)
+    sweeping.warn_of_remains(journal)
     journal.write("run_ended", status="interrupted", reason=reason, cause=Own("runner"))
     journal.close()
     Publisher(folder, journal.history.results).everything()
@@ -96,6 +101,8 @@ def _carry_out(run: "ScenarioRun", lacking: list[Unmet]) -> Results:
     try:
         for text in [*plan.warnings, *(each.text for each in lacking if each.warn)]:
             run.journal.write("warning", text=text)
+        for service, foreseen in places.foreseen(plan).items():
+            Whereabouts(run.journal).note(service, foreseen)
         if missing := [each.text for each in lacking if not each.warn]:
             run.setup_failure = f"requirement not met: {'; '.join(missing)}"
         elif not interrupts.received:
@@ -368,6 +375,7 @@ class ScenarioRun:
                 self._judge(results)
             except Exception as error:
                 self.internal_error = self.internal_error or trouble_of(error, "report").reason
+        sweeping.warn_of_remains(self.journal)
         self._end(verdict(results, self._ending()))
         if problem := self.publisher.everything():
             self._end(without_reports(results, problem))
@@ -385,6 +393,7 @@ class ScenarioRun:
     def abandon(self) -> None:
         """After a second signal: say so, and leave what there is."""
         if self.journal.history.results.status == "running":
+            sweeping.warn_of_remains(self.journal)
             self._end(RunVerdict("interrupted", "ended at once by a second signal", "signal"))
         self.publisher.everything(plots=False)
 

@@ -1,8 +1,6 @@
 """The `file` and `log` sources."""
 
 import asyncio
-import glob
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,8 +9,8 @@ from runner.expr import ExprError, render, to_text
 from runner.expr.library.parsers import ParseError, parse
 from runner.expr.shapes import NUMBER, Shape
 from runner.probes.colours import without_colours
+from runner.probes.disk import Disk
 from runner.probes.probe import Form, form_of
-from runner.probes.sizes import total_bytes
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
 from runner.results.failures import Failure
 from runner.spec.names import Names
@@ -25,8 +23,8 @@ _ADVICE = "read it with `parse: {regex: …}`, which has no such limit"
 class Matches:
     """A regex's rows in a growing file of any size. Only the last piece is searched again."""
 
-    def __init__(self, path: Path, start: int, form: Mapping[str, object]) -> None:
-        self.path, self.form = path, form
+    def __init__(self, path: Path, start: int, form: Mapping[str, object], shown: str = "") -> None:
+        self.path, self.form, self._shown = path, form, shown or str(path)
         self._offset = start
         self._rows: list[dict[str, object]] = []
 
@@ -44,25 +42,16 @@ class Matches:
 
     def _search(self, piece: bytes) -> list[dict[str, object]]:
         text = without_colours(piece.decode("utf-8-sig", errors="replace"), self.form)
-        rows = parse(text, self.form, str(self.path))
+        rows = parse(text, self.form, self._shown)
         if len(self._rows) + len(rows) > MAX_MATCHES:
-            raise Failure(f"{self.path.name} is beyond the limit of {MAX_MATCHES:,} matches: narrow the regex")
+            name = Path(self._shown).name
+            raise Failure(f"{name} is beyond the limit of {MAX_MATCHES:,} matches: narrow the regex")
         return [row | {"n": row["n"] + len(self._rows)} for row in rows]
 
 
 def _whole_lines(data: bytes) -> bytes:
     """Half a line would give half a number."""
     return data[: data.rfind(b"\n") + 1]
-
-
-def _matches(pattern: str, folder: Path) -> list[str]:
-    """A folder that exists is no pattern, so that `${{ cell.dir }}/*.csv` holds in a run folder named `run[1]`."""
-    parts = pattern.split("/")
-    plain = 0
-    while plain < len(parts) - 1 and os.path.isdir(folder / ("/".join(parts[: plain + 1]) or "/")):
-        plain += 1
-    escaped = "/".join([*map(glob.escape, parts[:plain]), *parts[plain:]])
-    return sorted(glob.glob(escaped, root_dir=folder, recursive=True))
 
 
 def _together(values: list[Any], form: Form, *, several: bool) -> object:
@@ -75,7 +64,9 @@ def _together(values: list[Any], form: Form, *, several: bool) -> object:
 
 class FileSource(Source[object]):
     schema = """
-        doc: A path or a glob. Several files give their rows in the order of their names.
+        doc: >
+          A path or a glob. Several files give their rows in the order of their names. A path in the `dir` of an
+          instance on another host is read there.
         forms:
           string: {}
           object:
@@ -91,6 +82,7 @@ class FileSource(Source[object]):
     """
     parses = True
     described_by = ("path",)
+    was_away = False  # whether it last read another host
 
     @property
     def gives_size(self) -> bool:
@@ -112,30 +104,39 @@ class FileSource(Source[object]):
 
     async def read(self, around: Surroundings) -> Reading[object]:
         name = self._path(around)
-        several = name != glob.escape(name) and not (self.folder / name).exists()
-        names = _matches(name, self.folder) if several else [name]
-        if not names:
-            raise Unreadable(f"no file matches {self.folder / name}")
-        if self.gives_size:
-            if not name:
-                raise ExprError("`path` is empty: write . for the scenario's folder").at(self.node["path"])
-            return Reading(await total_bytes([self.folder / each for each in names], self.folder / name))
-        form = form_of(self.probe, around.scope)
-        return Reading(_together([await self._one(self.folder / each, form) for each in names], form, several=several))
-
-    async def _one(self, path: Path, form: Form) -> object:
+        path = self.folder / name
+        disk = around.subjects.disk_of(path)
+        self.was_away = bool(disk.suffix)
         try:
-            if isinstance(form, Mapping):
-                return await Matches(path, 0, form).read(growing=False)
-            if path.stat().st_size > MAX_REPLY_BYTES:
-                raise TooLarge(str(path), _ADVICE)
-            return parse(without_colours(path.read_text(encoding="utf-8-sig"), form), form)
+            matches = await disk.matches(name, str(self.folder))
+            if matches == []:
+                raise Unreadable(f"no file matches {path}{disk.suffix}")
+            paths = matches or [str(path)]
+            if self.gives_size:
+                if not name:
+                    raise ExprError("`path` is empty: write . for the scenario's folder").at(self.node["path"])
+                if (total := await disk.total_bytes(paths)) is None:
+                    raise Unreadable(f"there is no file at {path}{disk.suffix}")
+                return Reading(total)
+            form = form_of(self.probe, around.scope)
+            values = [await self._one(disk, Path(each), form) for each in paths]
         except OSError as error:
-            raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+            raise Unreadable(f"cannot read {error.filename or path}{disk.suffix}: {error.strerror}") from None
+        return Reading(_together(values, form, several=bool(matches)))
+
+    async def _one(self, disk: Disk, path: Path, form: Form) -> object:
+        shown = f"{path}{disk.suffix}"
+        if not isinstance(form, Mapping) and (await disk.mode_and_size(str(path)))[1] > MAX_REPLY_BYTES:
+            raise TooLarge(shown, _ADVICE)
+        try:
+            async with disk.at_hand(path) as local:
+                if isinstance(form, Mapping):
+                    return await Matches(local, 0, form, shown).read(growing=False)
+                return parse(without_colours(local.read_text(encoding="utf-8-sig"), form), form)
         except UnicodeError:
-            raise ParseError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+            raise ParseError(f"{shown} is not UTF-8 text: save it as UTF-8") from None
         except ParseError as error:
-            raise ParseError(f"{path}: {error}") from None
+            raise ParseError(f"{shown}: {error}") from None
 
 
 class LogSource(Source[object]):

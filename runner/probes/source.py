@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Protocol
 
 from runner.expr import ExprError, Scope, has_expression, render
 from runner.expr.shapes import Shape
+from runner.probes.disk import Disk
 from runner.process.group import Group
 from runner.process.tree import TreeReading
 from runner.results.failures import Failure
@@ -70,6 +71,9 @@ class Subjects(Protocol):
 
     def machine_of(self, pid: int) -> str | None:
         """The other host on which the run has had a process of this id."""
+
+    def disk_of(self, path: Path) -> Disk:
+        """That of the machine on which this path lies."""
 
     def log_start(self, name: str, since: str | None) -> int:
         """The offset in an instance's log at which the step `since` began, or else the cell."""

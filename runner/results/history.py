@@ -60,6 +60,16 @@ def _record(cell: Cell, event: Event) -> None:
         cell.infinite[name] = event["infinite"]
 
 
+def _opened(event: Event) -> Event:
+    """With all that `runner cleanup` reads of it, so that anything else is damage."""
+    return {
+        "root": str(event["root"]),
+        "destination": {name: str(event["destination"][name]) for name in ("to", "config", "dir")},
+        "engines": {name: dict(settings) for name, settings in event.get("engines", {}).items()},
+        "machine": event.get("machine"),
+    }
+
+
 def _moved(attempt: Cell, kept: str | None) -> Cell:
     """The attempt, with the links to its files as they are once those have been moved to `cells/<kept>`."""
     if not kept:
@@ -86,6 +96,8 @@ class History:
     with_evidence: bool = False
     bisect: BisectTask | None = None
     unbuilt: dict[str, str] = field(default_factory=dict)  # by sha: why a bisect could not build the commit
+    unclean: dict[str, Event] = field(default_factory=dict)  # by its folder: each agent that may have left something
+    _warned: dict[str, set[str]] = field(default_factory=dict)  # by the same: what was said of that
     _evidence: dict[int, tuple[Check, Evidence]] = field(default_factory=dict)  # holding a check keeps its id its own
 
     def evidence_for(self, check: Check) -> Evidence | None:
@@ -127,7 +139,15 @@ class History:
                 self.deferred[event["id"]] = event
             case "defer_done":
                 self.deferred.pop(event["id"], None)
+            case "host_opened":
+                self.unclean[event["root"]] = _opened(event)
+            case "host_cleaned":
+                self.unclean.pop(event["root"], None)
+                outdated = self._warned.pop(event["root"], set())
+                self.results.warnings[:] = [text for text in self.results.warnings if text not in outdated]
             case "warning" if "cell" not in event:
+                if "root" in event:
+                    self._warned.setdefault(event["root"], set()).add(event["text"])
                 if event["text"] not in self.results.warnings:
                     self.results.warnings.append(event["text"])
             case "cell_started":

@@ -244,3 +244,14 @@ class Results:
     def all_checks(self) -> list[Check]:
         """The cells' checks, and then the run's, which include those of setup and teardown."""
         return [check for cell in self.cells for check in cell.checks] + self.checks
+
+
+def place_condition(service: str) -> str:
+    """The name of the condition that has a service's hosts, images and limits."""
+    return f"Where {service} ran"
+
+
+def service_placed(condition: str) -> str | None:
+    """The service of which this is the `place_condition`."""
+    service = condition.removeprefix("Where ").removesuffix(" ran")
+    return service if condition == place_condition(service) else None

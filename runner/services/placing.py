@@ -15,6 +15,7 @@ from runner.services.places.hosts import Hosts
 from runner.services.places.place import LOOPBACK, Place
 from runner.services.places.ssh import Seat, seats
 from runner.services.terms import NO_OWN_NETWORK, terms_of
+from runner.services.whereabouts import described
 
 APART_FROM_OWN_NETWORKS = (
     "a run that has a service with `network: own` leaves the machine's network, so it cannot reach other hosts. "
@@ -36,6 +37,7 @@ class Placing:
     network: Network | None
     hosts: Hosts
     on_lost: Callable[[Failure], None]
+    on_place: Callable[[str, list[str]], None]
 
     def __post_init__(self) -> None:
         self._folder_away = uuid.uuid4().hex[:8]
@@ -52,6 +54,8 @@ class Placing:
         terms = terms_of(definition, {**scope, "self": early}, folder)
         if terms.container and self.network:
             raise ExprError(NO_OWN_NETWORK).at(definition.image)
+        image = terms.container.image if terms.container else ""
+        self.on_place(definition.name, [described(seat.destination.to, image, terms.limits)])
         if seat.destination.to or terms.container:
             return Away(self.hosts.get(seat.destination), address, home, terms, self.on_lost)
         if definition.has_own_network:

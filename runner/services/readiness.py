@@ -101,7 +101,11 @@ def _apart(instance: Instance, reader: Reader) -> str:
         hosts = {host for host, port in listeners(instance.process.pid) if port in instance.ports.values()}
         if hosts and hosts <= {LOOPBACK, "::1"}:
             return ". It listens only on its own loopback: with `network: own`, have it listen on `self.host`"
-    if instance.place.machine and isinstance(source, CommandSource | FileSource):
+    if isinstance(source, FileSource) and source.was_away:
+        return ""
+    if instance.place.machine and isinstance(source, FileSource):
+        return f". The probe read the runner's machine: only a path in `self.dir` is read on {instance.place.machine}"
+    if instance.place.machine and isinstance(source, CommandSource):
         return f". The probe ran on the runner's machine, and not on {instance.place.machine}"
     if isinstance(source, CommandSource) and any(key in service and key not in source.keys for key in ("cwd", "env")):
         return (

@@ -8,6 +8,7 @@ from typing import Literal
 from runner.expr import ExprError, Scope, render
 from runner.expr.errors import suggest
 from runner.expr.values import brief, is_list
+from runner.probes.disk import Disk
 from runner.process.group import Group
 from runner.process.ports import Ports
 from runner.results.failures import Failure, tail
@@ -19,6 +20,7 @@ from runner.services.network.rules import Partition
 from runner.services.places.away import Away
 from runner.services.places.here import Here, keep_sampling
 from runner.services.places.host import HostLost
+from runner.services.places.host_disk import HostDisk
 from runner.services.places.hosts import Hosts
 from runner.services.places.place import Place
 from runner.services.placing import Placing
@@ -65,12 +67,13 @@ class Services:
         outer: "Services | None",
         network: Network | None,
         hosts: Hosts,
+        on_place: Callable[[str, list[str]], None],
     ) -> None:
         self.definitions, self.network, self.hosts = definitions, network, hosts
         self.view = _ServicesView(self)
         self.hooks: list[Hook] = []
         self._scope, self._processes, self._logs = scope, processes, logs
-        self._placing = Placing(scratch, network, hosts, on_exit)
+        self._placing = Placing(scratch, network, hosts, on_exit, on_place)
         self._on_exit, self._outer = on_exit, outer
         self._own: dict[str, list[Instance]] = {}
         self._started: list[Sequence[Instance]] = []
@@ -135,6 +138,10 @@ class Services:
     def holding(self, path: Path) -> Instance | None:
         """The instance on another host in whose `dir` this path lies."""
         return next((each for each in self.known() if each.away_dir and path.is_relative_to(each.away_dir)), None)
+
+    def disk_of(self, path: Path) -> Disk:
+        """That of another host for a path in the `dir` of an instance there, and else this machine's."""
+        return HostDisk(host) if (host := self.hosts.holding(path)) else Disk()
 
     async def catch_up(self) -> None:
         """Bring every instance's exit, log and usage up to this moment."""

@@ -16,6 +16,7 @@ from runner.services.places.hosts import Hosts
 from runner.services.places.ssh import Destination, seats
 from runner.services.places.terms import ContainerTerms, Terms
 from runner.services.terms import engine_of, image_of, limits_of
+from runner.services.whereabouts import described
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,22 @@ def _needs_of(service: ServiceDefinition, scope: Scope, plan: Plan) -> Iterator[
     ports = tuple(address.port for address in fixed_addresses(service, scope).values())
     for seat in seats(service.ssh, scope, service.folder(plan.scenario.folder))[:count]:
         yield Need(service.name, seat.destination, Terms(user, limits, container), ports)
+
+
+def foreseen(plan: Plan) -> dict[str, set[str]]:
+    """Each service's places, as far as they are known now, so that a run that ends early is still of its kind."""
+    found: dict[str, set[str]] = {}
+    for service in parse_services(plan.root.get("services", {})).values():
+        for row in plan.rows if service.keys.keys() & {"ssh", "image", "limits"} else ():
+            scope = {**plan.scope, "matrix": row.values}
+            with suppress(ExprError, TypeError, ValueError):
+                count = int(render(service.replicas, scope)) if service.is_replicated else 1
+                image, limits = image_of(service, scope), limits_of(service, scope)
+                taken = seats(service.ssh, scope, service.folder(plan.scenario.folder))[:count]
+                found.setdefault(service.name, set()).update(
+                    described(seat.destination.to, image, limits) for seat in taken
+                )
+    return found
 
 
 def is_local(service: ServiceDefinition, plan: Plan) -> bool:

@@ -51,12 +51,16 @@ class Deferred:
 
 def left_undone(history: History, given: Mapping[str, str]) -> list[Deferred]:
     """Last first, as the run itself would have done them. `given` has secret params, which no journal holds."""
+    env = environment_of(history)
+    return [_deferred(entry, env, given) for entry in reversed(history.deferred.values())]
+
+
+def environment_of(history: History) -> Mapping[str, str]:
     env_file = history.identity.get("env_file")
     try:
-        env = environment(env_file and Path(env_file))
+        return environment(env_file and Path(env_file))
     except (OSError, UnicodeError) as error:
         raise BadInput(f"cannot load {env_file}, as UTF-8 text: {error}") from None
-    return [_deferred(entry, env, given) for entry in reversed(history.deferred.values())]
 
 
 def _deferred(entry: Event, env: Mapping[str, str], given: Mapping[str, str]) -> Deferred:

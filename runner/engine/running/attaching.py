@@ -40,7 +40,11 @@ async def _keep(run: StepRun, path: str, shown: str) -> None:
         return _not_kept(run, MASK, "the step is secret")
     secrets = run.journal.secrets
     try:
-        content = await asyncio.to_thread(_content, run.step.folder / os.path.expanduser(path), secrets)
+        source = run.step.folder / os.path.expanduser(path)
+        disk = run.cell.services.disk_of(source)
+        _require_keepable(*await disk.mode_and_size(str(source)))
+        async with disk.at_hand(source) as local:
+            content = await asyncio.to_thread(_content, local, secrets)
         copy = _unused(run.artifact("").parent / "attached", secrets.mask(os.path.basename(shown)))
         run.journal.folder.write(run.journal.folder.link(copy), content)
     except OSError as error:
@@ -55,14 +59,17 @@ def _not_kept(run: StepRun, path: str, problem: str) -> None:
     run.write("attachment", step=run.name, path=path, problem=problem)
 
 
-def _content(path: Path, secrets: Secrets) -> bytes:
-    found = path.stat()
-    if not stat.S_ISREG(found.st_mode):  # a pipe or a device may never end
-        raise Failure("it is a folder: pack it first" if path.is_dir() else "it is not a regular file")
-    with path.open("rb") as file:
-        data = b"" if found.st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    if max(found.st_size, len(data)) > MAX_BYTES:
+def _require_keepable(mode: int, size: int) -> None:
+    if not stat.S_ISREG(mode):  # a pipe or a device may never end
+        raise Failure("it is a folder: pack it first" if stat.S_ISDIR(mode) else "it is not a regular file")
+    if size > MAX_BYTES:
         raise Failure(f"it is beyond the limit of {MAX_BYTES // 2**20} MiB: compress it, or attach a part")
+
+
+def _content(path: Path, secrets: Secrets) -> bytes:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    _require_keepable(stat.S_IFREG, len(data))  # it may have grown
     if b"\0" not in data:
         return secrets.mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     # Without its zeros, UTF-16 spells most secrets as UTF-8 does.

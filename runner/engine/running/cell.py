@@ -94,6 +94,7 @@ class CellRun:
             outer=outer.services if outer else None,
             network=session.network,
             hosts=session.hosts,
+            on_place=session.whereabouts.note,
         )
         self.frame.given.setdefault("services", self.services.view)
 

@@ -16,6 +16,7 @@ from runner.results.history import Event, History
 from runner.results.journal import Journal
 from runner.services.network.network import Network
 from runner.services.places.hosts import Hosts
+from runner.services.whereabouts import Whereabouts
 from runner.spec.nodes import texts_within
 from runner.spec.reads import Reads
 from runner.spec.step import StepTree
@@ -79,7 +80,8 @@ class RunSession:
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
-        self.hosts = Hosts(self.reaper, self.env, self.journal.write)
+        self.hosts = Hosts(self.reaper, self.env, self.journal.write, self.journal.history.results.id)
+        self.whereabouts = Whereabouts(self.journal)
         self.resources.push_async_exit(self.hosts)
         # The steps from which a log is read. The logs of other hosts must be up to date as one of these begins.
         self.logs_since = {text for step in self.tree.every_step() for text in texts_within(step.written, "since")}

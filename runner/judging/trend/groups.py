@@ -1,4 +1,4 @@
-"""Which runs may share a series: those of one scenario, layer, machine and set of params."""
+"""Which runs may share a series: those of one scenario, layer, machine, set of params and places of services."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from runner.judging.rows import label
 from runner.results.archive import ArchivedRun
 from runner.results.comparisons import Labels
-from runner.results.records import Results
+from runner.results.records import Results, service_placed
 
 ANY_COMMIT = "(commit)"
 _HASH = re.compile(r"(?<![^\W_])[0-9a-f]{7,64}(?![^\W_])")
@@ -23,11 +23,13 @@ class Group:
     host: str | None
     hardware: str
     params: dict[str, object]
+    places: dict[str, object] = field(default_factory=dict)  # by service
     runs: list[ArchivedRun] = field(default_factory=list)
 
     @property
     def machine(self) -> str:
-        return ", ".join(filter(None, ["any host" if self.host is None else self.host, self.hardware]))
+        own = ", ".join(filter(None, ["any host" if self.host is None else self.host, self.hardware]))
+        return own + "".join(f" ({service}: {place})" for service, place in sorted(self.places.items()))
 
 
 def groups_of(runs: Sequence[ArchivedRun], *, any_host: bool = False) -> list[Group]:
@@ -37,7 +39,12 @@ def groups_of(runs: Sequence[ArchivedRun], *, any_host: bool = False) -> list[Gr
         commits = list(builds_of(results).values())
         params = {name: _without(commits, value) for name, value in results.params.items()}
         host = None if any_host else str(results.conditions.get("Host", ""))
-        group = Group(results.scenario, results.layer or None, host, _hardware(results), params)
+        places = {
+            service: _without(commits, text)
+            for name, text in results.conditions.items()
+            if (service := service_placed(name))
+        }
+        group = Group(results.scenario, results.layer or None, host, _hardware(results), params, places)
         groups.setdefault(json.dumps(vars(group), sort_keys=True), group).runs.append(run)
     return list(groups.values())
 

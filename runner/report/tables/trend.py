@@ -58,6 +58,7 @@ def _titles(groups: Sequence[Group]) -> list[str]:
     facts = [
         {"layer": f"layer {group.layer or 'none'}", "host": group.host or "any host", "hardware": group.hardware}
         | {f"params.{name}": f"{name}={brief(shown(value))}" for name, value in group.params.items()}
+        | {f"places.{service}": f"{service}: {place}" for service, place in group.places.items()}
         for group in groups
     ]
     counts = Counter(group.scenario for group in groups)
@@ -131,6 +132,8 @@ def _warnings(groups: Sequence[Group], all_series: Sequence[Series], where: dict
     for group in groups:
         if id(group) not in measured:
             yield f"No run of {where[id(group)] or group.scenario} gave a recorded number."
-    kinds = Counter((group.scenario, group.layer, group.hardware, shown(group.params)) for group in groups)
+    kinds = Counter(
+        (each.scenario, each.layer, each.hardware, shown(each.params), shown(each.places)) for each in groups
+    )
     if any(count > 1 for count in kinds.values()):
         yield "Some runs are kept apart only by their host's name. If those machines are alike, give --any-host."

@@ -24,12 +24,13 @@ from runner.process.process import Local
 from runner.process.reaper import Reaper
 from runner.process.users import other_user
 from runner.results.failures import Failure
-from runner.services.places import here
+from runner.services.places import here, remains
 from runner.services.places.containers import engine as engines
 from runner.services.places.containers.contained import Contained, left_to_engines
 from runner.services.places.containers.engine import Engine
 from runner.services.places.folder import remove_tree
 from runner.services.places.here import Here
+from runner.services.places.lending import Lending
 from runner.services.places.outputs import Outputs
 from runner.services.places.place import Shot
 from runner.services.places.terms import Terms
@@ -53,6 +54,8 @@ class Agent:
         self._outputs: dict[int, Outputs] = {}
         self._tasks: set[asyncio.Future[Any]] = set()
         self._flusher: asyncio.Future[None] | None = None
+        self._lending, self.ledger = Lending(), remains.Ledger(root)
+        self.ledger.note_agent()
         self.ended = asyncio.Event()
         self.wire = Wire(os.dup(0), os.dup(1), PATIENCE_S, self._take, lambda _: self.ended.set())
         self._keep(here.keep_sampling(self._sampled))
@@ -106,6 +109,8 @@ class Agent:
         if wanted.container:
             engine = await engines.find(wanted.container.engine, wanted.container.image)
             await engine.try_limits(wanted.limits)
+            if engine.name not in self._engines:
+                self.wire.send({"event": "engine", "name": engine.name, "settings": engine.settings})
             self._engines[engine.name] = engine.another()
             place: Here = Contained(folder, wanted, engine, await engine.image(wanted.container.image), self._root)
         else:
@@ -151,6 +156,7 @@ class Agent:
             raise
         finally:
             stdin.unlink(missing_ok=True)
+        self.ledger.note_command(process.pid)
         self._outputs[handle] = outputs
         self._keep(self._follow(handle, process, outputs, key if is_instance else None))
         if not self._flusher or self._flusher.done():
@@ -222,6 +228,13 @@ class Agent:
         if self._root in place.dir.parents:
             await asyncio.to_thread(remove_tree, place.dir)
 
+    async def op_disk(self, question: str, given: list[Any]) -> Message:
+        return await self._lending.answer(question, given)
+
+    async def op_sweep(self, root: str, used: dict[str, dict[str, str]]) -> None:
+        """Remove what an earlier agent has left."""
+        await remains.remove(Path(root), used, PATIENCE_S + 5)
+
     async def op_end(self) -> None:
         self.ended.set()
 
@@ -251,6 +264,7 @@ async def _serve(root: Path) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, agent.ended.set)
         await agent.ended.wait()
+        agent.ledger.note_ending()
         # Nothing more is said of the commands: the runner must not take this end for theirs.
         is_clean = await agent.end_all()
     remove_tree(root)

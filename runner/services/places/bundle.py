@@ -15,6 +15,9 @@ MODULES = (
     *(f"services/places/{name}" for name in ("agent", "folder", "here", "outputs", "place", "usage", "wire")),
     "services/places/terms",
     *(f"process/cgroups/{name}" for name in ("cgroup", "hierarchy", "systemd")),
+    "services/places/remains",
+    "services/places/lending",
+    "probes/disk",
     *(f"services/places/containers/{name}" for name in ("arguments", "contained", "engine", "ownership", "running")),
 )
 GREETING = b"runner-agent-listens"

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from runner.process.process import Process
 from runner.process.reaper import Reaper, SpawnError
 from runner.results.failures import Failure, Invalid, SetupFailure, tail
 from runner.services.places import bundle
+from runner.services.places.roots import new_root
 from runner.services.places.ssh import CONNECT_S, Destination
 from runner.services.places.wire import Message, Wire
 
@@ -66,7 +66,7 @@ class Answer:
 class Host:
     """It connects at its first request. Once it is lost it stays so, since its agent has then ended everything.
 
-    `on_open` is told before anything is made there, and `on_clean` once all of that is gone.
+    `on_open` is told before anything is made there and when `engines` grows, and `on_clean` once all of that is gone.
     """
 
     def __init__(
@@ -76,10 +76,12 @@ class Host:
         env: Mapping[str, str],
         on_open: Callable[["Host"], None],
         on_clean: Callable[["Host"], None],
+        run: str = "",
     ) -> None:
         self.destination, self.name = destination, destination.to
         base = destination.dir if self.name else tempfile.gettempdir()
-        self.root = Path(base, f"runner-{uuid.uuid4().hex}")
+        self.root = new_root(Path(base), self.name, run)
+        self.engines: dict[str, dict[str, str]] = {}  # the settings of those that the agent uses
         self.numbers = itertools.count(1)
         self.listeners: dict[int, Listener] = {}
         self.watchers: list[Callable[[Failure], None]] = []
@@ -138,6 +140,9 @@ class Host:
         elif message["event"] == "cleaned":
             self._on_clean(self)
             self._end("its agent was told to end")
+        elif message["event"] == "engine":
+            self.engines[message["name"]] = message["settings"]
+            self._on_open(self)
         elif listener := self.listeners.get(message["handle"]):
             listener.event(message, data)
 

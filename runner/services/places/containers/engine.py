@@ -17,6 +17,10 @@ from runner.results.failures import Failure, SetupFailure
 ENGINES = ("docker", "podman")
 LABEL = "runner.agent"  # its value is the name of the agent's folder
 PATIENCE_S = 120
+_SETTINGS = (  # the variables that decide which containers an engine sees
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "CONTAINER_HOST", "CONTAINER_CONNECTION"),
+    *("CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+)
 
 
 class Engine:
@@ -27,7 +31,14 @@ class Engine:
 
     def __init__(self, name: str, *, is_podman: bool) -> None:
         self.name, self.is_podman = name, is_podman
+        self.settings = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
         self._thread = ThreadPoolExecutor(1)
+
+    def with_settings(self, settings: Mapping[str, str]) -> Engine:
+        """The same, as an agent with these `settings` saw it."""
+        engine = self.another()
+        engine.settings = {name: settings[name] for name in _SETTINGS if name in settings}
+        return engine
 
     def another(self) -> Engine:
         """The same, with calls that do not wait for this one's."""
@@ -35,7 +46,8 @@ class Engine:
 
     async def output(self, *words: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
         def run() -> subprocess.CompletedProcess[bytes]:
-            variables = {**os.environ, **(env or {})}
+            variables = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
+            variables |= {**self.settings, **(env or {})}
             argv = [self.name, *words]
             return subprocess.run(argv, input=stdin, env=variables, capture_output=True, timeout=PATIENCE_S)
 
@@ -80,10 +92,12 @@ class Engine:
         """With their nameless volumes, and with no wait for a running one."""
         await self.output("rm", "--force", "--volumes", *(["--time=0"] if self.is_podman else []), *names)
 
+    async def containers_of(self, agent: str) -> list[str]:
+        return (await self.output("ps", "--all", "--quiet", "--filter", f"label={LABEL}={agent}")).decode().split()
+
     async def remove_all_of(self, agent: str) -> int:
         """Gives how many there were."""
-        found = await self.output("ps", "--all", "--quiet", "--filter", f"label={LABEL}={agent}")
-        if names := found.decode().split():
+        if names := await self.containers_of(agent):
             await self.remove(*names)
         return len(names)
 
