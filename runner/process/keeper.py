@@ -6,6 +6,8 @@ their environment. Each watches a socket to the runner, and kills what is below 
 It runs as a script without site-packages. It imports little, because a child's peak memory starts at its parent's.
 """
 
+from __future__ import annotations
+
 import ctypes
 import fcntl
 import marshal

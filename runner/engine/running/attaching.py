@@ -42,7 +42,7 @@ async def _keep(run: StepRun, path: str, shown: str) -> None:
     try:
         source = run.step.folder / os.path.expanduser(path)
         disk = run.cell.services.disk_of(source)
-        _require_keepable(*await disk.mode_and_size(str(source)))
+        _require_keepable(*await disk.mode_and_size(str(source)))  # before another host sends any of it
         async with disk.at_hand(source) as local:
             content = await asyncio.to_thread(_content, local, secrets)
         copy = _unused(run.artifact("").parent / "attached", secrets.mask(os.path.basename(shown)))
@@ -67,9 +67,11 @@ def _require_keepable(mode: int, size: int) -> None:
 
 
 def _content(path: Path, secrets: Secrets) -> bytes:
+    found = path.stat()
+    _require_keepable(found.st_mode, found.st_size)
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
-    _require_keepable(stat.S_IFREG, len(data))  # it may have grown
+    _require_keepable(found.st_mode, len(data))  # it may have grown
     if b"\0" not in data:
         return secrets.mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     # Without its zeros, UTF-16 spells most secrets as UTF-8 does.

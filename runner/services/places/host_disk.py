@@ -37,7 +37,7 @@ class HostDisk(Disk):
     async def at_hand(self, path: Path) -> AsyncIterator[Path]:
         """As much as it had when it was opened, since a file can grow faster than it is read."""
         handle = next(self._host.numbers)
-        with tempfile.NamedTemporaryFile(prefix="runner-") as copy:  # not in the run folder: it may hold a secret
+        with tempfile.TemporaryFile() as copy:  # it may hold a secret, and without a name no crash can leave it
             try:
                 left = await self._ask("begin", handle, str(path))
                 while left and (part := base64.b64decode(await self._ask("part", handle, left))):
@@ -45,4 +45,4 @@ class HostDisk(Disk):
             finally:
                 self._host.post("disk", question="end", given=[handle])
             copy.flush()
-            yield Path(copy.name)
+            yield Path(f"/proc/self/fd/{copy.fileno()}")

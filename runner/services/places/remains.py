@@ -75,12 +75,16 @@ def _living() -> ProcessTable:
     return {pid: fields for pid, fields in process_table().items() if fields[STATE] != b"Z"}
 
 
-def _is_tied_to(root: Path, pid: int) -> bool:
-    """Whether it is a keeper that runs from this folder, or has the output that a command was given there."""
+def _is_keeper(root: Path, pid: int) -> bool:
     with suppress(OSError):
         words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
-        if words[1:4] == [b"-I", b"-S", os.fsencode(root / "code/runner/process/keeper.py")]:
-            return True
+        return words[1:4] == [b"-I", b"-S", os.fsencode(root / "code/runner/process/keeper.py")]
+    return False
+
+
+def _has_output_in(root: Path, pid: int) -> bool:
+    """Whether it still has the output that a command was given there, as a daemon that outlived its keeper may."""
+    with suppress(OSError):
         output = re.compile(re.escape(os.path.realpath(root)) + r"/\d+\.\d( \(deleted\))?")
         return any(output.fullmatch(os.readlink(f"/proc/{pid}/fd/{number}")) for number in (1, 2))
     return False
@@ -88,7 +92,8 @@ def _is_tied_to(root: Path, pid: int) -> bool:
 
 def _processes(root: Path, table: ProcessTable) -> set[int]:
     ledger = Ledger(root)
-    known = ledger.agent(table) | ledger.commands(table) | {pid for pid in table if _is_tied_to(root, pid)}
+    known = {pid for pid in table if _is_keeper(root, pid) or _has_output_in(root, pid)}
+    known |= ledger.agent(table) | ledger.commands(table)
     return known.union(*(descendants(pid, table) for pid in known))
 
 
@@ -106,6 +111,13 @@ async def _until(condition: Callable[[], bool], within_s: float) -> bool:
     return is_met
 
 
+def _wake_keepers(root: Path) -> set[int]:
+    """They may have been stopped with the agent. Left to end by themselves, they also remove their cgroups."""
+    table = _living()
+    _send(signal.SIGCONT, keepers := {pid for pid in table if _is_keeper(root, pid)}, table)
+    return keepers
+
+
 async def _outwait_agent(root: Path, patience_s: float) -> None:
     """An agent without a runner ends by itself once it is awake, so one that goes on has a runner."""
     ledger, table = Ledger(root), _living()
@@ -114,9 +126,7 @@ async def _outwait_agent(root: Path, patience_s: float) -> None:
     _send(signal.SIGCONT, agent, table)
     if not await _until(lambda: ledger.is_ending or not ledger.agent(_living()), patience_s):
         raise Failure(f"its agent, the process {min(agent)}, still serves a run: wait for that to end")
-    # Its keepers may have been stopped with it, and it waits for them.
-    table = _living()
-    _send(signal.SIGCONT, _processes(root, table), table)
+    _wake_keepers(root)
     await _until(lambda: not root.exists() or not ledger.agent(_living()), ENDING_S)
 
 
@@ -126,6 +136,7 @@ async def _end_processes(root: Path) -> None:
         _send(signal.SIGKILL, found := _processes(root, table), table)
         return not found
 
+    await _until(lambda: not _wake_keepers(root), DYING_S)
     if not await _until(all_gone, DYING_S) and (left := _processes(root, _living())):
         raise Failure(f"its process {min(left)} cannot be ended")
 
