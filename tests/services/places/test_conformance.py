@@ -200,6 +200,20 @@ def test_uploads_and_steps_reach_the_instance_and_its_own_exit_ends_the_cell(pla
         assert results["who"]["value"].endswith(f" on {'host1' if place.lab else socket.gethostname()}")
 
 
+def test_a_step_that_is_stopped_ends_where_it_runs_and_the_server_goes_on(place):
+    url, own = "http://${{ services.web.addr.side }}", {"cwd": "${{ services.web.dir }}"}
+    script = "trap 'echo asked; exit' TERM; busybox httpd -f -p ${{ services.web.addr.side }} & wait"
+    steps = [
+        {"start": "web"},
+        {"id": "side", "at": "web", "background": True, "shell": {"command": script} | own},
+        {"wait": {"http": f"{url}/starts"}, "timeout": "30s"},
+        {"join": {"id": "side", "stop": True}},
+        *client("stopped", "refuses", url),
+        *client("server", "answers"),
+    ]
+    assert place.run(steps, ports=["http", "side"]).cell["steps"]["side"]["stdout"] == "asked\n"
+
+
 def test_usage_is_the_servers_own(place):
     """The server says what the kernel has counted for it. It holds more memory than any client or agent."""
     script = """

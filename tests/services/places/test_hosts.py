@@ -109,6 +109,7 @@ def test_each_host_that_cannot_be_used_is_exit_3_with_its_cause(lab, remote, fla
     lab.hosts[2].on_login("echo 'Please log in as the user admin.'; exit")
     cases = {
         "closed": ("Port 23", "Connection refused"),
+        "absent": (f"HostName {SUBNET}.99", "No route to host"),
         "stranger": (f"UserKnownHostsFile {unknown}", "Host key verification failed"),
         "impostor": (f"UserKnownHostsFile {changed}", "Host key verification failed"),
         "behind": ("ProxyJump stranger", "Host key verification failed"),
@@ -117,7 +118,7 @@ def test_each_host_that_cannot_be_used_is_exit_3_with_its_cause(lab, remote, fla
         "host2": ("", "needs Python 3.9 or later"),
         "host3": ("", "Please log in as the user admin."),
     }
-    lines = [f"Host {name}\n  HostName {SUBNET}.1\n  {line}" for name, (line, _) in cases.items() if line]
+    lines = [f"Host {name}\n  {line}\n  HostName {SUBNET}.1" for name, (line, _) in cases.items() if line]
     steps = [{"run": "touch ran"}, {"start": "db"}]
     text = scenario(["host1", *cases], config_with(lab, remote, "\n".join(lines)), steps, replicas=len(cases) + 1)
     env = {"SSH_ASKPASS": str(askpass), "SSH_ASKPASS_REQUIRE": "force"}

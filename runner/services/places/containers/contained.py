@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import tempfile
+import uuid
 from collections.abc import Coroutine, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ from runner.results.failures import Failure, SetupFailure, tail
 from runner.services.places.containers import arguments, ownership
 from runner.services.places.containers.engine import LABEL, Engine
 from runner.services.places.containers.running import RunningContainer
+from runner.services.places.containers.visit import MARK, Visit
 from runner.services.places.here import Here
 from runner.services.places.place import Shot
 from runner.services.places.terms import Terms
@@ -114,13 +116,14 @@ class Contained(Here):
         if not (self._own and self.running):
             name = await self._create(command, is_instance=False)
             return await self._client(["start", "--attach", "--interactive", name], command, processes)
+        container, mark = self._own[0], uuid.uuid4().hex
         with ExitStack() as held:
-            words, env = held.enter_context(arguments.passing(arguments.variables(command), self._root))
-            words += ["--interactive", *self._working_folder(command), self._own[0], *arguments.program(command)]
+            words, env = held.enter_context(arguments.passing(arguments.variables(command) | {MARK: mark}, self._root))
+            words += ["--interactive", *self._working_folder(command), container, *arguments.program(command)]
             client = await self._client(["exec", *words], command, processes, env)
             release = held.pop_all().close
         client.gone.add_done_callback(lambda _: release())
-        return client
+        return processes.adopt(Visit(self._engine, container, client, mark))
 
     async def _client(
         self, words: list[str], command: Command, processes: Group, env: dict[str, str] | None = None
