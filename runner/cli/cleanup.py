@@ -13,6 +13,7 @@ from runner.cli.exits import exit_code
 from runner.cli.output import say, tell
 from runner.report.escaping import printable
 from runner.results.folder import RunFolder
+from runner.results.history import where
 from runner.results.records import Cell
 from runner.results.secrets import Secrets
 from runner.spec.problems import BadInput
@@ -33,7 +34,7 @@ def command(folder: Path, dry_run: bool, sets: Sequence[str]) -> None:
     command can be repeated. The exit code is 1 if something is still left.
     """
     from runner.engine.recovery.cleanup import clean, environment_of, left_undone
-    from runner.engine.recovery.sweeping import sweep, where
+    from runner.engine.recovery.sweeping import sweep
     from runner.engine.running.signals import Interrupts
 
     run = RunFolder.at(folder)

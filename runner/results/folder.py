@@ -3,10 +3,11 @@
 import fcntl
 import json
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.results.history import Event, History
+from runner.results.history import Event, History, where
 from runner.results.records import FORMAT, Results
 from runner.results.secrets import Own
 from runner.spec.problems import BadInput
@@ -77,7 +78,16 @@ class RunFolder:
             raise BadInput(f"{self.journal} does not hold the start of a run")
         if results.status == "running" and not live:
             results.status, results.reason = "interrupted", "the runner stopped without ending the run"
+            for root, opened in history.unclean.items():
+                history.apply({"event": "warning", "text": self.remains(opened), "root": root})
         return history
+
+    def remains(self, opened: Event) -> str:
+        """The warning for an agent that is not known to have cleaned up."""
+        return (
+            f"Processes, containers and the folder {where(opened)} may be left. "
+            f"To remove them: runner cleanup {shlex.quote(str(self.path))}"
+        )
 
     def _apply(self, history: History, line: bytes, n: int) -> None:
         try:

@@ -70,6 +70,10 @@ def _opened(event: Event) -> Event:
     }
 
 
+def where(opened: Event) -> str:
+    return f"{opened['root']} on {opened['destination']['to'] or 'this machine'}"
+
+
 def _moved(attempt: Cell, kept: str | None) -> Cell:
     """The attempt, with the links to its files as they are once those have been moved to `cells/<kept>`."""
     if not kept:

@@ -2,7 +2,6 @@
 
 import asyncio
 import platform
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from runner.engine.running.signals import Interrupts
 from runner.process.reaper import Reaper
 from runner.results.failures import Failure
 from runner.results.folder import RunFolder
-from runner.results.history import Event
+from runner.results.history import Event, where
 from runner.results.journal import Journal
 from runner.results.secrets import Secrets
 from runner.services.places.hosts import Hosts
@@ -18,18 +17,10 @@ from runner.services.places.roots import is_root_of
 from runner.services.places.ssh import Destination
 
 
-def where(opened: Event) -> str:
-    return f"{opened['root']} on {opened['destination']['to'] or 'this machine'}"
-
-
 def warn_of_remains(journal: Journal) -> None:
     """As a run ends. Each warning is withdrawn once its folder is known to be gone."""
     for root, opened in list(journal.history.unclean.items()):
-        text = (
-            f"Processes, containers and the folder {where(opened)} may be left. "
-            f"To remove them: runner cleanup {shlex.quote(str(journal.folder.path))}"
-        )
-        journal.write("warning", text=text, root=root)
+        journal.write("warning", text=journal.folder.remains(opened), root=root)
 
 
 def sweep(folder: RunFolder, env: Mapping[str, str], secrets: Secrets, interrupts: Interrupts) -> list[str]:

@@ -13,6 +13,7 @@ import pytest
 
 from runner.process.keeper import process_table
 from runner.results.failures import Failure
+from runner.results.folder import RunFolder
 from runner.services.places import remains
 from runner.services.places.containers.engine import LABEL
 from runner.services.places.roots import is_root_of, new_root
@@ -158,9 +159,10 @@ def test_resume_ends_a_stopped_agent_first(cli, podman):
     agent.suspend()
     running.kill()
     cli.finish(running)
+    assert any("runner cleanup" in text for text in RunFolder(cli.folder / "out").read().results.warnings)
     (cli.folder / "go").touch()
     done = cli("run", "scenario.yaml", "--resume", "out", code=0, env=podman.env)
-    assert "runner cleanup" not in done.stderr
+    assert "runner cleanup" not in done.stderr + (cli.folder / "out/results.md").read_text()
     eventually(lambda: not any(alive(each.pid) for each in left))
     assert not root.exists() and podman.containers() == []
 
