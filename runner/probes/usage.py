@@ -1,27 +1,24 @@
 """The `process` source."""
 
 import asyncio
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
-from runner.expr.values import Missing
 from runner.probes.source import Reading, Source, Surroundings, Unreadable
 from runner.process.tree import Tree
 from runner.results.failures import Failure
 from runner.spec.names import Names
 
-_NO_PSS = "the kernel shows a process's PSS only to its own user and to root"
-_NO_STORAGE = (
-    "the kernel does not tell what one of the processes read and wrote: it is another user's, "
-    "has exited without being waited for, or ignores SIGCHLD"
-)
-
 
 class ProcessReading(TypedDict):
     cpu_s: Annotated[float, "The CPU time since the latest start."]
     rss_bytes: Annotated[int, "The resident memory. A page that the processes share counts once (PSS)."]
-    pss_bytes: Annotated[int | Missing, "The same, but no data where `rss_bytes` falls back on resident sizes."]
-    read_bytes: Annotated[int | Missing, "What was read from storage since the latest start, and not from the cache."]
-    written_bytes: Annotated[int | Missing, "What was written to files on storage since the latest start."]
+    pss_bytes: Annotated[NotRequired[int], "The same, but absent where another user's process hides its share."]
+    read_bytes: Annotated[NotRequired[int], "Read from storage, not from the cache. Absent as `written_bytes` is."]
+    written_bytes: Annotated[
+        NotRequired[int],
+        "Written to files on storage since the latest start, also by children that have exited. "
+        "Absent if a process is another user's or ignores SIGCHLD.",
+    ]
     processes: Annotated[int, "How many processes there are."]
 
 
@@ -49,13 +46,10 @@ class ProcessSource(Source[ProcessReading]):
         value: ProcessReading = {
             "cpu_s": round(sum(each.cpu_s for each in found), 6),
             "rss_bytes": sum(each.memory_bytes for each in found),
-            "pss_bytes": _total([each.pss_bytes for each in found], _NO_PSS),
-            "read_bytes": _total([each.read_bytes for each in found], _NO_STORAGE),
-            "written_bytes": _total([each.written_bytes for each in found], _NO_STORAGE),
             "processes": count,
         }
+        for name in ("pss_bytes", "read_bytes", "written_bytes"):
+            parts = [getattr(each, name) for each in found]
+            if None not in parts:  # left out, and not Missing, so that the reading as a whole stays usable
+                value[name] = sum(parts)
         return Reading(value)
-
-
-def _total(parts: list[int | None], why_not: str) -> int | Missing:
-    return Missing(why_not) if None in parts else sum(part for part in parts if part)

@@ -1,7 +1,8 @@
-"""`limits` on bare processes. The cgroups are made below those that the tests run in."""
+"""`limits`. The cgroups of bare processes are made below those that the tests run in."""
 
 import json
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -11,7 +12,8 @@ import pytest
 from runner.process.cgroups.cgroup import Cgroup
 from runner.process.cgroups.hierarchy import membership
 from runner.process.limits import Limits
-from tests.services.places.test_containers import NOBODY, says
+from tests.services.places.test_containers import NOBODY, run, says
+from tests.services.places.test_containers import scenario as in_container
 from tests.support import Cli, eventually, need_own_networks, need_root
 
 pytestmark = pytest.mark.slow
@@ -31,6 +33,11 @@ CPU_SHARE = [
 @pytest.fixture(autouse=True)
 def _as_root():
     need_root()
+
+
+@pytest.fixture(params=["podman", "docker"])
+def store(request):
+    return request.getfixturevalue(request.param)
 
 
 def scenario(steps, **service):
@@ -119,3 +126,42 @@ def test_a_higher_limit_does_not_lift_the_runners_own(cli):
         assert "was killed for running out of memory" in done.markdown
     finally:
         eventually(lambda: outer.remove() or not os.path.exists(outer.folders[0]))
+
+
+def test_an_agent_enforces_them_and_refuses_what_it_cannot(lab, tmp_path):
+    cli, ssh = lab.cli(tmp_path), {"to": lab.names[0], "config": str(lab.config)}
+    steps = [{"start": "box"}, {"sleep": "60s"}]
+    done = cli.run(scenario(steps, shell=f"{HOG}; exec sleep 999", ssh=ssh, limits=BOTH), code=1)
+    assert "was killed for running out of memory" in done.markdown
+    lab.hosts[0].run("mount", "-t", "tmpfs", "none", "/sys/fs/cgroup")  # in that host's own mount namespace
+    try:
+        done = cli.run(scenario(steps, command="sleep 999", ssh=ssh, limits=BOTH), "--dry-run", code=3)
+    finally:
+        lab.hosts[0].run("umount", "/sys/fs/cgroup")
+    assert "no cgroup with the cpu controller is mounted" in done.stdout + done.stderr
+
+
+def test_a_containers_cpu_limit_holds(cli, store):
+    run(cli, store, CPU_SHARE, shell=SPIN, ready=says("up"), limits={"cpu": 0.1})
+
+
+def test_a_child_in_a_container_that_is_killed_for_memory_is_noticed(cli, store):
+    steps = [{"start": "box"}, {"sleep": "60s"}]
+    done = run(cli, store, steps, code=1, shell=f"{HOG}; exec sleep 999", limits=BOTH)
+    assert "was killed for running out of memory" in done.markdown
+
+
+def test_a_container_that_the_engine_started_without_its_limits_is_refused(cli, podman):
+    forgetful = cli.write(
+        "bin/podman",
+        f"""
+        #!/bin/sh
+        for word; do shift; case $word in --cpus=*) ;; *) set -- "$@" "$word";; esac; done
+        exec {shutil.which("podman")} "$@"
+        """,
+    )
+    forgetful.chmod(0o755)
+    text = in_container(podman, [{"start": "box"}], command="sleep 999", limits=BOTH)
+    done = cli.run(text, code=3, env=podman.env | {"PATH": f"{forgetful.parent}:{os.environ['PATH']}"})
+    assert "no cgroup holds it to" in done.markdown
+    assert podman.containers() == []
