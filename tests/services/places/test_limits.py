@@ -1,5 +1,6 @@
 """`limits`. The cgroups of bare processes are made below those that the tests run in."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -11,7 +12,12 @@ import pytest
 
 from runner.process.cgroups.cgroup import Cgroup
 from runner.process.cgroups.hierarchy import membership
+from runner.process.command import Command
+from runner.process.group import Group
 from runner.process.limits import Limits
+from runner.process.reaper import Reaper
+from runner.services.places.here import Here
+from runner.services.places.terms import Terms
 from tests.services.places.test_containers import NOBODY, run, says
 from tests.services.places.test_containers import scenario as in_container
 from tests.support import Cli, eventually, need_own_networks, need_root
@@ -61,12 +67,32 @@ def test_running_out_of_memory_is_named(cli, keys):
     assert "was killed for running out of memory" in done.markdown
 
 
-def test_a_child_that_is_killed_for_memory_fails_the_cell_even_at_its_very_end(cli):
+def test_a_child_that_is_killed_for_memory_fails_the_cell(cli):
     script = f"echo up; read _ < go; {HOG}; echo > done; exec sleep 999"
     steps = [{"shell": "mkfifo go"}, {"start": "box"}, {"shell": "echo > go"}]
     steps += [{"wait": {"command": "ls", "until": "'done' in value", "every": "1ms", "within": "60s"}}]
     done = cli.run(scenario(steps, shell=script, ready=says("up"), limits=BOTH), code=1)
     assert "box was killed for running out of memory" in done.markdown
+
+
+def test_a_kill_that_the_keeper_has_not_yet_seen_is_known_before_a_stop(tmp_path):
+    script = f"until [ -e go ]; do sleep 0.01; done; {HOG}; echo > done; exec sleep 999"
+
+    async def settled():
+        async with Reaper() as reaper:
+            place = Here(tmp_path / "box", Terms(limits=Limits(memory=32 * 2**20)))
+            command = Command(["sh", "-c", script], tmp_path, os.environ, tmp_path / "log")
+            process = await place.launch(command, Group(reaper))
+            os.kill(process.keeper, signal.SIGSTOP)
+            (tmp_path / "go").touch()
+            eventually((tmp_path / "done").exists)
+            asyncio.get_running_loop().call_soon(os.kill, process.keeper, signal.SIGCONT)
+            await place.settle()
+            return process.exit
+
+    if membership("memory").version == 2:
+        pytest.skip("it might move this process")
+    assert asyncio.run(settled()).out_of_memory
 
 
 def test_a_program_that_is_missing_is_named(cli):
