@@ -35,6 +35,7 @@ class Volley:
         self._aims = aims
         self._seen: set[int] = set()
         self._singles = self._find(aims, table)
+        self.after_stop: ProcessTable | None = None  # once a STOP is sent, a table that has all that it reached
 
     def send(self) -> None:
         for aim in self._aims:
@@ -46,7 +47,10 @@ class Volley:
             _kill(pid, number)
         # STOP must also reach a child that was forked outside the group since the trees were found.
         stopping = [aim for aim in self._aims if aim.number == signal.SIGSTOP]
-        while newcomers := self._find(stopping):
+        while stopping:
+            self.after_stop = process_table()
+            if not (newcomers := self._find(stopping, self.after_stop)):
+                break
             for pid, number in newcomers:
                 _kill(pid, number)
 

@@ -71,6 +71,18 @@ def test_no_scan_of_processes_comes_between_the_signals_of_one_event(monkeypatch
     assert done == ["scan", -11, -21, 13]
 
 
+def test_a_stop_aimed_by_an_earlier_table_still_reaches_a_child_that_has_left_the_group_since(monkeypatch):
+    def fields(parent, group):
+        return [b"S", b"%d" % parent, b"%d" % group, *[b"0"] * 40]
+
+    done, earlier = [], {11: fields(10, 11)}
+    now = earlier | {12: fields(11, 12)}
+    monkeypatch.setattr(volley, "process_table", lambda: done.append("scan") or now)
+    monkeypatch.setattr(volley, "_kill", lambda pid, _: done.append(pid))
+    (stop := Volley([Aim(signal.SIGSTOP, keeper=10, group=11)], earlier)).send()
+    assert (done, stop.after_stop) == ([-11, "scan", 12, "scan"], now)
+
+
 def program(line, caught=0):
     name, *arguments = line.split()
     return ReachedProgram(TreeMember(0, 0, 0, False, 0.0, 0, ignored=0, caught=caught), name, arguments)

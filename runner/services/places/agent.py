@@ -203,7 +203,7 @@ class Agent:
         if calls:
             await asyncio.gather(*calls)
         fired = [began, time.monotonic()]
-        await here.until_paused(aimed)
+        await here.until_paused(aimed, None if calls else volleys[0].after_stop)
         return {"fired": fired, "reaches": met}
 
     async def op_catch_up(self, key: int) -> Message:

@@ -140,10 +140,15 @@ def volleys(shots: Sequence[Shot], table: ProcessTable | None = None) -> list[Vo
     return [Volley(aims, table if is_fresh else None), Volley(waking)]
 
 
-async def until_paused(shots: Sequence[Shot]) -> None:
+async def until_paused(shots: Sequence[Shot], after_stop: ProcessTable | None = None) -> None:
+    """`after_stop` is the Volley's, if that sent every signal. It usually saves reading another table."""
+
+    def is_paused(place: Here) -> bool:
+        return bool(after_stop and place.tree(after_stop).stopped) or place.is_paused
+
     pausing = [shot.place for shot in shots if shot.number == signal.SIGSTOP and not shot.stops]
     deadline = time.monotonic() + TAKES_EFFECT_S
-    while not all(place.is_paused for place in pausing if isinstance(place, Here)):
+    while not all(is_paused(place) for place in pausing if isinstance(place, Here)):
         if time.monotonic() > deadline:
             raise Failure(f"it had not paused after {TAKES_EFFECT_S} s")
         await asyncio.sleep(0.002)
