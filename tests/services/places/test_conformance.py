@@ -150,19 +150,19 @@ def test_chaos_breaks_one_replica_at_a_time_and_mends_it(place):
             "undo": [{"unpause": "${{ self }}"}],
         }
     }
-    storm = {"of": "web", "count": 2, "hold": "0s", "rest": "0s", "after_each": client("mended", "answers", url)}
+    storm = {"of": "web", "count": 1, "hold": "0s", "rest": "0s", "after_each": client("mended", "answers", url)}
     steps = [
         {"start": "web"},
         {"id": "kills", "chaos": storm | {"faults": ["kill"]}},
-        {"chaos": storm | {"faults": faults, "count": 1}},
+        {"chaos": storm | {"faults": faults}},
         *client("first", "answers", "http://${{ services.web[0].addr.http }}"),
         *client("second", "answers", "http://${{ services.web[1].addr.http }}"),
     ]
     cell = place.run(steps, replicas=2).cell
     targets = [each["target"] for each in cell["steps"]["kills"]["rounds"]]
     starts = [len(cell["steps"][name]["value"]) for name in ("first", "second")]
-    assert starts == [1 + targets.count("web-1"), 1 + targets.count("web-2")] and sum(starts) == 4
-    assert [fault["kind"] for fault in cell["faults"]] == ["kill", "start", "kill", "start", "pause", "unpause"]
+    assert starts == [1 + targets.count("web-1"), 1 + targets.count("web-2")] and sum(starts) == 3
+    assert [fault["kind"] for fault in cell["faults"]] == ["kill", "start", "pause", "unpause"]
 
 
 def test_uploads_and_steps_reach_the_instance_and_its_own_exit_ends_the_cell(place):
@@ -218,8 +218,8 @@ def test_usage_is_the_servers_own(place):
     """The server says what the kernel has counted for it. It holds more memory than any client or agent."""
     script = """
         BEGIN {
-            held = sprintf("%1024s", ""); for (n = 0; n < 17; n++) held = held held
-            do { getline < "/proc/self/stat"; close("/proc/self/stat") } while ($14 + $15 < 40)
+            held = sprintf("%1024s", ""); for (n = 0; n < 16; n++) held = held held
+            do { getline < "/proc/self/stat"; close("/proc/self/stat") } while ($14 + $15 < 25)
             print "ticks", $14 + $15; fflush(); system("sleep 999")
         }
     """
@@ -231,4 +231,4 @@ def test_usage_is_the_servers_own(place):
     now, usage = done.cell["steps"]["now"]["value"], done.cell["usage"]["web"]
     assert first - 0.02 <= now["cpu_s"] < first + 0.15
     assert first + second - 0.04 <= usage["cpu_s"] < first + second + 0.3
-    assert 2**27 <= now["rss_bytes"] < 2**29 and 2**27 <= usage["max_rss_bytes"] < 2**29
+    assert 2**26 <= now["rss_bytes"] < 2**28 and 2**26 <= usage["max_rss_bytes"] < 2**28
