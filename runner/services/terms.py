@@ -83,8 +83,14 @@ def mount(text: str, folder: Path) -> str:
 
 
 def options(written: list[object]) -> tuple[str, ...]:
-    words = tuple(word for word in map(to_text, written) if word)
+    """Without a `--network=host`, which the runner gives too, and an engine takes only once."""
+    words = (word for word in map(to_text, written) if word)
+    kept = []
     for word in words:
-        if (name := word.partition("=")[0]) in _OURS:
+        name, _, value = word.partition("=")
+        if name in ("--network", "--net") and (value or next(words, "")) == "host":
+            continue
+        if name in _OURS:
             raise ExprError(f"`options` cannot have {name}: {_OURS[name]}")
-    return words
+        kept.append(word)
+    return tuple(kept)

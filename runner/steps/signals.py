@@ -16,6 +16,7 @@ from runner.process.tree import Tree
 from runner.process.volley import ENDING
 from runner.results.failures import Failure
 from runner.services.instance import Instance, signal_all
+from runner.services.places.containers.first import is_spared
 from runner.services.places.firing import Mark
 from runner.services.places.here import TAKES_EFFECT_S, Here
 from runner.spec.names import Names
@@ -94,6 +95,11 @@ class _Signal(Targeted[NoKeys]):
             misses.check_signal(ctx, name, reach, number, certain=bool(owners))
             if owners and number != signal.SIGKILL:
                 misses.check_first(ctx, name, reach, number)
+        if (spared := is_spared(pid, number)) and not any(owner.place.is_container for owner in owners):
+            raise Failure(
+                f"process {pid} is the first of a container and does not handle {number.name}, "
+                "so the kernel would drop that signal: send KILL"
+            )
         await _announce(ctx, owners, number)
         for owner in owners:
             if isinstance(owner.place, Here):
@@ -101,7 +107,7 @@ class _Signal(Targeted[NoKeys]):
             owner.expect(number)
         try:
             process = psutil.Process(pid)  # it refuses to signal another process that has taken the id since
-            process.send_signal(number)
+            process.send_signal(signal.SIGKILL if spared else number)
         except psutil.Error as error:
             raise Failure(f"cannot signal process {pid}: {error}") from None
         self._marking(ctx, [f"pid {pid}"], number)(None)

@@ -19,7 +19,7 @@ MODULES = (
     "services/places/lending",
     "probes/disk",
     *(f"services/places/containers/{name}" for name in ("arguments", "contained", "engine", "ownership", "running")),
-    "services/places/containers/visit",
+    *(f"services/places/containers/{name}" for name in ("first", "visit")),
 )
 GREETING = b"runner-agent-listens"
 ENTRY = "import sys;exec(sys.stdin.buffer.read(int(sys.stdin.buffer.readline())))"  # safe in '' for every shell

@@ -60,6 +60,32 @@ def test_the_images_own_command_user_and_folder_hold_and_a_restart_keeps_its_fil
 
 
 @slow
+def test_a_mount_and_options_may_repeat_what_the_runner_does(cli, store):
+    steps = [{"start": "box"}, at("size", "df -k /dev/shm; touch ${{ services.box.dir }}/made")]
+    steps += [{"assert": "' 3072 ' in size.value"}]
+    options = ["--network=host", "--net", "host", "--shm-size=3m"]
+    run(cli, store, steps, command="sleep 999", mounts=["${{ self.dir }}"], options=options)
+
+
+@slow
+def test_a_signal_by_pid_ends_a_first_process_that_does_not_handle_it(cli, store):
+    kill = {"kill": {"pid": "${{ services.box.pid }}", "signal": "TERM"}}
+    gone = {"wait": {"until": "not services.box.running", "within": "10s"}, "id": "gone"}
+    run(cli, store, [{"start": "box"}, kill, gone, {"assert": "gone.met"}], command="sleep 999")
+
+
+@slow
+def test_a_signal_that_another_tools_container_would_not_feel_is_an_error(cli, podman):
+    name = podman("run", "--detach", "--network=host", *podman.options, BUSYBOX, "sleep", "999").strip()
+    try:
+        pid = podman("inspect", "--format={{.State.Pid}}", name).strip()
+        done = cli.run(f"steps:\n  - kill: {{pid: {pid}, signal: TERM}}\n", code=1)
+        assert "the kernel would drop that signal" in done.stdout
+    finally:
+        podman("rm", "--force", "--time=0", name)
+
+
+@slow
 def test_values_mounts_and_uploads_arrive_and_nothing_else_does(cli, store):
     cli.write("conf/a b.txt", "mounted")
     cli.write("up.txt", "uploaded")
@@ -198,6 +224,7 @@ def test_an_ordinary_user_of_docker_pauses_kills_and_removes_what_root_has(docke
         ("{image: a, network: own}", "leave out `image` or `network`"),
         ("{image: a, container: {options: [--rm]}}", "the runner starts and removes the container"),
         ("{image: a, container: {options: [--network=bridge]}}", "it is on the machine's network"),
+        ("{image: a, container: {options: [--net, none]}}", "it is on the machine's network"),
         ("{image: a, container: {mounts: 'a:b'}}", "is no mount"),
         ("{image: a, limits: {memory: lots}}", "size"),
     ],

@@ -164,7 +164,9 @@ class Contained(Here):
             elif not source.exists():  # Docker would make it, as root, and leave it
                 raise SetupFailure(f"there is no {source} to mount")
         own = f"{self.dir}:{self.dir}:z" + (",U" if is_given else "")  # `z` lets it through SELinux
-        return [f"--volume={mount}" for mount in (own, *self._container.mounts)]
+        repeats = [f"{self.dir}:{self.dir}{mode}" for mode in ("", ":rw", ":z")]  # an engine takes a mount only once
+        others = [mount for mount in self._container.mounts if mount not in repeats]
+        return [f"--volume={mount}" for mount in (own, *others)]
 
     async def empty(self) -> None:
         await self._remove()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from runner.process.command import Exit
 from runner.process.keeper import (
-    BLOCKED_SIGNALS,
     OOM_CHECK_S,
     START_TICKS,
     ProcessTable,
@@ -18,15 +17,11 @@ from runner.process.keeper import (
 )
 from runner.process.process import Local, Process
 from runner.process.reach import may_signal
-from runner.process.tree import Tree, TreeMember
+from runner.process.tree import Tree
 from runner.process.volley import Aim, Volley
 from runner.results.failures import Failure
 from runner.services.places.containers.engine import Engine
-
-_HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
-_STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
-# A signal shows as unblocked while a process waits for it, as these do. Only their own user can see that they wait.
-_INITS = ("tini", "tini-static", "docker-init", "dumb-init", "init")
+from runner.services.places.containers.first import felt
 
 
 class RunningContainer(Local):
@@ -56,7 +51,7 @@ class RunningContainer(Local):
         table = process_table()
         if not (members := self.tree(table).members) or self.needs_engine(table):
             return []
-        first = Aim(_felt(sig, members[0], table), self.pid, only=self.pid)
+        first = Aim(felt(sig, members[0], table), self.pid, only=self.pid)
         return [first] if first_only else [first, Aim(sig, self.pid)]
 
     async def signal_by_engine(self, sig: int) -> None:
@@ -71,7 +66,7 @@ class RunningContainer(Local):
                 self.is_frozen = False
                 await self._engine.output("unpause", self._name)
             elif sig not in (signal.SIGSTOP, signal.SIGCONT):
-                await self._engine.output("kill", f"--signal={int(_felt(sig, members[0], table))}", self._name)
+                await self._engine.output("kill", f"--signal={int(felt(sig, members[0], table))}", self._name)
         except Failure:
             state = (await self._engine.inspect("container", self._name))["State"]
             if self.tree().members and not (sig == signal.SIGCONT and not state["Paused"]):
@@ -105,19 +100,3 @@ class RunningContainer(Local):
         await client.stop(grace_s=0)
         code = -signal.SIGKILL if exit.code == 128 + signal.SIGKILL else exit.code
         self.note_exit(Exit(code, exit.elapsed_s, 0.0, 0, lost_a_process or (out_of_memory and code != 0)))
-
-
-def _felt(number: int, first: TreeMember, table: ProcessTable) -> int:
-    """The kernel spares a container's first process each signal that it does not handle.
-
-    Outside a container such a signal would end it on the spot, so KILL stands in for it.
-    """
-    bit = 1 << (number - 1)
-    if number in _HARMLESS | _STOPPING or (first.caught | first.ignored | int(table[first.pid][BLOCKED_SIGNALS])) & bit:
-        return number
-    if first.name in _INITS:
-        return number
-    with suppress(OSError):
-        if b"sigtimedwait" in Path(f"/proc/{first.pid}/wchan").read_bytes():
-            return number
-    return signal.SIGKILL
