@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 _DESCRIPTION_KEYS = ("proto", "protoset", "import_paths")
 _KEY = re.compile(r"[0-9a-z_.-]+")
+_AUTHORITY = re.compile(r"([\w.~%-]+|\[[\w:.%]+\])(:\d+)?", re.ASCII)
 _RESERVED = frozenset(
-    {"content-type", "content-length", "te", "host", "user-agent", "grpc-timeout", "grpc-encoding"}
+    {"content-type", "content-length", "te", "user-agent", "grpc-timeout", "grpc-encoding"}
     | {"grpc-accept-encoding", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"}
 )
 
@@ -40,6 +41,15 @@ def accepted_in(call: Mapping[str, object]) -> frozenset[str]:
     return frozenset(listed(call.get("ok", "OK")))
 
 
+def authority_in(call: Mapping[str, object]) -> str | None:
+    """An evaluated call's `authority`. Raises ExprError."""
+    if "authority" not in call:
+        return None
+    if not _AUTHORITY.fullmatch(authority := to_text(call["authority"]).strip()):
+        raise ExprError(f"the authority {brief(authority)} must be a host or host:port, such as api.example.com")
+    return authority
+
+
 def description_in(call: Mapping[str, object], folder: Path) -> bytes | None:
     """What an evaluated call's `proto` or `protoset` describes, or None if the server is to be asked."""
     from runner.clients.descriptors import compile_protos, read_protoset
@@ -55,6 +65,8 @@ def description_in(call: Mapping[str, object], folder: Path) -> bytes | None:
 
 def metadata_key(name: str) -> str:
     key = name.lower()
+    if key in ("host", ":authority"):
+        raise ExprError(f"`{key}` is set by gRPC itself, and cannot be metadata: use `authority`").at(name)
     if not _KEY.fullmatch(key):
         raise ExprError(f"the metadata key {brief(name)} may hold only letters, digits, _, . and -").at(name)
     if key in _RESERVED:
@@ -103,6 +115,9 @@ def check_call(node: Mapping[str, object], names: Names) -> "Method | None":
         if (known := names.known(target)) is not UNKNOWN:
             with names.reporting(target):
                 targets_of(known, names.folder)
+    if "authority" in node and (known := names.known(node["authority"])) is not UNKNOWN:
+        with names.reporting(node["authority"]):
+            authority_in({"authority": known})
     if isinstance(metadata := node.get("metadata"), Mapping):
         for name, value in metadata.items():
             with names.reporting(name):

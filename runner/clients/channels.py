@@ -50,18 +50,21 @@ def host_and_port(target: str) -> tuple[str, int]:
 
 
 async def open_channel(
-    target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False
+    target: str, tls: Tls | None = None, *, max_reply_bytes: int = -1, move: bool = False, authority: str | None = None
 ) -> "grpc.aio.Channel":
     """A channel that connects at its first call. The caller closes it.
 
     With `verify: false` the server is contacted at once, and OSError says that it could not be reached or trusted.
     With `move`, a call that the server turns away unprocessed (GOAWAY, REFUSED_STREAM) is made once more.
+    `authority` is what each call names as its server. It has no part in TLS.
     """
     import grpc
 
     options: dict[str, int | str] = {**_OPTIONS, "grpc.max_receive_message_length": max_reply_bytes}
     if move:  # with no retry policy, grpcio repeats nothing else
         options |= {"grpc.enable_retries": 1, "grpc.per_rpc_retry_buffer_size": 2**31 - 1}
+    if authority:
+        options["grpc.default_authority"] = authority
     address = target if is_unix(target) else f"dns:///{target}"  # or a host called `ipv4` would be a scheme
     if tls is None:
         return grpc.aio.insecure_channel(address, list(options.items()))
@@ -69,6 +72,8 @@ async def open_channel(
         tls = await _trusting(target, tls)
     if tls.server_name:
         options["grpc.ssl_target_name_override"] = tls.server_name
+    elif authority:  # or grpcio would look for the authority in the certificate
+        options["grpc.ssl_target_name_override"] = "localhost" if is_unix(target) else host_and_port(target)[0]
     return grpc.aio.secure_channel(address, tls.credentials(), list(options.items()))
 
 

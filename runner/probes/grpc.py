@@ -4,7 +4,15 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from runner.clients.calls import accepted_in, check_call, description_in, metadata_of, requests_of, targets_of
+from runner.clients.calls import (
+    accepted_in,
+    authority_in,
+    check_call,
+    description_in,
+    metadata_of,
+    requests_of,
+    targets_of,
+)
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, open_channel, status_name
 from runner.clients.tls import Tls
 from runner.probes.source import MAX_REPLY_BYTES, Reading, Source, Surroundings, TooLarge, Unreadable
@@ -83,11 +91,13 @@ class GrpcSource(Source[object]):
             await channel.close()
 
     async def _open(self, target: str, call: Mapping[str, object]) -> None:
-        wanted = (target, *map(call.get, ("tls", "call", "proto", "protoset", "import_paths")))
+        wanted = (target, *map(call.get, ("tls", "authority", "call", "proto", "protoset", "import_paths")))
         if wanted != self._opened_for:
             await self.close()
             tls = Tls.read(call.get("tls"), self.folder)
-            self._channel = await open_channel(target, tls, max_reply_bytes=MAX_REPLY_BYTES, move=True)
+            self._channel = await open_channel(
+                target, tls, max_reply_bytes=MAX_REPLY_BYTES, move=True, authority=authority_in(call)
+            )
             self._opened_for = wanted
 
     async def _health(self, call: Mapping[str, Any], what: str) -> Reading[object]:

@@ -23,6 +23,9 @@ grpc_call:
   doc: The keys that the probe and the driver share.
   properties:
     target: {doc: "`host:port`, or `unix:PATH`.", type: string}
+    authority:
+      doc: "The `:authority` of each call, by which a proxy routes it. The default is `tls.server_name`, or the target."
+      type: string
     call: {doc: "The method, as `package.Service/Method`.", type: string}
     proto:
       doc: "The .proto file or files that describe the call. Without this or `protoset`, the server's reflection does."

@@ -5,9 +5,10 @@ import zlib
 from collections.abc import Sequence
 from typing import Protocol
 
-from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.headers import Field, Fields
-from runner.load.drivers.grpc.outflow import Outflow
+from runner.load.drivers.http2 import frames
+from runner.load.drivers.http2.outflow import Outflow
+from runner.load.drivers.http2.stream import Stream
 from runner.load.op import Op
 from runner.load.statuses import GRPC_NAMES
 
@@ -37,31 +38,22 @@ class Carrier(Protocol):
     def cancel(self, call: "Call") -> None: ...
 
 
-class Call:
-    """There is one for each worker, used again for each of its operations.
+class Call(Stream):
+    """Its `body` is the request with its prefix.
 
     A reply is counted and not stored: `kept` has only its start, unless it is compressed.
     """
 
-    __slots__ = (
-        "body", "connection", "dropped", "head", "kept", "metadata", "moved", "op", "owed",
-        "received", "stream", "unsent", "window",
-    )  # fmt: skip
+    __slots__ = ("connection", "head", "kept", "metadata", "moved", "op")
 
     def __init__(self, op: Op) -> None:
+        super().__init__()
         self.op = op
-        self.body = b""  # the request, with its prefix
         self.metadata: Sequence[Field] = ()  # what varies of it
         self.moved = -1  # the `seq` of the last operation that was moved after a refusal
         self.connection: Carrier | None = None
-        self.stream = 0
-        self.unsent: memoryview | None = None
-        self.dropped = 0  # what was still unsent when the call ended
-        self.window = 0  # for sending; kept only while something is unsent
         self.head: Fields | None = None
         self.kept: bytes | bytearray = b""
-        self.received = 0
-        self.owed = 0  # received bytes for which the server has no new window yet
 
     def keep(self, data: bytes) -> None:
         """Take DATA after the first."""

@@ -11,14 +11,14 @@ from runner.clients.channels import CONNECT_TIMEOUT_S, host_and_port
 from runner.clients.descriptors import Api
 from runner.clients.dial import dial
 from runner.load.drivers.base import Driver, Generator
-from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.call import PREFIX, Call
-from runner.load.drivers.grpc.connection import Http2Connection
+from runner.load.drivers.grpc.connection import GrpcConnection
 from runner.load.drivers.grpc.headers import Encoder, request_fields
-from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, carried_by
 from runner.load.drivers.grpc.plan import GrpcSettings
 from runner.load.drivers.grpc.requests import Pairs, message_maker, split_metadata
 from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
+from runner.load.drivers.http2 import frames
+from runner.load.drivers.http2.outflow import SENT_AT_ONCE_BYTES, Outflow, carried_by
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import OUT_OF_SOCKETS, Op, kind_of
 from runner.load.statuses import GRPC_OK, GRPC_STATUSES
@@ -89,7 +89,7 @@ class TargetLink:
     def __init__(
         self, target: int, settings: GrpcSettings, path: str, metadata: Pairs, roster: TargetRoster, timeout_s: float
     ) -> None:
-        self.connection: Http2Connection | None = None
+        self.connection: GrpcConnection | None = None
         self.waiting: OrderedDict[Call, None] = OrderedDict()
         self._target, self._roster, self._timeout_s = target, roster, timeout_s
         self._accepted, self._accepts_ok = settings.accepted, "OK" in settings.accepted
@@ -100,7 +100,7 @@ class TargetLink:
         self._server_name: str | None = None
         if tls:
             self._server_name = tls.server_name or self._host
-        authority = tls.server_name if tls and tls.server_name else address
+        authority = settings.authority or (tls.server_name if tls and tls.server_name else address)
         self._fields = request_fields("https" if tls else "http", authority, path, metadata)
         self._kind = "UNAVAILABLE"  # of the calls that fail for want of a connection
 
@@ -157,9 +157,9 @@ class TargetLink:
             call.moved = call.op.seq
             self.wait(call)
 
-    async def _connect(self) -> Http2Connection | None:
+    async def _connect(self) -> GrpcConnection | None:
         loop = asyncio.get_running_loop()
-        connection = Http2Connection(self, Encoder(self._fields, self._timeout_s))
+        connection = GrpcConnection(self, Encoder(self._fields, self._timeout_s))
         # A prompt new connection, as after GOAWAY, is no outage.
         slow = loop.call_later(RETRY_S, self._roster.down, self._target)
         transport, self._kind = None, "UNAVAILABLE"

@@ -12,10 +12,10 @@ from runner.clients.descriptors import Api
 from runner.clients.exchange import HEALTH_CHECK, Exchange, NoReply, headers_of
 from runner.clients.messages import plain
 from runner.load.drivers.base import MAX_REPLY_BYTES, TOO_LARGE, Generator
-from runner.load.drivers.grpc.outflow import SENT_AT_ONCE_BYTES, Outflow, SocketsTo
 from runner.load.drivers.grpc.plan import GrpcSettings
 from runner.load.drivers.grpc.requests import requests_maker, split_metadata
 from runner.load.drivers.grpc.rules import TargetRoster, kind_and_detail
+from runner.load.drivers.http2.outflow import SENT_AT_ONCE_BYTES, Outflow, SocketsTo
 from runner.load.drivers.simple import CoroutineDriver, Moved, OpFailed
 from runner.load.drivers.targets import RETRY_S
 from runner.load.op import Op
@@ -129,7 +129,9 @@ class GrpcioDriver(CoroutineDriver):
         self._roster.down(target)
         while target not in self._channels:
             try:
-                self._channels[target] = await open_channel(self.settings.targets[target], self.settings.tls, move=True)
+                self._channels[target] = await open_channel(
+                    self.settings.targets[target], self.settings.tls, move=True, authority=self.settings.authority
+                )
             except OSError as error:
                 self._roster.unreachable(target, str(error) or "no answer")
                 await asyncio.sleep(RETRY_S)

@@ -8,13 +8,12 @@ from urllib.parse import unquote
 
 import hpack
 
-from runner.load.drivers.grpc.frames import COMPRESSION_ERROR, MAX_BLOCK_BYTES, Violation
+from runner.load.drivers.http2.decoding import pairs_in
 
 Field = tuple[str, str | bytes]
 
 _TABLE_BYTES = 4096
 _ENTRY_BYTES = 32  # what HPACK adds to a field's size
-_REMEMBERED_BLOCKS, _REMEMBERED_BYTES = 512, 2048
 _MAX_DIGITS = 8
 
 
@@ -102,25 +101,8 @@ class Fields(NamedTuple):
     encoding: str | None
 
 
-class Decoder(dict[bytes, Fields]):
-    """`decoder[block]`. The client allows the server no table, so a block always means the same."""
-
-    def __init__(self) -> None:
-        self._hpack = hpack.Decoder(MAX_BLOCK_BYTES)
-        self._hpack.header_table_size = 0
-
-    def __missing__(self, block: bytes) -> Fields:
-        try:
-            pairs = self._hpack.decode(block, raw=True)
-        except hpack.HPACKError as error:
-            raise Violation(f"headers that cannot be decoded ({error})", COMPRESSION_ERROR) from None
-        if self._hpack.header_table_size:
-            raise Violation("a header table, which was switched off", COMPRESSION_ERROR)
-        found = {bytes(name): bytes(value).decode(errors="replace") for name, value in pairs}
-        message = unquote(found.get(b"grpc-message", ""))
-        fields = Fields(found.get(b":status"), found.get(b"grpc-status"), message, found.get(b"grpc-encoding"))
-        if len(self) >= _REMEMBERED_BLOCKS:
-            self.clear()
-        if len(block) <= _REMEMBERED_BYTES:
-            self[block] = fields
-        return fields
+def fields_in(block: bytes) -> Fields:
+    """Raises Violation."""
+    found = {name: value.decode(errors="replace") for name, value in pairs_in(block)}
+    message = unquote(found.get(b"grpc-message", ""))
+    return Fields(found.get(b":status"), found.get(b"grpc-status"), message, found.get(b"grpc-encoding"))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
 
-from runner.clients.calls import accepted_in, check_call, description_in, requests_of, targets_of
+from runner.clients.calls import accepted_in, authority_in, check_call, description_in, requests_of, targets_of
 from runner.clients.channels import CONNECT_TIMEOUT_S, explain, is_unix, open_channel
 from runner.clients.tls import Tls
 from runner.expr import ExprError, to_text
@@ -34,6 +34,7 @@ class GrpcSettings:
     metadata: Mapping[str | Varying, object]
     accepted: frozenset[str]
     reads: frozenset[str] = frozenset()  # of the reply
+    authority: str | None = None
 
 
 class GrpcLoadResult(TypedDict):
@@ -105,7 +106,9 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
         engine = _engine(value.get("engine", "auto"), streams, targets, reads_reply=bool(reads))
         ctx.result["engine"] = engine
         self.driver = ENGINES[engine]
-        settings = GrpcSettings(targets, tls, description, value["call"], message, metadata, accepted_in(value), reads)
+        settings = GrpcSettings(
+            targets, tls, description, value["call"], message, metadata, accepted_in(value), reads, authority_in(value)
+        )
         return Work(settings, targets)
 
 
@@ -136,7 +139,7 @@ async def _reflect(targets: Sequence[str], tls: Tls | None, call: Mapping[str, A
     reasons = []
     for target in dict.fromkeys(targets):
         try:
-            async with await open_channel(target, tls, move=True) as channel:
+            async with await open_channel(target, tls, move=True, authority=authority_in(call)) as channel:
                 reflection = Reflection(channel, metadata, CONNECT_TIMEOUT_S)
                 await reflection.add_service(split_call(call["call"])[0], packed_types(call.get("message")))
                 return reflection.description

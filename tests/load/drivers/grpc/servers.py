@@ -121,10 +121,10 @@ class Scripted(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, answer, settings=None, early=False):
+    def __init__(self, answer, settings=None, early=False, tls=None):
         self.answer, self.settings, self.early = answer, settings or {}, early
         self.requests = self.received = self.pongs = 0
-        self.objections = []
+        self.objections, self.heads, self.connections, self.tls = [], [], 0, tls
         super().__init__(("127.0.0.1", 0), _Session)
         self.port = self.server_address[1]
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -139,7 +139,10 @@ class _Session(socketserver.BaseRequestHandler):
         server, connection = self.server, h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
         connection.local_settings = h2.settings.Settings(client=False, initial_values=server.settings)
         connection.initiate_connection()
+        server.connections += 1
         with suppress(OSError):
+            if server.tls:
+                self.request = server.tls.wrap_socket(self.request, server_side=True)
             self.request.sendall(connection.data_to_send())
             while data := self.request.recv(2**16):
                 try:
@@ -148,6 +151,8 @@ class _Session(socketserver.BaseRequestHandler):
                     server.objections.append(error)
                     return
                 for event in events:
+                    if isinstance(event, h2.events.RequestReceived):
+                        server.heads.append(dict(event.headers))
                     if isinstance(event, h2.events.DataReceived):
                         server.received += len(event.data)
                         connection.acknowledge_received_data(event.flow_controlled_length, event.stream_id)

@@ -144,6 +144,16 @@ def test_tls_with_alpn(load, started, tmp_path):
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"ca": "ca.pem"}})) == {"OK": 20}
 
 
+@pytest.mark.parametrize("secure", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_authority_names_the_server_and_has_no_part_in_tls(load, started, tmp_path, secure):
+    context = write_certificates(tmp_path)
+    context.set_alpn_protocols(["h2"])
+    server = started(Scripted(reply, tls=context if secure else None))
+    call = {"authority": "api.example.com:443"} | ({"tls": {"ca": "ca.pem"}} if secure else {})
+    assert outcome(load(server, grpc=call)) == {"OK": 20}
+    assert {head[b":authority"] for head in server.heads} == {b"api.example.com:443"}
+
+
 def test_a_certificate_that_nobody_trusts_without_verify(load, started, tmp_path):
     write_certificates(tmp_path)
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"verify": False}})) == {"OK": 20}

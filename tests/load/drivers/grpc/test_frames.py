@@ -6,10 +6,10 @@ from hyperframe import frame as theirs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.load.drivers.grpc import frames
 from runner.load.drivers.grpc.call import Call
-from runner.load.drivers.grpc.connection import Http2Connection
+from runner.load.drivers.grpc.connection import GrpcConnection
 from runner.load.drivers.grpc.headers import Encoder, request_fields
+from runner.load.drivers.http2 import frames
 
 CUTS = st.lists(st.integers(0, 600), max_size=8)
 JUNK = st.lists(
@@ -59,7 +59,7 @@ def test_junk_is_never_a_success_and_each_call_ends_exactly_once(junk, cuts):
     owner, transport = mock.Mock(), mock.Mock(**{"get_extra_info.return_value": None, "is_closing.return_value": False})
 
     async def run():
-        connection = Http2Connection(owner, Encoder(request_fields("http", "a", "/a/b", []), 1))
+        connection = GrpcConnection(owner, Encoder(request_fields("http", "a", "/a/b", []), 1))
         connection.connection_made(transport)
         connection.data_received(frames.frame(frames.SETTINGS, 0, 0))
         for _ in range(2):

@@ -43,9 +43,9 @@ def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
     return HEAD.pack(len(payload) << 8 | kind, flags, stream) + payload
 
 
-def header_frames(stream: int, block: bytes, limit: int) -> Iterator[bytes]:
+def header_frames(stream: int, block: bytes, limit: int, first_flags: int = 0) -> Iterator[bytes]:
     for start in range(0, len(block), limit):
-        flags = END_HEADERS if start + limit >= len(block) else 0
+        flags = (END_HEADERS if start + limit >= len(block) else 0) | (0 if start else first_flags)
         yield frame(CONTINUATION if start else HEADERS, flags, stream, block[start : start + limit])
 
 
