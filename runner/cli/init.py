@@ -1,4 +1,4 @@
-"""`runner init`: write a starter scenario, or copy a bundled one."""
+"""`runner init`: write a starter scenario, copy a bundled one, or import requests."""
 
 import os
 import shutil
@@ -18,11 +18,23 @@ from runner.spec.scenario import load
 @click.command("init")
 @click.argument("target", metavar="[PATH]", type=click.Path(path_type=Path), default=".")
 @click.option("--from", "name", metavar="NAME", shell_complete=complete_scenario, help="Copy a bundled scenario.")
-def command(target: Path, name: str | None) -> None:
-    """Write a starter scenario, or copy a bundled one out to edit.
+@click.option("--from-curl", "curl", metavar="COMMAND", help="Import curl commands; - reads them from stdin.")
+@click.option("--from-har", "har", metavar="FILE", type=click.Path(path_type=Path), help="Import a HAR file.")
+@click.option("--host", "hosts", metavar="HOST", multiple=True, help="A host to import. Default: the first request's.")
+def command(target: Path, name: str | None, curl: str | None, har: Path | None, hosts: tuple[str, ...]) -> None:
+    """Write a starter scenario, copy a bundled one out to edit, or import requests from a browser.
 
-    PATH is a folder, or for the starter also a .yaml file. No scenario is ever overwritten.
+    PATH is a folder, or except with --from also a .yaml file. No scenario is ever overwritten.
     """
+    if sum(source is not None for source in (name, curl, har)) > 1:
+        raise BadInput("give only one of --from, --from-curl and --from-har")
+    if curl is not None or har:
+        from runner.cli.importing import import_requests
+
+        import_requests(_scenario_in(target), har or curl or "", list(hosts))
+        return
+    if hosts:
+        raise BadInput("--host goes with --from-curl or --from-har")
     copies, scenario = _bundled(name, target) if name else _starter(target)
     if taken := [str(path) for path in copies if os.path.lexists(path)]:
         raise BadInput(f"{taken[0]} exists, so nothing was written: give another PATH")
@@ -38,8 +50,12 @@ def command(target: Path, name: str | None) -> None:
     say(f"Wrote {' and '.join(written)}. Next: runner run {scenario}")
 
 
+def _scenario_in(target: Path) -> Path:
+    return target if target.suffix in SUFFIXES else target / "scenario.yaml"
+
+
 def _starter(target: Path) -> tuple[dict[Path, Path], Path]:
-    path = target if target.suffix in SUFFIXES else target / "scenario.yaml"
+    path = _scenario_in(target)
     return {path: bundled("templates") / "starter.yaml"}, path
 
 

@@ -79,16 +79,20 @@ def _in_html(step: str, text: str) -> Iterator[Given]:
     for tag in _TAG.findall(text) if text.lstrip().startswith("<") else ():
         if (name := _TAG_NAME.search(tag)) and (value := _TAG_VALUE.search(tag)):
             spelled = name[1].replace("[", ".").replace("]", ".")
-            pattern = f'<(?=[^<>]*name="{spelled}")[^<>]*{value[1]}="([^"]+)"'
+            pattern = f'<(?=[^<>]*name="{spelled}")[^<>]*{value[1]}="(?P<it>[^"]+)"'
             if (first := re.search(pattern, text)) and first[1] == value[2]:
-                yield Given(name[1], value[2], step, f"({step}.value | parse(regex='{pattern}'))", "text")
+                yield Given(name[1], value[2], step, _first_match(f"{step}.value", pattern), "text")
 
 
 def _in_headers(step: str, reply: Reply) -> Iterator[Given]:
     for name, value in reply.headers:
         if name.lower() == "set-cookie":
             if cookie := re.match(r"([\w.-]+)=([^;,\s]+)", value):
-                pattern = f"(?:^|[^A-Za-z0-9_.-]){cookie[1]}=([^;, ]+)"
-                yield Given(cookie[1], cookie[2], step, f"({step}.headers['set-cookie'] | parse(regex='{pattern}'))")
+                pattern = f"(?:^|[^A-Za-z0-9_.-]){cookie[1]}=(?P<it>[^;, ]+)"
+                yield Given(cookie[1], cookie[2], step, _first_match(f"{step}.headers['set-cookie']", pattern))
         elif _PLAIN_KEY.fullmatch(name):
             yield Given(name, value, step, f"{step}.headers['{name.lower()}']")
+
+
+def _first_match(source: str, pattern: str) -> str:
+    return f"({source} | parse(regex='{pattern}'))[0].it"

@@ -15,6 +15,7 @@ from runner.spec.problems import BadInput
 
 FORM, JSON = "application/x-www-form-urlencoded", "application/json"
 _SCHEME = re.compile(r"([A-Za-z]{1,12} +)(\S.*)")
+_JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*")
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _OF_THE_CONNECTION = ("content-length", "transfer-encoding")
@@ -55,6 +56,7 @@ def credentials_of(request: Request) -> Iterator[tuple[str, str]]:
                     yield "password", base64.b64decode(value[6:]).decode().partition(":")[2]
     for text in (request.url, request.body or "", *(value for _, value in [*request.headers, *request.multipart])):
         yield from ((field.name, field.value) for field in credentials_in(text))
+        yield from (("jwt", token) for token in _JWT.findall(text))
 
 
 def keys_of(request: Request, site: str, target: str, hider: Hider) -> dict[str, object]:
@@ -111,8 +113,6 @@ def _scheme_and_token(name: str, value: str) -> tuple[str, str]:
 
 
 def _hidden_value(name: str, value: str, hider: Hider, kind: str = "header") -> str:
-    if re.match(r"https?://[^/?#]*@", value):
-        return hider.whole(name, value, f"the {kind} {name}")
     if not is_credential(name, value):
         return hider.within(value)
     scheme, token = _scheme_and_token(name, value)

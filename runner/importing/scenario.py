@@ -52,8 +52,7 @@ def draft(
 
     The requests are literal text. All else is written as it is given, and so may hold expressions.
     """
-    if len(requests) > MAX_REQUESTS:
-        raise BadInput(f"{len(requests)} requests are beyond the limit of {MAX_REQUESTS} for a flow: record fewer")
+    require_few(len(requests))
     if sum(len(request.body or "") for request in requests) > MAX_FILE_BYTES:
         raise BadInput(_TOO_LARGE)
     origins = dict.fromkeys(site_of(request.url) for request in requests)
@@ -76,6 +75,11 @@ def draft(
     if len(text.encode(errors="replace")) > MAX_FILE_BYTES:
         raise BadInput(_TOO_LARGE)
     return Draft(text, secrets, _notes(requests, secrets, carrier.used))
+
+
+def require_few(requests: int) -> None:
+    if requests > MAX_REQUESTS:
+        raise BadInput(f"the requests are beyond the limit of {MAX_REQUESTS} for a flow: record fewer")
 
 
 def _learn(requests: Sequence[Request], hider: Hider) -> None:
