@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.cli.output import say, tell
 from runner.importing.curl import MAX_COMMAND_BYTES, read_curl
 from runner.importing.har import read_har
-from runner.importing.request import Request
+from runner.importing.request import Request, site_of
 from runner.importing.scenario import Draft, draft
 from runner.report.escaping import printable
 from runner.spec.problems import BadInput
@@ -25,7 +25,8 @@ def import_requests(path: Path, source: Path | str, hosts: list[str]) -> None:
     scenario = _gentle_load(found.requests, origin)
     scenario.write(path)
     count = len(found.requests)
-    lines = [f"Wrote {path}, with {count} request{'s' * (count > 1)}."]
+    sites = " and ".join(dict.fromkeys(site_of(request.url) for request in found.requests))
+    lines = [f"Wrote {path}, with {count} request{'s' * (count > 1)} to {sites}."]
     if found.left_out:
         lines.append(f"Left out: {found.account()}.")
     lines += [*found.notes, *scenario.notes, f"Next: runner run {shlex.quote(str(path))}"]

@@ -20,7 +20,7 @@ from runner.spec.scenario import load
 @click.option("--from", "name", metavar="NAME", shell_complete=complete_scenario, help="Copy a bundled scenario.")
 @click.option("--from-curl", "curl", metavar="COMMAND", help="Import curl commands; - reads them from stdin.")
 @click.option("--from-har", "har", metavar="FILE", type=click.Path(path_type=Path), help="Import a HAR file.")
-@click.option("--host", "hosts", metavar="HOST", multiple=True, help="A host to import. Default: the first request's.")
+@click.option("--host", "hosts", metavar="HOST", multiple=True, help="Import this host's requests; may be repeated.")
 def command(target: Path, name: str | None, curl: str | None, har: Path | None, hosts: tuple[str, ...]) -> None:
     """Write a starter scenario, copy a bundled one out to edit, or import requests from a browser.
 

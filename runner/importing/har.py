@@ -25,6 +25,8 @@ def read_har(path: Path, hosts: list[str]) -> Recording:
             found.leave_out(why)
         else:
             entries.append(entry)
+    if not hosts:  # a recording may start with a tracker's request
+        hosts = [host_of(entry.request.url) for entry in entries if _is_a_page(entry)][:1]
     kept = {id(request) for request in of_one_site([entry.request for entry in entries], hosts, found)}
     waiting = [entry for entry in entries if id(entry.request) in kept]
     jar, busy_until = CookieJar(), waiting[0].start_s
@@ -39,6 +41,12 @@ def read_har(path: Path, hosts: list[str]) -> Recording:
     if not any(header(entry.request.headers, name) for entry in entries for name in ("cookie", "authorization")):
         found.note("No request has a cookie or Authorization. If some had, export the HAR with sensitive data.")
     return found
+
+
+def _is_a_page(entry: Entry) -> bool:
+    """And not one that only leads to a page, as example.com does to www.example.com."""
+    kind = header(entry.request.headers, "sec-fetch-dest") or entry.kind
+    return kind == "document" and entry.status not in STATUSES
 
 
 def _why_not(entry: Entry) -> str | None:
@@ -88,6 +96,7 @@ def _pause(seconds: float, found: Recording) -> float:
 
 def _request(chain: list[Entry], jar: CookieJar, found: Recording) -> Request:
     request, status = chain[0].request, chain[-1].status
+    request.recorded_cookies = "; ".join(header(entry.request.headers, "cookie") or "" for entry in chain)
     request.headers = _headers(request, jar)
     request.reply = chain[-1].reply
     request.keys = {"ok": "2xx" if status == 304 else status} | ({"follow_redirects": True} if chain[1:] else {})

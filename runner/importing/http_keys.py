@@ -44,7 +44,7 @@ def credentials_of(request: Request) -> Iterator[tuple[str, str]]:
     """Each with a name. They are looked for in all other text too."""
     if (user := _user_of(request)) is not None:
         yield "password", user.partition(":")[2] or user.rstrip(":")
-    for name, value in [*request.headers, *request.multipart]:
+    for name, value in [*request.headers, *request.multipart, ("cookie", request.recorded_cookies)]:
         if name.lower() == "cookie":
             for cookie, text in re.findall(r'([^\s;=]+)="?([^\s;"]+)', value):
                 if is_credential(cookie, text) or re.search(r"\d", text):  # not a word, such as a page's name

@@ -26,6 +26,7 @@ class Request:
     keys: Mapping[str, object] = field(default_factory=dict)  # more keys of `http`, such as `ok`
     pause_s: float = 0.0  # before it is sent
     reply: Reply | None = None
+    recorded_cookies: str = ""  # not to be sent, but their values are credentials wherever they recur
 
 
 def header(headers: Pairs, name: str) -> str | None:

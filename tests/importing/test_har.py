@@ -88,6 +88,20 @@ def test_only_cookies_that_the_jar_will_have_are_left_to_it(har):
     assert read_har(path, []).requests[1].headers == [("Cookie", "b=3; c=4")]
 
 
+def test_the_host_is_that_of_the_first_page(har):
+    path = har(entry("http://127.0.0.2/track", 0), entry("/", 1, _resourceType="document"))
+    assert [request.url for request in read_har(path, []).requests] == [f"{SITE}/"]
+
+
+def test_a_cookie_of_the_jar_is_not_written_where_it_recurs(har):
+    path = har(
+        entry("/", 0, 302, got={"Location": "/b", "Set-Cookie": "u=S3CRabcd"}),
+        entry("/b", 1, sent={"Cookie": "u=S3CRabcd"}),
+        entry("/c/S3CRabcd", 2, sent={"Cookie": "u=S3CRabcd"}),
+    )
+    assert "S3CR" not in draft(read_har(path, []).requests, description="A test.", load={}).text
+
+
 def test_params_make_the_body_when_there_is_no_text(har):
     form = {"mimeType": "application/x-www-form-urlencoded", "params": pairs({"a": "b c&", "d": "%C3%A9"})}
     parts = {"mimeType": "multipart/form-data", "params": [*pairs({"a": "1"}), {"name": "f", "fileName": "f.png"}]}
