@@ -19,6 +19,7 @@ UNNAMED = -1  # in place of an index into the load's names
 OUT_OF_SOCKETS = "out_of_sockets"
 UNSENT = "unsent"  # it was due, and never reached the system
 ABANDONED = "abandoned"  # it was in flight when the drain ended
+NO_MESSAGES = "no_messages"  # a reply in parts had none, or a watch got none in the window
 NO_DATA, BAD_VALUE = NOT_MADE = (
     "no_data",
     "bad_value",
@@ -62,8 +63,8 @@ class Op:
     """
 
     __slots__ = (
-        "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "never_sent", "reply", "scheduled",
-        "sent", "seq", "slept", "state", "target", "values", "worker",
+        "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "make_reply", "never_sent", "reply",
+        "scheduled", "sent", "seq", "slept", "state", "target", "values", "worker",
     )  # fmt: skip
 
     def __init__(self, worker: int, owner: Owner) -> None:
@@ -76,6 +77,7 @@ class Op:
         self.reply: Any = None  # before `ok`, a driver puts here the keys that its planner's `use` reads
         self.values: dict[str, Any] = {}  # the names that a flow has defined
         self.browser: Any = None  # the worker's cookies and connections, which all HTTP steps of a flow share
+        self.make_reply: Callable[[], Any] | None = None  # for `parts.reply_to`, if its messages are read
         self._uuid, self._uuid_seq = "", -1
         self._owner, self._samples = owner, owner.samples
         self._next: Callable[[Op, float], None] = owner.next

@@ -56,6 +56,8 @@ class Work:
     has_history: bool = False
     timed: tuple[str, ...] = ()  # the names of `op.timed` and of `op.measure` that Python code spells out
     measured: tuple[str, ...] = ()
+    in_parts: bool = False  # whether a reply comes as messages: see drivers/parts.py
+    is_watch: bool = False  # it then gets a pushed lane for each worker
 
     @property
     def pushed(self) -> bool:

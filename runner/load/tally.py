@@ -67,6 +67,8 @@ class Tally:
     service_time: Histogram = field(default_factory=Histogram)
     lateness: Histogram = field(default_factory=Histogram)
     lag: Histogram = field(default_factory=Histogram)
+    first_message: Histogram = field(default_factory=Histogram)
+    message_gap: Histogram = field(default_factory=Histogram)
     records: int = 0
     bytes: int = 0
     succeeded: int = 0
@@ -125,6 +127,8 @@ class Tally:
         self.service_time.merge(other.service_time)
         self.lateness.merge(other.lateness)
         self.lag.merge(other.lag)
+        self.first_message.merge(other.first_message)
+        self.message_gap.merge(other.message_gap)
         self.records += other.records
         self.bytes += other.bytes
         self.succeeded += other.succeeded

@@ -228,7 +228,12 @@ class SearchKeys(TypedDict, total=False):
 
 
 class SubscriberKeys(TypedDict, total=False):
-    lag_ms: Annotated[Latency, "Of a subscriber: the time from each record's timestamp to its arrival."]
+    lag_ms: Annotated[Latency, "Of a subscriber or a watch: the time from a timestamp, or `sent_at`, to the arrival."]
+
+
+class MessageKeys(TypedDict, total=False):
+    first_message_ms: Annotated[Latency, "Of replies in parts: from when a request was due to its first message."]
+    message_gap_ms: Annotated[Latency, "Of replies in parts: from each message to the next."]
 
 
 class HistoryKeys(TypedDict, total=False):
@@ -258,5 +263,5 @@ class WorkloadKeys(TypedDict, total=False):
     workload: Annotated[Workload, "What the load was to send, for the reports."]
 
 
-class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys, HistoryKeys, WorkloadKeys):
+class LoadResult(Measurement, ClusterKeys, SearchKeys, SubscriberKeys, MessageKeys, HistoryKeys, WorkloadKeys):
     """What a load measured. One that never started has only `workload`; a search with no answer, also its own keys."""

@@ -22,11 +22,13 @@ from runner.results.load import (
     HistoryKeys,
     LoadResult,
     Measurement,
+    MessageKeys,
     NamedResult,
     RecentFigures,
     SearchKeys,
     StageResult,
     Stretch,
+    SubscriberKeys,
     Workload,
     WorkloadKeys,
 )
@@ -39,7 +41,7 @@ from runner.spec.step import Step
 from runner.steps.base import Context, Verb
 from runner.steps.load_workload import part_in_a_line, workload_of
 
-_REPLY_KEYS = ("parse", "expect", "history")
+_REPLY_KEYS = ("parse", "expect", "history", "until", "sent_at")
 _LIMITED_KEYS = ("machines", "processes")
 
 
@@ -56,7 +58,7 @@ class Load(Verb[LoadResult]):
         super().__init__(step)
         self.driver = next(str(key) for key in self.arguments if key in DRIVERS)
         self.planner: Planner[Any] = DRIVERS[self.driver](self.arguments[self.driver], self.arguments, self.folder)
-        if self.arguments.keys() & _REPLY_KEYS and not self.planner.holds_drivers:
+        if (self.arguments.keys() & _REPLY_KEYS or self.arguments.get("watch")) and not self.planner.holds_drivers:
             from runner.load.drivers.flow.plan import CheckedPlanner
 
             self.planner = CheckedPlanner(self.arguments, self.arguments, self.folder)
@@ -85,6 +87,10 @@ class Load(Verb[LoadResult]):
             self._check_abort(names, shape)
         if has_key_within(self.arguments, "history"):
             shape = shape.plus(**shape_of_type(HistoryKeys).keys or {})
+        if self.planner.in_parts is not False:
+            shape = shape.plus(**shape_of_type(MessageKeys).keys or {})
+        if "sent_at" in self.arguments:
+            shape = shape.plus(**shape_of_type(SubscriberKeys).keys or {})
         if "machines" in self.keys:
             shape = shape.plus(**shape_of_type(ClusterKeys).keys or {})
         if "search" in self.keys:

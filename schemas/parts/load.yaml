@@ -47,6 +47,17 @@ load:
       default: even
     parse: {doc: "How the body of a reply becomes `value`, for `expect`.", is: parse, default: text}
     expect: {doc: What must hold of each reply., is: expect, literal: true}
+    until: {doc: "Of a reply in parts: the message that ends the operation as a success.", is: until, literal: true}
+    watch:
+      doc: >
+        Each worker holds one reply in parts through the window, and connects again when it ends. Each message is one
+        operation, and `request_timeout` is the longest wait for one.
+      type: boolean
+      literal: true
+    sent_at:
+      doc: "With `watch`: an expression that gives when a message was sent, in Unix seconds, for `lag_ms`."
+      type: string
+      literal: true
     history: {doc: "What each operation means, for `audit`.", is: history, literal: true}
     concurrency:
       doc: "The most operations in flight. In the open loop the rest wait, and their wait counts."
@@ -150,6 +161,12 @@ expectation:
   properties:
     that: {doc: What must hold., type: string, literal: true}
     name: {doc: "Its failures have the kind `expect:NAME`.", is: text}
+
+until:
+  doc: >
+    A condition on a message, which reads what `expect` does and `records`, the messages so far. A reply that ends
+    before it holds is an error.
+  type: string
 
 history:
   doc: An operation on a register or a set. Each value is an expression, and may read `op`.

@@ -32,7 +32,13 @@ def test_a_load_with_a_value_of_the_wrong_type_does_not_fit(format_1, wrong):
 
 
 def test_a_real_run_has_the_keys_of_the_schema_and_expressions_may_read_each(cli, serve):
-    keys = SCHEMA["$defs"]["load_result"]["properties"].keys() - {"machines", "lag_ms", "history"}
+    keys = SCHEMA["$defs"]["load_result"]["properties"].keys() - {
+        "machines",
+        "lag_ms",
+        "first_message_ms",
+        "message_gap_ms",
+        "history",
+    }
     load = f"http: '{serve().url}', allow_saturated: true"
     run = cli.run(f"""
         services:
@@ -50,9 +56,10 @@ def test_a_real_run_has_the_keys_of_the_schema_and_expressions_may_read_each(cli
     plain, found = run.cell["steps"]["plain"], run.cell["steps"]["found"]
     assert plain["faults"] and found["trials"]
     validate_load(
-        plain | {"timeline": run.rows(plain["timeline"])}, without={"machines", "lag_ms", "history", *OF_A_SEARCH}
+        plain | {"timeline": run.rows(plain["timeline"])},
+        without={"machines", "lag_ms", "first_message_ms", "message_gap_ms", "history", *OF_A_SEARCH},
     )
-    validate_load(found, without={"machines", "lag_ms", "history"})
+    validate_load(found, without={"machines", "lag_ms", "first_message_ms", "message_gap_ms", "history"})
 
 
 def test_a_key_without_a_sentence_cannot_be_published():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from runner.expr import ExprError, seconds
@@ -21,6 +22,9 @@ NO_ARRIVALS = "in a closed loop an operation starts when the last has ended, so 
 def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -> Iterator[tuple[str | None, str]]:
     """Each problem, with the key that it is at. A value that is not yet known may be anything but a number."""
     rate, search = keys.get("rate"), keys.get("search")
+    if keys.get("watch"):
+        for key in (key for key in ("rate", "search", "stages", "count", "arrivals") if key in keys):
+            yield key, f"a watch takes what comes, so it has no `{key}`"
     if "duration" in keys and "count" in keys:
         yield "count", "a load has both `duration` and `count`: keep one"
     if "stages" in keys:
@@ -55,6 +59,8 @@ def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -
 
 def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any]) -> LoadPlan:
     """From evaluated keys that have no contradictions. A search's plan has no rate yet. Raises ExprError."""
+    if work.is_watch:
+        work = replace(work, lanes=Lanes(int(keys.get("concurrency", CONCURRENCY)), pushed=True))
     rate, lanes = _rate(keys.get("rate")), work.lanes
     count = int(keys["count"]) if "count" in keys else None
     if lanes and lanes.rate:

@@ -109,6 +109,9 @@ def describe(
     }
     if plan.work.pushed:
         result["lag_ms"] = total.lag.summary()
+    if plan.work.in_parts:  # as with latency, there is none to judge without a success
+        result["first_message_ms"] = (total.first_message if total.ok else Histogram()).summary()
+        result["message_gap_ms"] = (total.message_gap if total.ok else Histogram()).summary()
     if machines:
         result["machines"] = [_machine(machine, ledger, window_s) for machine in machines]
     result["warnings"] = list(dict.fromkeys(_warnings(result, ledger)))

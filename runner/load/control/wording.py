@@ -29,6 +29,8 @@ def span_in_words(value: object) -> str:
 
 
 def _pace(keys: Keys, has_lanes: bool) -> str:
+    if keys.get("watch"):
+        return f"watched by {_counted(keys.get('concurrency', CONCURRENCY), 'worker')}"
     if "search" in keys:
         return f"searching {_rate(keys['search'])}"
     if keys.get("rate"):

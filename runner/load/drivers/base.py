@@ -109,6 +109,9 @@ class Planner(Extension[R]):
     gives_text: ClassVar[bool] = False
     """Whether that `value` is text for `parse`."""
 
+    message_keys: ClassVar[tuple[str, ...]] = ()
+    """The texts that each message of a reply in parts has besides its `value`, such as `event`."""
+
     use = ReplyUse()
     """Set before `prepare`."""
 
@@ -118,6 +121,11 @@ class Planner(Extension[R]):
     @property
     def makes_names(self) -> bool:
         """Whether its operations can add to `by_name` and `measures` as they run."""
+        return False
+
+    @property
+    def in_parts(self) -> bool | None:
+        """Whether its replies come as messages (see parts.py), or None if only `prepare` can tell, in its `Work`."""
         return False
 
     def __init__(self, node: Any, load: Mapping[str, Any], folder: Path) -> None:
@@ -215,11 +223,15 @@ class Generator(Protocol):
         The other lanes go on. In the open loop, the rest of this one's schedule becomes `unsent` errors.
         """
 
-    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0) -> None:
-        """A pushed lane got a message of `size` bytes, with a lag for each record in it (at least one).
+    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0, waited_s: float = 0.0) -> None:
+        """A pushed lane got a message of `size` bytes, with a lag for each record in it.
 
-        That is one operation, whose latency is the largest lag. Each lag is a sample of `lag_ms`.
+        That is one operation, whose latency is the largest lag. Each lag is a sample of `lag_ms`. With no lags, it is
+        one record and its latency is `waited_s`.
         """
+
+    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
+        """A sample of `first_message_ms` or `message_gap_ms`, if `due` is in the window. parts.py calls it."""
 
     def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
         """A pushed lane failed, after `waited_s`: one failed operation."""
@@ -265,6 +277,10 @@ class Driver:
 
     def requests_between_pauses(self) -> Sequence["Op"]:
         """If its operations have think time: the Ops whose `sent` tells that the system is being waited for."""
+        return ()
+
+    def last_heard(self) -> Sequence[tuple[float, int]]:
+        """Of a watch: when each stream last made an operation, and its target. One before the window is an error."""
         return ()
 
     async def close(self) -> None:

@@ -34,7 +34,7 @@ class Recorder:
         self.waited = 0  # operations that found no worker free
         self.last_ended = -math.inf
         self._window = window
-        self._lags = array("d")
+        self._lags, self._first_messages, self._message_gaps = array("d"), array("d"), array("d")
         # Both are by second, kind and target.
         self._failures: defaultdict[tuple[int, str, int], list[tuple[float, ...]]] = defaultdict(list)
         self._examples: dict[tuple[int, str, int], str] = {}
@@ -63,13 +63,18 @@ class Recorder:
         self._failures[key].append((scheduled, sent, now, slept, status))
         self._examples.setdefault(key, detail)
 
-    def delivered(self, now: float, size: int, lags_s: Sequence[float], target: int) -> None:
+    def delivered(self, now: float, size: int, lags_s: Sequence[float], target: int, waited_s: float = 0.0) -> None:
         """What is pushed counts by its arrival, so that is its scheduled time, and its latency is from `sent`."""
         self._pushed = True
         if now < self._window.end:
-            self.samples += SAMPLE.pack(now, now - max(lags_s), now, 0.0, target, size, len(lags_s), 0)
+            sent = now - max(lags_s, default=waited_s)
+            self.samples += SAMPLE.pack(now, sent, now, 0.0, target, size, len(lags_s) or 1, 0)
             if now >= self._window.start:
                 self._lags.extend(lags_s)
+
+    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
+        if due >= self._window.start and (due < self._window.end or not self._plan.work.pushed):
+            (self._first_messages if is_first else self._message_gaps).append(waited_s)
 
     def undelivered(self, now: float, waited_s: float, target: int, kind: str, detail: str) -> None:
         self._pushed = True
@@ -96,7 +101,7 @@ class Recorder:
 
     def tally_if_full(self) -> None:
         waiting = len(self.samples) // SAMPLE.size + len(self._lags) // 8 + sum(map(len, self._failures.values()))
-        if waiting + self.requests.waiting >= BATCH:
+        if waiting + self.requests.waiting + len(self._message_gaps) // 8 >= BATCH:
             self._tally()
 
     def intervals(self, now: float, *, last: bool = False) -> Iterator[SecondTally]:
@@ -114,6 +119,7 @@ class Recorder:
         self._tally_successes()
         self._tally_failures()
         self._tally_delays()
+        self._tally_messages()
         self._tally_backlogs()
         self.requests.tally(lambda: self._seconds[max(self._next_second, 0)])
 
@@ -162,6 +168,13 @@ class Recorder:
             tally.waited += self.waited
             self.waited = 0
             del self.lateness[:], self._lags[:]
+
+    def _tally_messages(self) -> None:
+        if self._first_messages or self._message_gaps:
+            tally = self._seconds[max(self._next_second, 0)]
+            tally.first_message.record(np.array(self._first_messages))
+            tally.message_gap.record(np.array(self._message_gaps))
+            del self._first_messages[:], self._message_gaps[:]
 
     def _successes(self, tally: Tally, columns: Floats, *, warmup: bool) -> None:
         inside = int(np.searchsorted(columns[ENDED], self._window.end))

@@ -16,7 +16,7 @@ from runner.load.generator.lanes import Lane, LaneContext, Pacer, lane_for
 from runner.load.generator.lookout import Lookout
 from runner.load.generator.recorder import ClockWindow, Recorder
 from runner.load.generator.schedule import Schedule
-from runner.load.op import ABANDONED, IDLE, UNSENT, Op
+from runner.load.op import ABANDONED, IDLE, NO_MESSAGES, UNSENT, Op
 from runner.load.plan import LoadPlan
 from runner.load.protocol import HistoryEvent, SecondTally, StartOrder, StopOrder
 from runner.results.failures import Failure
@@ -32,6 +32,8 @@ class LoadShare:
         self.plan, self.index = plan, index
         self.lanes = plan.lanes_of(index)
         self.workers = [worker for lane in self.lanes for worker in plan.workers_of(lane)]
+        if plan.work.is_watch:
+            self.workers = list(self.lanes)
         self.wall_offset_s = 0.0
         self.warnings: list[str] = []
         self.history: list[HistoryEvent] = []
@@ -114,8 +116,11 @@ class LoadShare:
             self._lanes[lane].limit()
             self._changed.set()
 
-    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0) -> None:
-        self._recorder.delivered(monotonic(), size, lags_s, target)
+    def delivered(self, size: int, lags_s: Sequence[float], target: int = 0, waited_s: float = 0.0) -> None:
+        self._recorder.delivered(monotonic(), size, lags_s, target, waited_s)
+
+    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
+        self._recorder.message_came(due, waited_s, is_first=is_first)
 
     def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
         self._recorder.undelivered(monotonic(), waited_s, target, kind, detail)
@@ -172,12 +177,22 @@ class LoadShare:
         # Such a lane's error came too early to count, and it was missing from the whole window.
         for reason in self._broken_in_warmup.values():
             self._recorder.unsent(Schedule(rate=1), range(1), max(now, window.start), reason)
+        self._count_silent_streams(now)
         self.halt()
         now = monotonic()
         self._read_cpu(now, flush=True)
         self._report_intervals(now, last=True)
         closed = window.end if now >= window.end else self._recorder.last_ended
         return max(closed - window.start, 0.0), max(now - window.start, 0.0)
+
+    def _count_silent_streams(self, now: float) -> None:
+        """A window may be too short for one to time out, and the others' messages would then hide it."""
+        window = self._window
+        last_moment = math.nextafter(min(now, window.end), 0)
+        for heard_at, target in self.driver.last_heard():
+            if heard_at < window.start < last_moment:
+                why = "a worker's stream gave nothing in the whole window"
+                self._recorder.undelivered(last_moment, last_moment - window.start, target, NO_MESSAGES, why)
 
     async def _report_seconds(self) -> None:
         """Report each second as it ends, and tally in between so that samples do not pile up."""

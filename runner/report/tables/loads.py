@@ -26,6 +26,7 @@ from runner.results.folder import RunFolder
 
 MAX_NAMES_OF_A_KIND = 5
 
+_OF_MESSAGES = {"First message": "first_message_ms", "Message gap": "message_gap_ms"}
 _BY_THE_PASS = (
     "In a flow with a rate, overload is judged by the pass: the wait for a worker counts in the pass and in its first "
     "request, and later requests count from their send."
@@ -42,6 +43,9 @@ def load_table(rows: Sequence[Row], run: RunFolder) -> Table:
                 line |= counts(whole) | {"Successes": figure(whole, "ops_per_s")} | latencies(whole, PERCENTILES)
                 if measure_of(whole, "lag_ms", "p99").by_repetition:
                     line["Lag p99"] = figure(whole, "lag_ms", "p99")
+                for title, key in _OF_MESSAGES.items():
+                    if measure_of(whole, key, "p99").by_repetition:
+                        line |= {f"{title} {each}": figure(whole, key, each) for each in ("p50", "p99")}
                 yield line
 
     sentences = ["Latency includes failed operations.", over_repetitions(rows)]

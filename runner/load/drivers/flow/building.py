@@ -86,7 +86,7 @@ class ScriptBuilder:
         self._measured: list[str] = []
         self._targets: list[str] = []
         self._timeout_s = 0.0
-        self._has_history = False
+        self._has_history = self._in_parts = False
         self._last_origin: str | None = None
 
     async def add(self, node: Node, name: str | None = None, weight: float = 1) -> None:
@@ -115,6 +115,8 @@ class ScriptBuilder:
             has_history=self._has_history,
             timed=tuple(self._timed),
             measured=tuple(self._measured),
+            in_parts=self._in_parts,
+            is_watch=bool(self._load.get("watch")),
         )
 
     async def _flow(self, flow: Node, name: int) -> Script:
@@ -169,6 +171,9 @@ class ScriptBuilder:
         conform(unbound(value), "load", driver, expressions=True)
         result = self._ctx.result if self._is_alone else {}
         work = await planner.prepare(value, PartContext(self._ctx, scope, result))
+        if not work.in_parts and (key := nodes.key_for_parts(node)):
+            raise ExprError(nodes.not_in_parts(key)).at(node)
+        self._in_parts = self._in_parts or work.in_parts
         self._timeout_s = max(self._timeout_s, work.request_timeout_s)
         self._parts.append(
             Part(driver, planner.driver_reference(), work.settings, tuple(map(self._target, work.targets)))
@@ -179,7 +184,8 @@ class ScriptBuilder:
         if len(work.targets) == 1 and (origin := _ORIGIN.match(work.targets[0])):
             self._last_origin = origin[0]
         step_id = str(node["id"]) if place.flow_steps and "id" in node else None
-        with_reply = scope.new_child(dict.fromkeys(REPLY_NAMES, LATE))
+        of_a_message = ("records", *planner.message_keys) if work.in_parts else ()
+        with_reply = scope.new_child(dict.fromkeys((*REPLY_NAMES, *of_a_message), LATE))
         step = RequestStep(
             part=len(self._parts) - 1,
             id=step_id,
@@ -189,6 +195,9 @@ class ScriptBuilder:
             expectations=tuple(_expectation(each, with_reply) for each in nodes.expectations(node)),
             gives_secret=not place.measured or step_id in place.secret_names,
             history=_history(node["history"], scope, with_reply) if "history" in node else None,
+            in_parts=work.in_parts,
+            until=hole_of(bare(node["until"]), with_reply) if "until" in node else None,
+            sent_at=hole_of(bare(node["sent_at"]), with_reply) if "sent_at" in node else None,
         )
         self._has_history = self._has_history or "history" in node
         if step_id:

@@ -55,8 +55,10 @@ class ScriptChecker:
         """Gives the shapes of what the driver adds to the result, and of its reply."""
         driver, planner = str(nodes.driver_of(node)), nodes.planner_of(node, self.load, self.folder)
         if planner.has_lanes:
+            self._check_keys_for_parts(node, False, names)
             names.problem(key_of(dict(node), driver), f"`{driver}` takes no `parse`, `expect` or `history`")
             return None, ANY
+        self._check_keys_for_parts(node, planner.in_parts, names)
         own = check_request(driver, planner, names, late)
         for name in planner.names or ():
             if name not in self.timed:
@@ -70,7 +72,15 @@ class ScriptChecker:
             reply["value"] = check_parse(node, names)
         elif "parse" in node:
             names.problem(key_of(dict(node), "parse"), f"`{driver}` gives no text, so it takes no `parse`")
+        if planner.in_parts is not False:
+            of_a_message = {"records": NUMBER} | dict.fromkeys(planner.message_keys, TEXT)
+            # If the reply turns out to come whole, a name of the scenario's own keeps its meaning.
+            reply |= {key: ANY if key in names.shapes else shape for key, shape in of_a_message.items()}
         before = len(names.problems)
+        if "until" in node:
+            names.plus(**reply, latency_ms=NUMBER).condition(node["until"])
+        if "sent_at" in node:
+            names.plus(**reply).bare(node["sent_at"])
         for each in nodes.expectations(node):
             names.text(each.get("name"))
             names.plus(**reply, latency_ms=NUMBER).condition(each["that"])
@@ -83,6 +93,21 @@ class ScriptChecker:
                         node["parse"], "nothing reads this reply's `value`, so it is not parsed: add an `expect`"
                     )
         return own, record(**reply)
+
+    def _check_keys_for_parts(self, node: Node, in_parts: bool | None, names: Names) -> None:
+        def refuse(key: str, why: str) -> None:
+            if key in node:
+                names.problem(key_of(dict(node), key), why)
+
+        if node.get("watch") and node is not self.load:
+            refuse("watch", "a watch lasts through the window, so it is a load of its own: here, use `until`")
+        elif in_parts is False and (key := nodes.key_for_parts(node)):
+            refuse(key, nodes.not_in_parts(key))
+        elif node.get("watch"):
+            refuse("until", "a watch lasts through the window, so it has no `until`")
+            refuse("history", "a watch sends no operations, so it has no `history`")
+        else:
+            refuse("sent_at", "`sent_at` gives the lag of a watch: add `watch: true`")
 
 
 @dataclass
@@ -103,7 +128,7 @@ class _FlowWalk:
             if nodes.driver_of(step):
                 self._request(step, here, measured=measured)
                 continue
-            for key in step.keys() & {"id", "parse", "expect", "history"}:
+            for key in step.keys() & {"id", "parse", "expect", "history", "until", "watch"}:
                 names.problem(key_of(dict(step), key), f"only a request takes `{key}`")
             if "sleep" in step:
                 _check_sleep(step["sleep"], here)
@@ -175,5 +200,7 @@ def _check_sleep(node: object, names: Names) -> None:
 
 
 def refuse_reply_keys(node: Node, driver: str, names: Names) -> None:
-    for key in node.keys() & {"parse", "expect", "history"}:
+    for key in node.keys() & {"parse", "expect", "history", "until"}:
         names.problem(key_of(dict(node), key), f"a `{driver}` has no one reply: put `{key}` beside one of its requests")
+    for key in (key for key in ("watch", "sent_at") if node.get(key)):
+        names.problem(key_of(dict(node), key), f"`{key}` is for a load of one request, and not for a `{driver}`")

@@ -16,6 +16,8 @@ from runner.spec.nodes import folder_of, listed
 
 Node = Mapping[str, Any]
 
+MESSAGE_RULES = ("until", "sent_at")  # expressions beside a driver, which only a reply in parts can have
+
 _OF_A_SESSION = re.compile(r"^(auth|jwt|sid|session(_?id)?)$|[cx]srf", re.IGNORECASE)
 
 
@@ -50,7 +52,17 @@ def expectations(node: Node) -> list[Node]:
 def reply_expressions(request: Node) -> list[Expression]:
     """Those beside a driver that read its reply."""
     of_history = [source for key, source in request.get("history", {}).items() if key in ("read", "applied")]
-    return [bare(source) for source in (*(each["that"] for each in expectations(request)), *of_history)]
+    of_messages = [request[key] for key in MESSAGE_RULES if key in request]
+    return [bare(source) for source in (*(each["that"] for each in expectations(request)), *of_history, *of_messages)]
+
+
+def key_for_parts(request: Node) -> str | None:
+    """The first key beside a driver that needs a reply in parts."""
+    return next((key for key in ("watch", *MESSAGE_RULES) if request.get(key)), None)
+
+
+def not_in_parts(key: str) -> str:
+    return f"`{key}` is for a reply in parts, such as `http` with `events: true`, and this reply comes whole"
 
 
 def value_expressions(source: object) -> list[Expression]:
@@ -61,7 +73,7 @@ def value_expressions(source: object) -> list[Expression]:
 def step_expressions(step: Node) -> Iterator[Expression]:
     """All that a step evaluates, less the steps inside it."""
     for key, node in step.items():
-        if key == "if":
+        if key in ("if", *MESSAGE_RULES):
             yield bare(node)
         elif key == "expect":
             yield from (bare(each["that"]) for each in expectations(step))
@@ -98,7 +110,7 @@ def is_secret_key(key: object) -> bool:
 def _in_credentials(node: object) -> Iterator[Expression]:
     if isinstance(node, Mapping):
         for key, item in node.items():
-            if key not in ("expect", "history", "if"):
+            if key not in ("expect", "history", "if", *MESSAGE_RULES):
                 yield from expressions_in(item) if is_secret_key(key) else _in_credentials(item)
     elif isinstance(node, list):
         for item in node:

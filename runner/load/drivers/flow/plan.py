@@ -18,7 +18,7 @@ from runner.spec.schema.checking import conform
 class _ScriptPlanner(Planner[object]):
     driver = "runner.load.drivers.flow.driver:ScriptDriver"
     holds_drivers = True
-    bare_keys = ("expect", "history", "if", "let")
+    bare_keys = ("expect", "history", "if", "let", "until", "sent_at")
     is_alone: ClassVar[bool] = False
     _planners: Sequence[Planner[Any]] = ()
 
@@ -32,6 +32,11 @@ class _ScriptPlanner(Planner[object]):
     @property
     def makes_names(self) -> bool:
         return any(self.planner_of(node).makes_names for node in self.requests())
+
+    @property
+    def in_parts(self) -> bool | None:
+        answers = {self.planner_of(node).in_parts for node in self.requests()}
+        return True if True in answers else None if None in answers else False
 
     def input_files(self) -> Iterable[str]:
         return [name for node in self.requests() for name in self.planner_of(node).input_files()]
@@ -71,6 +76,8 @@ class CheckedPlanner(_ScriptPlanner):
 
     async def add_to(self, builder: ScriptBuilder, ctx: PlannerContext) -> None:
         await builder.add(self.node)
+        if self.node.get("watch"):
+            self.driver = "runner.load.drivers.flow.watch:WatchDriver"
 
 
 class FlowPlanner(_ScriptPlanner):
@@ -108,6 +115,8 @@ class FlowPlanner(_ScriptPlanner):
             if: {doc: Skip the step unless this holds., is: bare, literal: true}
             parse: {doc: How the reply's body becomes `value`., is: parse, default: text}
             expect: {doc: What must hold of the reply., is: expect, literal: true}
+            until: {doc: "Of a reply in parts: the message that ends it as a success.", is: until, literal: true}
+            watch: {doc: "Only a whole load can have this.", type: boolean, literal: true}
             history: {doc: "What the request means, for `audit`.", is: history, literal: true}
             sleep:
               doc: "Think time, which is no part of any latency. `{from, to}` draws it evenly from that range."
@@ -163,6 +172,8 @@ class MixPlanner(_ScriptPlanner):
             weight: {doc: "Its share of the operations, against the others'.", type: number, minimum: 0, default: 1}
             parse: {doc: How the reply's body becomes `value`., is: parse, default: text}
             expect: {doc: What must hold of the reply., is: expect, literal: true}
+            until: {doc: "Of a reply in parts: the message that ends it as a success.", is: until, literal: true}
+            watch: {doc: "Only a whole load can have this.", type: boolean, literal: true}
             history: {doc: "What the request means, for `audit`.", is: history, literal: true}
     """
     places = ("load",)

@@ -1,13 +1,14 @@
 """A Script with its expressions compiled, and its steps in one flat list. All users of a script share one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runner.expr import ExprError, seconds
 from runner.expr.values import is_list, kind
 from runner.load.drivers.base import Driver
 from runner.load.drivers.flow.history import HistoryRecorder
+from runner.load.drivers.flow.messages import MessageRules
 from runner.load.drivers.flow.replies import ReplyReader
 from runner.load.drivers.flow.script import (
     FlowStep,
@@ -25,7 +26,7 @@ from runner.load.template import Maker, condition_maker, value_maker, varies
 
 @dataclass(slots=True)
 class Send:
-    """`reader` is None if nothing reads the reply."""
+    """`reader` is None if nothing reads the reply. Of one in parts, `rules` read each message and `reader` the last."""
 
     step: RequestStep
     name: int
@@ -34,6 +35,7 @@ class Send:
     targets: tuple[int, ...]
     reader: ReplyReader | None
     history: HistoryRecorder | None
+    rules: MessageRules | None
 
 
 @dataclass(slots=True)
@@ -119,8 +121,10 @@ class Program:
             case RequestStep():
                 driver, targets = self._drivers[step.part], self._parts[step.part].targets
                 history = self._recorder_for(step.history) if step.history else None
-                reader = ReplyReader(step) if step.id or step.expectations or history else None
-                code.append(Send(step, step.name, driver, driver.send, targets, reader, history))
+                rules = MessageRules(step) if step.in_parts else None
+                whole = replace(step, parse=None, expectations=()) if rules else step
+                reader = ReplyReader(whole) if step.id or whole.expectations or history else None
+                code.append(Send(step, step.name, driver, driver.send, targets, reader, history, rules))
             case SleepStep():
                 code.append(Think(_seconds_maker(step.shortest), _seconds_maker(step.longest)))
             case LetStep():

@@ -27,7 +27,7 @@ class Unexpected:
 
 class ReplyReader:
     def __init__(self, step: RequestStep) -> None:
-        self._id, self._needs_reply = step.id, bool(step.reads - {"latency_ms"})
+        self._id, self._needs_reply = step.id, step.in_parts or bool(step.reads - {"latency_ms"})
         self._parse = parser_for(step.parse) if step.parse and "value" in step.reads else None
         self._checks = [(each, surely_holds(each.that), scope_maker(each.that)) for each in step.expectations]
         reading_value = (each.kind for each in step.expectations if "value" in each.that.expression.names)
@@ -36,27 +36,38 @@ class ReplyReader:
     def read(self, request: Op, latency_s: float, note: NoteInHistory | None) -> Unexpected | None:
         reply, request.reply = request.reply if self._needs_reply else {}, None
         unparsed = reply.get("value")
-        if parse := self._parse:
-            try:
-                reply["value"] = parse(reply["value"])
-            except ExprError:
-                if note:
-                    note(None)
-                return Unexpected(self._kind_if_unparsed, reply, partial(_why_unparsed, parse, reply["value"]))
+        if self._parse and (unexpected := self.parse(reply)):
+            if note:
+                note(None)
+            return unexpected
         if note and (error := note(reply)):  # before any `expect`, which never changes a history
             return Unexpected("history", reply, partial(str, error))
-        for expectation, shortcut, scope_of in self._checks:
-            if not shortcut(request, reply):
-                scope = scope_of(request)
-                scope.update(reply, latency_ms=latency_s * 1000)
-                if not _holds(that := expectation.that.expression, scope):
-                    return Unexpected(expectation.kind, [reply, unparsed], partial(_what_it_read, that, scope))
+        if self._checks and (unexpected := self.check(request, reply, unparsed, latency_s)):
+            return unexpected
         if self._id:
             request.values[self._id] = reply
         return None
 
+    def parse(self, reply: dict[str, Any]) -> Unexpected | None:
+        """Replaces its `value`, unless that cannot be parsed."""
+        if parse := self._parse:
+            try:
+                reply["value"] = parse(reply["value"])
+            except ExprError:
+                return Unexpected(self._kind_if_unparsed, reply, partial(_why_unparsed, parse, reply["value"]))
+        return None
 
-def _holds(that: Expression, scope: dict[str, Any]) -> bool:
+    def check(self, request: Op, reply: dict[str, Any], unparsed: object, latency_s: float) -> Unexpected | None:
+        for expectation, shortcut, scope_of in self._checks:
+            if not shortcut(request, reply):
+                scope = scope_of(request)
+                scope.update(reply, latency_ms=latency_s * 1000)
+                if not holds(that := expectation.that.expression, scope):
+                    return Unexpected(expectation.kind, [reply, unparsed], partial(_what_it_read, that, scope))
+        return None
+
+
+def holds(that: Expression, scope: dict[str, Any]) -> bool:
     try:
         return that.holds(scope)
     except ExprError:

@@ -39,6 +39,7 @@ class RequestStep:
     """`part` indexes the load's parts, and `name` its names. `reads` are the parts of the reply that anything reads.
 
     `parse` is None if the driver gives data. `gives_secret` says that a later request sends the reply as a credential.
+    Of a reply `in_parts`, `parse` and the expectations are for each message.
     """
 
     part: int
@@ -49,6 +50,9 @@ class RequestStep:
     expectations: tuple[Expectation, ...]
     gives_secret: bool
     history: HistorySpec | None
+    in_parts: bool = False
+    until: Hole | None = None
+    sent_at: Hole | None = None
     condition: Hole | None = None
 
 

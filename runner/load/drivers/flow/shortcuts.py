@@ -50,7 +50,7 @@ def _side(node: nodes.Node, that: Hole) -> _Side:
     if path[0] in REPLY_NAMES:
         return lambda op, reply: _at(reply, path)
     if path[0] in that.late:
-        return lambda op, reply: _at(op.values, path)
+        return lambda op, reply: _at(reply if path[0] in reply else op.values, path)  # such as a message's `event`
     if path[0] == "op" and len(path) > 1 and path[1] in OP_KEYS:
         key, rest = str(path[1]), path[2:]
         return lambda op, reply: _at(getattr(op, key), rest)

@@ -1,6 +1,7 @@
 """One worker following one script. Every request of a flow passes through here, so it is written for speed."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic, time
@@ -8,6 +9,7 @@ from time import monotonic, time
 from runner.expr import ExprError, NoData
 from runner.load.drivers.base import Generator
 from runner.load.drivers.flow.history import Invocation
+from runner.load.drivers.flow.messages import CheckedReply
 from runner.load.drivers.flow.program import (
     EnterLoop,
     Instruction,
@@ -21,6 +23,7 @@ from runner.load.drivers.flow.program import (
     Think,
     items_to_go_through,
 )
+from runner.load.drivers.flow.replies import Unexpected
 from runner.load.drivers.flow.secrets import secrets_of
 from runner.load.mixing import SLEEPS, draw
 from runner.load.op import ABANDONED, BAD_VALUE, IDLE, NO_DATA, NOT_MADE, REQUEST, UNNAMED, UNSENT, Op
@@ -54,6 +57,7 @@ class User:
         self.index, self.samples, self.seed, self.nonce = generator.lanes[0], bytearray(), plan.seed, plan.nonce
         self.rows = [plan.rows[worker % len(plan.rows)]] if script.open and plan.rows else plan.rows
         self.request = Request(worker, self)
+        self.request.make_reply = self._reply_in_parts
         self._program, self._script, self._generator = program, script, generator
         self._named = generator.requests.samples
         self._lasting = script.initial  # the names that each pass starts with
@@ -153,6 +157,17 @@ class User:
         if status in _NOT_FOUND and self._sending and self._sending.history and self._sending.history.is_read:
             self._generator.warn(_ABSENCE_UNSEEN)
         self._fail(kind, lambda: detail, monotonic(), status, reply=detail, unreachable=unreachable)
+
+    def _reply_in_parts(self) -> CheckedReply:
+        assert self._sending and self._sending.rules
+        request, rules = self.request, self._sending.rules
+        due = self._op.scheduled if self._code is self._program.steps else -math.inf  # `open` is not measured
+        return CheckedReply(request, self._generator, rules, self._reject, due=due, began=request.sent - self._waited_s)
+
+    def _reject(self, message: Unexpected, status: int) -> None:
+        if status in self._script.reopen:
+            self._is_open = False
+        self._fail(message.kind, message.explain, monotonic(), status, reply=message.reply)
 
     # Following the program.
 

@@ -63,7 +63,7 @@ def test_one_cluster_serves_loads_side_by_side_and_a_search(cli, witness):
     paths, steps = [request.path for request in witness.requests()], run.cell["steps"]
     assert paths.count("/counted") == steps["counted"]["ops"] == 501
     assert paths.count("/beside") == steps["beside"]["ops"] > 0
-    validate_load(steps["found"], without={"lag_ms", "history"})
+    validate_load(steps["found"], without={"lag_ms", "first_message_ms", "message_gap_ms", "history"})
 
 
 @pytest.mark.slow
