@@ -18,6 +18,7 @@ from runner.spec.problems import BadInput
 
 COMMANDS = (
     "run",
+    "load",
     "validate",
     "report",
     "compare",

@@ -4,12 +4,13 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
 
 from runner.cli import arguments
-from runner.cli.exits import exit_code
+from runner.cli.exits import SETUP_FAILED, exit_code
 from runner.cli.output import say, tell
 from runner.cli.starting import nothing_to_undo
 from runner.engine.planning.plan import Options, Plan, make_plans
@@ -38,6 +39,7 @@ _FOLDER = click.Path(path_type=Path)
 @click.option("--resume", type=_FOLDER, metavar="DIR", help="Finish the run in this folder.")
 @click.option("--rebuild", is_flag=True, help="Make the builds anew, whatever the cache holds.")
 @click.option("--cluster", metavar="URL", help="Where loads with `machines` run: local, tcp://, tls:// or k8s://.")
+@click.option("--metrics", metavar="HOST:PORT", help="Serve the live figures for Prometheus here.")
 @click.option("--json", "as_json", is_flag=True, help="Print results.json in place of the summary.")
 def command(
     scenarios: Sequence[str],
@@ -54,6 +56,7 @@ def command(
     resume: Path | None,
     rebuild: bool,
     cluster: str | None,
+    metrics: str | None,
     as_json: bool,
 ) -> None:
     """Run scenarios and write their reports.
@@ -98,7 +101,18 @@ def command(
     with nothing_to_undo():
         from runner.cli.running import run_all
 
-    sys.exit(run_all(plans, resume or out, several=several, resuming=resume is not None, as_json=as_json))
+    run = partial(run_all, plans, resume or out, several=several, resuming=resume is not None, as_json=as_json)
+    if metrics is None:
+        sys.exit(run())
+    with nothing_to_undo():
+        from runner.cli.metrics import Counting
+        from runner.cli.metrics_server import MetricsServer
+
+    with MetricsServer(metrics) as server:
+        code = run(observing=lambda plan, display: Counting(server.figures, plan.scenario.secrets, display))
+        if code <= SETUP_FAILED:  # else a signal has asked for the end
+            server.await_last_scrape()
+    sys.exit(code)
 
 
 def _seed_of(folder: Path) -> int | None:

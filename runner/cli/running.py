@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from runner.engine.planning.placement import folders_for
 from runner.engine.planning.plan import Plan
 from runner.engine.recovery import resume
 from runner.engine.run import run_plan
+from runner.engine.running.session import Observer
 from runner.engine.running.signals import Interrupts
 from runner.judging.verdict import status_of_all, was_checked
 from runner.report.escaping import one_line
@@ -27,7 +28,15 @@ from runner.results.records import FORMAT, Results, RunStatus
 from runner.spec.problems import BadInput
 
 
-def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming: bool, as_json: bool) -> int:
+def run_all(
+    plans: Sequence[Plan],
+    out: Path | None,
+    *,
+    several: bool,
+    resuming: bool,
+    as_json: bool,
+    observing: Callable[[Plan, Observer], Observer] = lambda plan, display: display,
+) -> int:
     """Every scenario runs even if one fails. Gives the exit code."""
     if resuming and out:
         if len(plans) > 1:
@@ -46,7 +55,7 @@ def run_all(plans: Sequence[Plan], out: Path | None, *, several: bool, resuming:
                 break
             try:
                 with display() as observer:
-                    results = run_plan(plan, folder, observer, interrupts, resuming=resuming)
+                    results = run_plan(plan, folder, observing(plan, observer), interrupts, resuming=resuming)
             except BadInput as error:
                 if not several:
                     raise

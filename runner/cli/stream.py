@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +11,7 @@ import click
 
 from runner.cli.exits import FAILED, PASSED, SETUP_FAILED, exit_code
 from runner.cli.output import say, tell
-from runner.cli.stream_flags import DURATION, POSITIVE_DURATION, RATE, SIZE, GoCommand, flag
+from runner.cli.stream_flags import DURATION, POSITIVE_DURATION, RATE, SIZE, GoCommand, as_typed, duration_text, flag
 from runner.cli.stream_output import NOTHING_MEASURED, as_json, as_text, error_lines
 from runner.expr import ExprError
 from runner.load.drivers.stream.address import StoreAddress
@@ -176,7 +175,7 @@ def _measure(verb: str, own: Sequence[str], flags: Flags) -> int:
     document = {"name": f"stream-{verb}", "steps": _steps(verb, keys, flags)}
     interrupts = Interrupts()
     with interrupts.handled(), ExitStack() as stack:
-        out = flags["out"] or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")), "run")
+        out = flags["out"] or stack.enter_context(interrupts.temporary_folder()) / "run"
         with display() as observer:
             results = run_document(
                 document, out=out, observer=observer, interrupts=interrupts, cluster=flags["cluster"]
@@ -202,7 +201,7 @@ def _steps(verb: str, keys: Mapping[str, Any], flags: Flags) -> list[object]:
     checks = [{"name": "No operation failed", "that": f"{verb}.errors == 0"}]
     if verb == "subscribe":
         checks.append({"name": "Records arrived in the window", "that": "subscribe.records > 0"})
-    return [{"id": verb, "load": _literal(_load(verb, keys, flags))}, {"assert": checks}]
+    return [{"id": verb, "load": as_typed(_load(verb, keys, flags))}, {"assert": checks}]
 
 
 def _load(verb: str, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]:
@@ -213,15 +212,11 @@ def _load(verb: str, keys: Mapping[str, Any], flags: Flags) -> dict[str, object]
         machines = 1 if flags["cluster"] else 0
     return {
         "stream": {"verb": verb, **_store_keys(flags), **keys, **pacing},
-        **{key: _duration(flags[name]) for key, name in times.items() if flags[name] is not None},
+        **{key: duration_text(flags[name]) for key, name in times.items() if flags[name] is not None},
         **{key: flags[key] for key in ("processes", "cpus", "allow_saturated") if flags[key]},
         "machines": machines,
         "allow_errors": True,
     }
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.9f}".rstrip("0").removesuffix(".") + "s"
 
 
 def _config(address: StoreAddress, keys: Mapping[str, Any], flags: Flags) -> dict[str, Any]:
@@ -233,15 +228,6 @@ def _config(address: StoreAddress, keys: Mapping[str, Any], flags: Flags) -> dic
         "machines": flags["machines"] or 1,
         **{f"{name}_s": flags[name] for name in ("warmup", "retry_budget")},
     }
-
-
-def _literal(value: object) -> object:
-    """What the user typed is text, even if it looks like an expression."""
-    if isinstance(value, Mapping):
-        return {key: _literal(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return list(map(_literal, value))
-    return value.replace("${{", "${{ '${{' }}") if isinstance(value, str) else value
 
 
 def _whole_field(value: object, folder: Path) -> Any:

@@ -1,13 +1,14 @@
 """Flags as Go programs take them: `-name value`, `--name=value`, and `-switch=false`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
 from runner.expr import ExprError, seconds, size
 from runner.expr.errors import suggest
+from runner.importing.hiding import literal
 
 _BOOLEANS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 
@@ -69,6 +70,19 @@ def _rate(value: str | float) -> float:
 
 DURATION, POSITIVE_DURATION = Quantity("duration", seconds), Quantity("duration", seconds, positive=True)
 SIZE, RATE = Quantity("size", size), Quantity("n", _rate)
+
+
+def as_typed(value: object) -> object:
+    """What the user typed is text, even if it looks like an expression."""
+    if isinstance(value, Mapping):
+        return {key: as_typed(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return list(map(as_typed, value))
+    return literal(value) if isinstance(value, str) else value
+
+
+def duration_text(seconds: float) -> str:
+    return f"{seconds:.9f}".rstrip("0").removesuffix(".") + "s"
 
 
 def flag(name: str, text: str, kind: Any = None, default: Any = None, **more: Any) -> Any:

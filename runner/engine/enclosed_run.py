@@ -10,6 +10,7 @@ from runner.engine.planning.plan import make_plans
 from runner.engine.run import run_here
 from runner.engine.running.session import Observer
 from runner.engine.running.signals import SIGNALS, Interrupts
+from runner.load.control.counts import LoadCounts
 from runner.results.history import Event, History
 from runner.services.network.network import Enclosure
 from runner.spec.problems import BadInput
@@ -28,6 +29,9 @@ class _Forwarder(Observer):
 
     def progress(self, step: str, progress: Progress) -> None:
         self.send("progress", step, progress)
+
+    def counted(self, cell: str, step: str, counts: LoadCounts) -> None:
+        self.send("counted", cell, step, counts)
 
     def send(self, *message: object) -> None:
         with suppress(ConnectionError):  # after a second signal nobody listens

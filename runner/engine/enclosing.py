@@ -100,6 +100,8 @@ def _follow(channel: Connection, observer: Observer) -> Results:
                 observer.event(event)
             case "progress", step, progress:
                 observer.progress(step, progress)
+            case "counted", cell, step, counts:
+                observer.counted(cell, step, counts)
             case "refused", problems:
                 raise BadInput(problems)
             case "ended", Results() as results:

@@ -1,8 +1,7 @@
 """Running a scenario that a command has built in memory."""
 
 import json
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +16,25 @@ from runner.spec.scenario import load
 
 
 def run_document(
-    mapping: Mapping[str, Any], *, out: Path, observer: Observer, interrupts: Interrupts, cluster: str | None = None
+    mapping: Mapping[str, Any],
+    *,
+    out: Path,
+    observer: Observer,
+    interrupts: Interrupts,
+    cluster: str | None = None,
+    accepted: Callable[[], None] = lambda: None,
 ) -> Results:
-    """Paths in `mapping` must be absolute. The caller has `interrupts` handled."""
-    with tempfile.TemporaryDirectory(prefix="runner-") as folder:
-        path = Path(folder, "scenario.yaml")
+    """Paths in `mapping` must be absolute. The caller has `interrupts` handled.
+
+    `accepted` is called when the scenario and `out` have been found good, before anything runs.
+    """
+    with interrupts.temporary_folder() as folder:
+        path = folder / "scenario.yaml"
         path.write_text(json.dumps(mapping, indent=1, ensure_ascii=False), encoding="utf-8")
         try:
             (plan,) = make_plans([load(path)], Options(cluster=cluster))
         except BadInput as error:  # a place in a file that the user never saw would only confuse
             raise BadInput([Problem(None, problem.message) for problem in error.problems]) from None
         (run,) = folders_for([plan], out, several=False)
+        accepted()
         return run_plan(plan, run, observer, interrupts, resuming=False)

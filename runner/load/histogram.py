@@ -4,7 +4,7 @@ import base64
 import math
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Self, cast
 
@@ -97,6 +97,12 @@ class Histogram:
         roundings = (float(f"{(low + high - 1) / 2:.{digits}g}") for digits in range(DIGITS, DIGITS + 3))
         nanoseconds = next((value for value in roundings if low <= value < high), low)
         return _ms(min(max(nanoseconds / 1e9, self.min_s), self.max_s))
+
+    def counts_up_to(self, bounds_s: Sequence[float]) -> list[int]:
+        """How many samples are at most each bound, to three digits."""
+        reached = np.concatenate([[0], np.cumsum(self.counts)])
+        buckets = bucket_of(np.rint(np.array(bounds_s, np.float64) * 1e9))
+        return [int(count) for count in reached[np.clip(buckets - self.first + 1, 0, len(self.counts))]]
 
     def summary(self) -> Latency:
         """In milliseconds, and all null when there is no sample."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypedDict, TypeVar
 from runner.expr import ExprError, Scope, has_expression, render, to_text
 from runner.expr.filling import filled_text
 from runner.expr.shapes import Shape
+from runner.load.control.counts import LoadCounts
 from runner.masking.secrets import Secrets
 from runner.results.records import Fault
 from runner.results.rows import Rows
@@ -138,6 +139,9 @@ class Context(Protocol[R_co]):
 
     def note(self, text: str) -> None:
         """Say something in the progress lines and the journal only."""
+
+    def counted(self, counts: LoadCounts) -> None:
+        """Add what a load has measured to the figures of `--metrics`."""
 
     def progress(self, progress: Progress) -> None:
         """Show how the step is doing, on a terminal."""

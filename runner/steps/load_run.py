@@ -120,6 +120,7 @@ class LoadRun:
             hlog_link=ctx.link(hlog),
             abort=self._abort(f"{label}: " if trial else "") if "abort" in self._keys else None,
             history=self._history,
+            counted=ctx.counted,
         )
         return Coordinator(plan, transport, around)
 

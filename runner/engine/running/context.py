@@ -1,13 +1,17 @@
 """The `Context` that a verb is given. steps/base.py says what each member does."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from runner.engine.running.step_run import StepRun
 from runner.judging.cell import Trouble
+from runner.load.control.counts import LoadCounts
 from runner.process import words
+from runner.report.escaping import printable
 from runner.results.rows import Rows
 from runner.results.secrets import Own, Secrets
 from runner.steps.base import Progress
@@ -77,6 +81,14 @@ class StepContext:
     def note(self, text: str) -> None:
         if not self._run.secret:
             self._run.write("note", text=text)
+
+    def counted(self, counts: LoadCounts) -> None:
+        if self._run.secret:
+            return
+        kinds: Counter[str] = Counter()
+        for kind, count in counts.error_kinds.items():
+            kinds[printable(self._session.journal.secrets.mask_message(kind))] += count
+        self._session.observer.counted(self._cell.key, self._run.name, replace(counts, error_kinds=kinds))
 
     def progress(self, progress: Progress) -> None:
         if not self._run.secret:

@@ -11,6 +11,7 @@ from runner.engine.running.disk import DiskWatch
 from runner.engine.running.final_names import read_by_secret_steps
 from runner.expr.chance import new_seed
 from runner.expr.paths import Path as KeyPath
+from runner.load.control.counts import LoadCounts
 from runner.process.reaper import Reaper
 from runner.results.history import Event, History
 from runner.results.journal import Journal
@@ -36,6 +37,9 @@ class Observer:
 
     def progress(self, step: str, progress: Progress) -> None:
         """How the step of that name is doing."""
+
+    def counted(self, cell: str, step: str, counts: LoadCounts) -> None:
+        """What a load has measured since it last said so."""
 
 
 @dataclass

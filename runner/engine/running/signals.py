@@ -1,10 +1,13 @@
 """The first signal ends the steps in good order. The second ends everything at once."""
 
 import os
+import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -18,6 +21,15 @@ class Interrupts:
         self.on_first: Callable[[], object] = lambda: None
         self.kill: Callable[[], object] = lambda: None
         self.on_second: Callable[[], object] = lambda: None
+        self._folders: list[str] = []
+
+    @contextmanager
+    def temporary_folder(self) -> Iterator[Path]:
+        """One that is removed even after a second signal."""
+        with tempfile.TemporaryDirectory(prefix="runner-") as folder:
+            self._folders.append(folder)
+            yield Path(folder)
+        self._folders.remove(folder)
 
     @contextmanager
     def handled(self) -> Iterator[None]:
@@ -42,4 +54,6 @@ class Interrupts:
             self.kill()
             self.on_second()
         finally:
+            for folder in self._folders:
+                shutil.rmtree(folder, ignore_errors=True)
             os._exit(128 + self.received)

@@ -3,11 +3,13 @@
 import asyncio
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.load.control.counts import Latencies, LoadCounts
 from runner.load.control.histogram_log import SecondsWriter
 from runner.load.control.history import HistorySpool, RecordedHistory
 from runner.load.control.hlog import IntervalLog
@@ -62,6 +64,7 @@ class LoadSetting:
     hlog_link: str  # how the result names that file
     abort: Abort | None = None
     history: RecordedHistory | None = None
+    counted: Callable[[LoadCounts], None] = lambda counts: None
 
 
 class Coordinator:
@@ -78,6 +81,7 @@ class Coordinator:
         self._stop_s: float | None = None
         self._log: IntervalLog | None = None
         self._faults_seen = 0
+        self._kinds_told: Counter[str] = Counter()
 
     @property
     def summaries(self) -> list[object]:
@@ -118,6 +122,7 @@ class Coordinator:
         self._start = time.monotonic() + wait_s
         self._transport.send(StartOrder(self._start))
         self._log = IntervalLog(self._around.hlog, time.time() + wait_s)
+        self._around.counted(LoadCounts())
         opening = asyncio.get_running_loop().call_later(wait_s, self._around.opened)
         stopper = asyncio.create_task(self._stop_when_asked())
         try:
@@ -186,11 +191,19 @@ class Coordinator:
         self._note_faults()
         if second >= 0:
             self._seconds.add(second, tally)
+            self._tell_counts(tally)
             self._abort_if_due(second + 1, tally)
         if time.monotonic() >= self._start + second + 1:  # else it is the last, and was cut short
             rate = tally.ok if second >= 0 else tally.succeeded / min(second + 1 + self._plan.warmup_s, 1.0)
             p99_ms = tally.latency().percentile_ms(99)
             self._around.progress(Second(second + 1, rate, p99_ms, self._ledger.total.errors))
+
+    def _tell_counts(self, tally: Tally) -> None:
+        """The kinds come from the total, which has its own limit to their number."""
+        kinds = self._ledger.total.kinds - self._kinds_told
+        self._kinds_told += kinds
+        ok, failed = Latencies.of(tally.ok_latency), Latencies.of(tally.failed_latency)
+        self._around.counted(LoadCounts(ok, failed, kinds, tally.bytes))
 
     def _abort_if_due(self, elapsed_s: int, tally: Tally) -> None:
         abort = self._around.abort
