@@ -13,7 +13,7 @@ _PAIR = re.compile(r"(?:^|(?<=[?&#;]))([\w.\[\]%$:+-]{1,100})=([^&]+)")
 _PAIR_IN_A_URL = re.compile(r"(?<=[?&#;])([\w.\[\]%$:+-]{1,100})=([^&#]+)")
 _JSON_TOKEN = re.compile(r'"(?P<text>(?:[^"\\]|\\.)*+)(?:"(?P<colon>\s*:)?|$)|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]')
 _URL_WITH_A_PASSWORD = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
-_PART = re.compile(r'; name="([^"\r\n]*)"\r?\n(?:[^\r\n]+\r?\n)*\r?\n(.*?)\r?\n--', re.DOTALL)
+_PART = re.compile(r'; name="([^"\r\n]*)"\r?\n(?:[^\r\n]+\r?\n)*\r?\n(.*?)(?:\r?\n--|\Z)', re.DOTALL)
 _ELEMENT = re.compile(r"<([\w:.-]{1,100})(?: [^<>]*)?>([^<>]+)</")
 _ARGUMENT = re.compile(r'\b(\w{1,100}): *"([^"\\]+)"')  # as in GraphQL
 _MORE_NAMES = re.compile(

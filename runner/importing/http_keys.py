@@ -15,9 +15,10 @@ from runner.spec.problems import BadInput
 
 FORM, JSON = "application/x-www-form-urlencoded", "application/json"
 _SCHEME = re.compile(r"([A-Za-z]{1,12} +)(\S.*)")
-_JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*")
+_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*")
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_LONGEST_AS_DATA = 1500  # or many requests could pass the limit on the values in a scenario
 _OF_THE_CONNECTION = ("content-length", "transfer-encoding")
 
 
@@ -127,6 +128,8 @@ def _body(request: Request, content_type: str | None, hider: Hider) -> dict[str,
     if request.body is None:
         return {}
     text = hider.within(request.body)
+    if len(text) > _LONGEST_AS_DATA:
+        return {"body": hider.template(text)}
     if content_type == FORM:
         fields = dict(parse_qsl(text, keep_blank_values=True))
         if fields and urlencode(fields, quote_via=quote) == text:

@@ -146,6 +146,11 @@ def test_ordinary_fields_stay_readable():
     assert yaml.safe_load(scenario.text)["steps"][0]["load"]["http"]["json"] == {"max_tokens": 5, "passed": "x"}
 
 
+def test_a_long_body_stays_one_value():
+    body = str(list(range(1000))).replace(" ", "")
+    assert yaml.safe_load(imported(f"curl 127.0.0.1 --json '{body}'").text)["steps"][0]["load"]["http"]["body"] == body
+
+
 COMMANDS = r"""
 curl 'URL/a?x=%20+1&y=\[2\]#top' -H 'X-A: ${{ 1 + 1 }}' -H 'X-B;' -H 'X-C: #: [é' -A '1e3' -e no -r 0-5
 curl URL/text --data-raw $'@me $(touch ran) `touch ran` ${{ env.HOME }} $${{{ }}\r\n- a: &b \u2028\u0085 é😀 \t'
