@@ -19,7 +19,7 @@ from runner.load.drivers import table
 from tests.load.drivers.grpc.servers import compiled
 from tests.postgres import Postgres
 from tests.sabotage.registers import registers
-from tests.sabotage.systems import Absent, Grpc, Http, Reaction, Store
+from tests.sabotage.systems import Absent, Grpc, Http, Http2, Reaction, Store
 from tests.support import ROOT
 
 COUNT = """
@@ -51,6 +51,7 @@ DRIVERS = {
     "flow": Driver(Http, f"flow: {{steps: [{{sleep: 1ms}}, {{id: put, {PUT}}}]}}, concurrency: 2"),
     "mix": Driver(Http, f"mix: {{plain: {{{PUT}}}, flow: {{flow: {{steps: [{{{PUT}}}]}}}}}}, concurrency: 2"),
     "http-upload": Driver(Http, UPLOAD),
+    "http2": Driver(Http2, f"{PUT[:-1]}, version: 2}}, concurrency: 2"),
     "grpc-fast": Driver(Grpc, GRPC % "fast"),
     "grpc-grpcio": Driver(Grpc, GRPC % "grpcio"),
     "python-async": Driver(Http, "python: {call: '$clients:write', args: {port: $port}}, concurrency: 2"),

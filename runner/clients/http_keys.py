@@ -15,6 +15,7 @@ Keys = Mapping[str, Any]
 
 BODY_KEYS = ("body", "json", "form", "multipart", "body_file")
 MAX_FILE_BYTES = 64 << 20
+CONNECTION_HEADERS = frozenset({"connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"})
 
 _HAS_A_USER = re.compile(r"[^/?#]*//[^/?#]*@")
 
@@ -25,6 +26,20 @@ def long_form(value: object) -> Keys:
 
 def default_method(keys: Keys) -> str:
     return "POST" if any(key in keys for key in BODY_KEYS) else "GET"
+
+
+def is_http2(keys: Keys) -> bool:
+    return bool(keys.get("version") == 2)
+
+
+def not_in_http2(name: str, value: object) -> str | None:
+    """Why HTTP/2 cannot carry a request's header, whose name is in lower case."""
+    if name in CONNECTION_HEADERS:
+        hint = "; for a new connection each time, set `keep_alive: false`" if name == "connection" else ""
+        return f"HTTP/2 has no header {name.title()}: leave it out{hint}"
+    if name == "te" and not has_expression(value) and to_text(value).strip().lower() != "trailers":
+        return "in HTTP/2 the header TE can only be `trailers`"
+    return None
 
 
 def statuses(ok: object) -> frozenset[int]:
@@ -103,6 +118,8 @@ def _contradictions(keys: Keys) -> Iterator[tuple[str, str]]:
             yield "auth", "`auth` takes `bearer` alone, or `user` and `password`"
     if "keep_alive" in keys and "connection" in headers:
         yield "keep_alive", "a request has both `keep_alive` and the header Connection: keep one"
+    if is_http2(keys):
+        yield from (("headers", problem) for name, value in headers.items() if (problem := not_in_http2(name, value)))
     if keys.get("follow_redirects") is True and "ok" in keys and not has_expression(keys["ok"]):
         accepted = statuses(keys["ok"])
         if accepted and accepted <= redirects.STATUSES:

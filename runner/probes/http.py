@@ -1,6 +1,7 @@
 """The `http` source."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
@@ -46,7 +47,11 @@ class HttpSource(Source[str]):
     gives_text = True
     can_be_requested = True
     described_by = ("method", "url")
-    _client: "httpx.AsyncClient | None" = None
+
+    @cached_property
+    def _clients(self) -> "dict[bool, httpx.AsyncClient]":
+        """By whether they speak HTTP/2, which an expression may choose at each reading."""
+        return {}
 
     def input_files(self) -> Iterable[str]:
         return http_keys.files_of(self.node)
@@ -60,6 +65,7 @@ class HttpSource(Source[str]):
 
     async def read(self, around: Surroundings) -> Reading[str]:
         import httpx
+        from h2.exceptions import H2Error
 
         value = self.evaluated(around)
         keys, written = long_form(value), long_form(self.node)["url"]
@@ -82,9 +88,16 @@ class HttpSource(Source[str]):
                         raise TooLarge(f"the reply of {url}")
             finally:
                 await response.aclose()
-        except (httpx.InvalidURL, httpx.LocalProtocolError, ExprError) as error:
+        except (httpx.InvalidURL, ExprError) as error:
             raise ExprError(f"cannot ask {brief(url)}: {error}").at(self.node) from None
-        except (httpx.HTTPError, OSError) as error:
+        except (httpx.HTTPError, OSError, H2Error) as error:
+            if http_keys.is_http2(keys) and _may_lack_http2(error):
+                what = str(error) or "connection lost"
+                raise Unreadable(
+                    f"{url}: {what}; check that the server offers HTTP/2, or leave out `version: 2`"
+                ) from None
+            if isinstance(error, httpx.LocalProtocolError):
+                raise ExprError(f"cannot ask {brief(url)}: {error}").at(self.node) from None
             if isinstance(error, httpx.ConnectError) and "unix" in keys:
                 raise Unreadable(
                     f"{url}: cannot connect to {http_keys.socket_path(keys, self.folder)}: {error}"
@@ -100,22 +113,25 @@ class HttpSource(Source[str]):
         return Reading(text, status, dict(response.headers), refusal if ok is None and status >= 400 else None)
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
     def _opened(self, url: str, keys: Keys) -> "httpx.AsyncClient":
         import httpx
 
-        if self._client is None:
+        http2 = http_keys.is_http2(keys)
+        if http2 not in self._clients:
             secure = url.lower().startswith("https:") or keys.get("follow_redirects")
             tls = (Tls.read(keys.get("tls"), self.folder) or Tls()) if secure else Tls(verify=False)
             # No connection is kept: one left open would hold up a server that takes them one at a time.
             limits = httpx.Limits(max_keepalive_connections=0)
             path = http_keys.socket_path(keys, self.folder)
-            transport = httpx.AsyncHTTPTransport(verify=tls.context(), trust_env=False, limits=limits, uds=path)
-            self._client = httpx.AsyncClient(transport=transport, trust_env=False, timeout=None)
+            transport = httpx.AsyncHTTPTransport(
+                verify=tls.context(), trust_env=False, limits=limits, uds=path, http1=not http2, http2=http2
+            )
+            self._clients[http2] = httpx.AsyncClient(transport=transport, trust_env=False, timeout=None)
             self._extensions = {"sni_hostname": tls.server_name} if tls.server_name else {}
-        return self._client
+        return self._clients[http2]
 
     def _request(self, client: "httpx.AsyncClient", url: str, keys: Keys) -> "httpx.Request":
         headers = {name.lower(): to_text(text).strip().encode() for name, text in keys.get("headers", {}).items()}
@@ -142,6 +158,13 @@ class HttpSource(Source[str]):
         # Left to itself, httpx would resolve `.` and `..`, and ask for another path than a load does.
         extensions = self._extensions | {"target": target}
         return client.build_request(method, url, headers=named, content=content, extensions=extensions)
+
+
+def _may_lack_http2(error: Exception) -> bool:
+    """httpx calls an answer that is not HTTP/2 a local error."""
+    import httpx
+
+    return not isinstance(error, httpx.ConnectError | httpx.DecodingError | OSError)
 
 
 async def _followed(client: "httpx.AsyncClient", response: "httpx.Response", url: str) -> "httpx.Response":

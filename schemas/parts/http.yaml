@@ -4,6 +4,10 @@ http_request:
   properties:
     url: {doc: The URL., type: string}
     method: {doc: "The default is GET, or POST with a body of any kind.", type: string}
+    version:
+      doc: "`2` is HTTP/2: by ALPN on `https`, and with prior knowledge on `http`. A server without it is an error."
+      enum: [1.1, 2]
+      default: 1.1
     query: {doc: "Fields to add to the URL's query.", is: http_fields}
     headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}
     auth: {doc: The `Authorization` header., is: http_auth}
@@ -17,7 +21,7 @@ http_request:
     body_file: {doc: "In place of `body`: a file, sent as it is.", type: string}
     follow_redirects: {doc: Follow up to 10. They are all one request., type: boolean, default: false}
     keep_alive:
-      doc: "`false` sends `Connection: close`, and gives each request a new connection, as a probe's always has."
+      doc: "`false` gives each request a new connection, as a probe's always has. HTTP/1.1 sends `Connection: close`."
       type: boolean
       default: true
     unix: {doc: "The path of a Unix socket to connect to. The URL's host is then only a name.", type: string, minLength: 1}

@@ -12,6 +12,7 @@ from enum import Enum, auto
 
 import grpc
 
+from tests.http2 import Http2Server
 from tests.servers import Server
 
 WRITE_S = 0.02  # keeps a closed loop from using a whole core
@@ -81,6 +82,25 @@ class Http:
             return None
         await asyncio.sleep(WRITE_S)
         return _response(500 if reaction is Reaction.REFUSE else 200)
+
+
+class Http2:
+    """Every request is a write."""
+
+    def __init__(self, store):
+        self._store, self._server = store, Http2Server(self._answer)
+        self.port = self._server.port
+
+    def close(self):
+        self._server.close()
+
+    async def _answer(self, request):
+        reaction = self._store.write(request.body)
+        if reaction is Reaction.DIE:
+            self._server.die()
+        if reaction not in (Reaction.HANG, Reaction.DIE):
+            await asyncio.sleep(WRITE_S)
+            request.reply(500 if reaction is Reaction.REFUSE else 200)
 
 
 class Grpc:

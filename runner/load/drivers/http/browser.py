@@ -13,8 +13,11 @@ from runner.load.drivers.http import redirects
 from runner.load.drivers.http.connection import HttpConnection
 from runner.load.drivers.http.cookies import CookieJar
 from runner.load.drivers.http.driver import HttpDriver, OriginPool, cannot_connect
+from runner.load.drivers.http.h2_connection import Exchange
+from runner.load.drivers.http.h2_pool import Http2Pool, Link
 from runner.load.drivers.http.plan import HttpSettings
 from runner.load.drivers.http.reading import (
+    ANY_STATUS,
     ReadingConnection,
     UnreadableBody,
     header_lines,
@@ -22,10 +25,10 @@ from runner.load.drivers.http.reading import (
     text_of,
 )
 from runner.load.drivers.http.request import Origin
+from runner.load.drivers.http.response import EXAMPLE_BYTES
 from runner.load.op import Op, kind_of
 from runner.masking.credentials import is_credential_key, parts_of_header
 
-EXAMPLE_BYTES = 256
 _COOKIE_HEADER = re.compile(rb"\r\ncookie:[^\r]*", re.IGNORECASE)
 
 
@@ -63,12 +66,14 @@ class BrowserDriver(HttpDriver):
 
     async def close(self) -> None:
         await super().close()
+        for pool in self._pools_by_origin.values():
+            pool.drop_idle()
         for browser in self._browsers:
             browser.close()
 
     def pool_for(self, origin: Origin) -> OriginPool:
         if origin not in self._pools_by_origin:
-            self._pools_by_origin[origin] = OriginPool(origin, self.settings)
+            self._pools_by_origin[origin] = self._pool(origin)
         return self._pools_by_origin[origin]
 
 
@@ -78,8 +83,10 @@ class Browser:
     __slots__ = (
         "_connecting",
         "_connection",
+        "_exchange",
         "_idle",
         "_jar",
+        "_links",
         "_op",
         "_pool",
         "_request",
@@ -90,11 +97,13 @@ class Browser:
 
     driver: BrowserDriver
     _pool: OriginPool
-    _connection: ReadingConnection
+    _connection: ReadingConnection | Exchange
 
     def __init__(self, op: Op) -> None:
         self._op = op
         self._idle: dict[object, list[HttpConnection]] = {}  # by OriginPool.key
+        self._links: dict[object, Link] = {}  # likewise, for HTTP/2
+        self._exchange: Exchange | None = None
         self._jar: CookieJar | None = None
         self._request = b""
         self._connecting: asyncio.Task[None] | None = None
@@ -105,6 +114,9 @@ class Browser:
         self._pool, self._request = pool, request
         if self._jar:
             request = self._with_cookies(self._jar, request)
+        if type(pool) is Http2Pool:
+            self._ask_on_a_stream(pool, request, size)
+            return
         idle = self._idle.get(pool.key)
         if not idle or not self._write(cast(ReadingConnection, idle.pop()), request, size):
             self._connecting = asyncio.create_task(self._connect_and_write(request, size))
@@ -120,6 +132,8 @@ class Browser:
     def close(self) -> None:
         for connection in [connection for idle in self._idle.values() for connection in idle]:
             connection.drop()
+        for link in self._links.values():
+            link.close()
 
     def forget_cookies(self) -> None:
         self._jar = None
@@ -134,9 +148,8 @@ class Browser:
 
     def ok(self, size: int, records: int, status: int) -> None:
         """A whole response has come, with any status."""
-        driver, connection, op = self.driver, self._connection, self._op
-        head, body = connection.head or b"", b"".join(connection.body)
-        connection.start, connection.body = b"", []  # or each sleeping user would hold its last page
+        driver, op = self.driver, self._op
+        head, body = self._connection.take_reply()
         lowered = head.lower()
         if driver.keeps_cookies and b"\nset-cookie" in lowered:
             self._take_cookies(head)
@@ -161,6 +174,18 @@ class Browser:
 
     def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
         self._op.fail(kind, detail, unreachable=unreachable, status=status)
+
+    def _ask_on_a_stream(self, pool: Http2Pool, request: bytes, size: int) -> None:
+        driver, link = self.driver, pool.link
+        if driver.settings.in_flow:
+            link = self._links[pool.key] = self._links.get(pool.key) or Link(pool)
+        self._connection = self._exchange = exchange = self._exchange or Exchange(
+            self._op, self, ANY_STATUS, driver.quote
+        )
+        exchange.block, exchange.body, exchange.is_head = pool.frame(request)
+        exchange.size, exchange.room = size, driver.room
+        exchange.targets, exchange.first_hop = driver.targets, not self.redirects
+        link.send(exchange)
 
     def _write(self, connection: ReadingConnection, request: bytes, size: int) -> bool:
         self._connection = connection

@@ -7,6 +7,7 @@ import ssl
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from runner.clients.dial import dial
 from runner.clients.http_encoding import credentials
@@ -26,9 +27,13 @@ FILL_S = 3.0  # for the other connections; those that are missing then are made 
 FILL_AT_ONCE = 16
 EXPECTED_S = 0.01  # the open loop starts with the connections that its rate needs at this latency
 
+P = TypeVar("P", bound=asyncio.Protocol)
+
 
 class OriginPool:
     """The connections to one origin. The last to have been used is the first to be used again."""
+
+    alpn = "http/1.1"
 
     def __init__(self, origin: Origin, settings: HttpSettings) -> None:
         self.origin = origin
@@ -41,7 +46,7 @@ class OriginPool:
         self._settings, self._quote = settings, _quoting(settings)
         self._address: str | None = None  # the last that answered
         self._address_failed = False
-        self._context = settings.tls.context(["http/1.1"]) if origin.secure else None
+        self._context = settings.tls.context([self.alpn]) if origin.secure else None
 
     async def connect(self, make: Callable[[], HttpConnection] | None = None) -> HttpConnection:
         """Raises OSError."""
@@ -63,17 +68,19 @@ class OriginPool:
         while self.idle:
             self.idle.pop().drop()
 
-    async def _connect(self, make: Callable[[], HttpConnection]) -> HttpConnection:
+    async def _connect(self, make: Callable[[], P], tls: ssl.SSLContext | None = None, name: str | None = None) -> P:
         """The name is looked up again only after its address has failed."""
         loop, origin = asyncio.get_running_loop(), self.origin
         if path := self._settings.unix:
-            _, connection = await loop.create_unix_connection(make, path)
+            _, connection = await loop.create_unix_connection(make, path, ssl=tls, server_hostname=name)
         elif self._address and not self._address_failed:
-            _, connection = await loop.create_connection(make, self._address, origin.port)
+            _, connection = await loop.create_connection(
+                make, self._address, origin.port, ssl=tls, server_hostname=name
+            )
         else:
             sock, self._address = await dial(origin.host, origin.port, preferred=self._address)
             self._address_failed = False
-            _, connection = await loop.create_connection(make, sock=sock)
+            _, connection = await loop.create_connection(make, sock=sock, ssl=tls, server_hostname=name)
         return connection
 
     def _connection(self) -> HttpConnection:
@@ -87,8 +94,7 @@ class HttpDriver(Driver):
 
     def __init__(self, settings: HttpSettings, generator: Generator) -> None:
         super().__init__(settings, generator)
-        pools = {origin: OriginPool(origin, settings) for origin in dict.fromkeys(settings.origins)}
-        self._pools = [pools[origin] for origin in settings.origins]
+        self._pools = self._pools_of_targets()
         self._routes = [
             (pool.idle, request.constant(), request.maker())
             for pool, request in zip(self._pools, settings.requests, strict=True)
@@ -143,6 +149,17 @@ class HttpDriver(Driver):
         for pool in self._pools:
             pool.drop_idle()
 
+    def _pool(self, origin: Origin) -> OriginPool:
+        return OriginPool(origin, self.settings)
+
+    def _pools_of_targets(self) -> list[OriginPool]:
+        pools = {origin: self._pool(origin) for origin in dict.fromkeys(self.settings.origins)}
+        return [pools[origin] for origin in self.settings.origins]
+
+    def _expected_at_once(self) -> int:
+        plan, workers = self.generator.plan, len(self.generator.workers)
+        return min(workers, math.ceil(plan.rate.start / plan.generators * EXPECTED_S)) if plan.rate else workers
+
     async def _connect_and_send(self, op: Op, request: bytes, size: int) -> None:
         target, task = op.target, op.state
         try:
@@ -164,7 +181,7 @@ class HttpDriver(Driver):
         try:
             await asyncio.wait_for(pool.add(), max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S))
         except OSError as error:
-            return cannot_connect(error, pool) + _advice(error)
+            return cannot_connect(error, pool) + _advice(error, self.settings.version)
         return None
 
     async def _fill(self, pools: list[OriginPool]) -> None:
@@ -172,10 +189,7 @@ class HttpDriver(Driver):
             for pool in pools:
                 pool.drop_idle()
             return
-        plan, wanted = self.generator.plan, len(self.generator.workers)
-        if plan.rate:
-            wanted = min(wanted, math.ceil(plan.rate.start / plan.generators * EXPECTED_S))
-        turns = iter(range(len(pools), wanted))
+        turns = iter(range(len(pools), self._expected_at_once()))
 
         async def add_some() -> None:
             with suppress(OSError):  # an operation will meet it again, and count it
@@ -222,7 +236,11 @@ def cannot_connect(error: OSError, pool: OriginPool) -> str:
     return f"cannot connect to {pool.address}: {why}"
 
 
-def _advice(error: OSError) -> str:
+def _advice(error: OSError, version: int) -> str:
+    if "`version: 2`" in str(error):  # it has its advice
+        return ""
+    if version == 2 and isinstance(error, TimeoutError):
+        return "; check the URL, and that the server is ready and offers HTTP/2"
     if isinstance(error, ssl.SSLCertVerificationError):
         return "; give its authority in `tls: {ca: FILE}`, and the name in its certificate in `server_name`"
     if isinstance(error, ssl.SSLError):

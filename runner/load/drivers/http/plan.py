@@ -21,6 +21,12 @@ from runner.spec.names import UNKNOWN, Names
 from runner.spec.nodes import folder_of, listed
 
 _FILE_VARIES = "a part's `file` is read once, so it cannot vary between operations; its `name` and `type` can"
+_DRIVERS = {  # by version, and by whether replies matter
+    (1, False): "runner.load.drivers.http.driver:HttpDriver",
+    (1, True): "runner.load.drivers.http.browser:BrowserDriver",
+    (2, False): "runner.load.drivers.http.h2_driver:Http2Driver",
+    (2, True): "runner.load.drivers.http.h2_driver:Http2BrowserDriver",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class HttpSettings:
     reads: frozenset[str]  # of the reply
     unix: str | None
     varying_auth: object  # the bound `auth`, if it differs between operations, so that the runner cannot mask it
+    version: int = 1
 
 
 def _urls(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
@@ -75,12 +82,12 @@ def _query_in_words(query: object) -> str:
 
 
 class HttpPlanner(Planner[object]):
-    driver = "runner.load.drivers.http.driver:HttpDriver"
+    driver = _DRIVERS[1, False]
     places = ("load", "mix_entry", "flow_step")
     reply_keys = ("value", "status_code", "headers")
     gives_text = True
     schema = """
-        doc: HTTP/1.1 requests over connections that are kept alive. A URL to GET, or the long form.
+        doc: HTTP requests over connections that are kept alive. A URL to GET, or the long form.
         forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
     """
     definitions = """
@@ -137,6 +144,8 @@ class HttpPlanner(Planner[object]):
             url += ("&" if "?" in url else "?") + _query_in_words(keys["query"])
         if others:
             url += f" and {len(others)} more"
+        if http_keys.is_http2(keys):
+            url += " over HTTP/2"
         return f"{method} {url} through {to_text(keys['unix'])}" if "unix" in keys else f"{method} {url}"
 
     def per_operation(self) -> Sequence[str]:
@@ -174,9 +183,10 @@ class HttpPlanner(Planner[object]):
             reads=self.use.reads,
             unix=http_keys.socket_path(keys, folder),
             varying_auth=auth if varies(auth) else None,
+            version=2 if http_keys.is_http2(keys) else 1,
         )
-        if settings.in_flow or settings.reads or settings.follow_redirects:
-            self.driver = "runner.load.drivers.http.browser:BrowserDriver"
+        browses = settings.in_flow or bool(settings.reads) or settings.follow_redirects
+        self.driver = _DRIVERS[settings.version, browses]
         return Work(settings, tuple(url.name for url in urls))
 
     def _on_a_server(self, url: list[UrlPart]) -> list[UrlPart]:

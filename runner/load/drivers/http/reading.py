@@ -40,6 +40,12 @@ class ReadingConnection(HeadConnection):
         if is_head or self._head:
             self.expect(is_head)
 
+    def take_reply(self) -> tuple[bytes, bytes]:
+        """The head and what was kept of the body."""
+        body = b"".join(self.body)
+        self.start, self.body = b"", []  # or each sleeping user would hold its last page
+        return self.head or b"", body
+
     def data_received(self, data: bytes) -> None:
         if self.head is None:
             self.start = start = self.start + data

@@ -4,6 +4,8 @@ import re
 
 from httptools import HttpResponseParser
 
+EXAMPLE_BYTES = 256  # what is kept of a body that only an error's example may need
+
 _FINAL_HEAD = re.compile(rb"(?:HTTP/1\.\d 1.*?\n\r?\n)*+(.*?\n\r?\n)", re.DOTALL)  # after any with a status of 1xx
 _LENGTH = re.compile(rb"^content-length:(.*)\n", re.IGNORECASE | re.MULTILINE)
 

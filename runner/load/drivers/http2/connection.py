@@ -1,6 +1,7 @@
 """One HTTP/2 connection: streams, flow control and the connection's own frames. A subclass reads the replies."""
 
 import asyncio
+import socket
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar, cast
 
@@ -57,7 +58,7 @@ class Http2Connection(asyncio.Protocol, ABC, Generic[S]):
         self._calls: dict[int, S] = {}
         self._sending: dict[int, S] = {}  # those with something unsent, and a window of their own to send it in
         self._out: list[bytes | memoryview] = []
-        self._flush_due = self._bulky = self._paused = False
+        self._flush_due = self._bulky = self._paused = self._going_away = False
         self._next_stream = 1
         self._window = self._first_window = frames.FIRST_WINDOW
         self._max_frame = frames.FRAME_BYTES
@@ -88,6 +89,11 @@ class Http2Connection(asyncio.Protocol, ABC, Generic[S]):
 
     def _resize_table(self, table_bytes: int) -> None:
         """The server has set the size of its table for the requests' headers."""
+
+    @property
+    def socket(self) -> socket.socket:
+        """Only while it is open."""
+        return cast(socket.socket, self._transport.get_extra_info("socket"))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -247,7 +253,7 @@ class Http2Connection(asyncio.Protocol, ABC, Generic[S]):
         last, (code,) = WORD.unpack_from(payload)[0] & MAX_31, WORD.unpack_from(payload, 4)
         said = payload[8:200].decode(errors="ignore") + ("…" if len(payload) > 200 else "")
         detail = f"the server sent GOAWAY, with HTTP/2 code {code} {said}".strip()
-        self._farewell = detail if code else None
+        self._going_away, self._farewell = True, detail if code else None
         self._retire()
         for call in [call for stream, call in self._calls.items() if stream > last]:
             self._forget(call)

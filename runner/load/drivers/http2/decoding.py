@@ -69,7 +69,7 @@ def _decoded(field: bytes) -> list[Pair]:
     """Empty for a change of the table's size."""
     decoder = hpack.Decoder(MAX_BLOCK_BYTES)
     decoder.header_table_size = 0
-    pairs = [(bytes(name), bytes(value)) for name, value in decoder.decode(field, raw=True)]  # type: ignore[arg-type]
+    pairs = [(bytes(name), bytes(value)) for name, value in decoder.decode(field, raw=True)]
     if decoder.header_table_size:
         raise Violation("a header table, which was switched off", COMPRESSION_ERROR)
     return pairs

@@ -24,6 +24,11 @@ FIRST_WINDOW = 65_535
 FRAME_BYTES = 16_384  # the largest frame that a peer takes unless it says otherwise, which this client does not
 MAX_BLOCK_BYTES = 1 << 20
 
+_CODES = (
+    "NO_ERROR", "PROTOCOL_ERROR", "INTERNAL_ERROR", "FLOW_CONTROL_ERROR", "SETTINGS_TIMEOUT", "STREAM_CLOSED",
+    "FRAME_SIZE_ERROR", "REFUSED_STREAM", "CANCEL", "COMPRESSION_ERROR", "CONNECT_ERROR", "ENHANCE_YOUR_CALM",
+    "INADEQUATE_SECURITY", "HTTP_1_1_REQUIRED",
+)  # fmt: skip
 _SIZES = {PRIORITY: 5, RST_STREAM: 4, PING: 8, WINDOW_UPDATE: 4}
 _ON_A_STREAM = (DATA, HEADERS, PRIORITY, RST_STREAM)
 _ON_THE_CONNECTION = (SETTINGS, PING, GOAWAY)
@@ -37,6 +42,10 @@ class Violation(Exception):
     def __init__(self, what: str, code: int = PROTOCOL_ERROR) -> None:
         super().__init__(what)
         self.code = code
+
+
+def name_of(code: int) -> str:
+    return _CODES[code] if code < len(_CODES) else f"HTTP/2 code {code}"
 
 
 def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:

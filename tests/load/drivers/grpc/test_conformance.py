@@ -149,9 +149,9 @@ def test_the_authority_names_the_server_and_has_no_part_in_tls(load, started, tm
     context = write_certificates(tmp_path)
     context.set_alpn_protocols(["h2"])
     server = started(Scripted(reply, tls=context if secure else None))
-    call = {"authority": "api.example.com:443"} | ({"tls": {"ca": "ca.pem"}} if secure else {})
+    call = {"authority": "api.example.com"} | ({"tls": {"ca": "ca.pem"}} if secure else {})
     assert outcome(load(server, grpc=call)) == {"OK": 20}
-    assert {head[b":authority"] for head in server.heads} == {b"api.example.com:443"}
+    assert {head[b":authority"] for head in server.heads} == {b"api.example.com"}
 
 
 def test_a_certificate_that_nobody_trusts_without_verify(load, started, tmp_path):
