@@ -1,6 +1,7 @@
 """`runner load`: one HTTP load from flags, as a scenario of one step."""
 
 import json
+import locale
 import shutil
 import sys
 from collections.abc import Callable, Mapping
@@ -64,6 +65,11 @@ def command(**flags: Any) -> int:
     return _measure(document, flags["out"], accepted, as_json=flags["as_json"])
 
 
+def _shown_encoding() -> str:
+    """In the C locale Python writes UTF-8, which such a terminal may not show."""
+    return locale.getencoding() if sys.flags.utf8_mode or not sys.stdout else sys.stdout.encoding
+
+
 def _measure(document: Mapping[str, object], kept: Path | None, accepted: Callable[[], None], *, as_json: bool) -> int:
     with nothing_to_undo():
         from runner.cli import load_output
@@ -79,8 +85,7 @@ def _measure(document: Mapping[str, object], kept: Path | None, accepted: Callab
             results = run_document(document, out=out, observer=observer, interrupts=interrupts, accepted=accepted)
         load = load_output.measured(results, out)
         if load and not as_json:
-            width, encoding = shutil.get_terminal_size().columns, sys.stdout.encoding if sys.stdout else "ascii"
-            say(load_output.summary(load, results, out, width, encoding))
+            say(load_output.summary(load, results, out, shutil.get_terminal_size().columns, _shown_encoding()))
         else:
             if load:
                 say(json.dumps(load if kept else load_output.without_files(load), indent=2))

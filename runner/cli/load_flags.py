@@ -9,13 +9,14 @@ from typing import Any
 import click
 
 from runner.cli.stream_flags import duration_text
+from runner.importing.http_keys import FORM, require_sendable
+from runner.importing.request import Request
 from runner.masking.secrets import Secrets
 from runner.spec.problems import BadInput
 
 Flags = Mapping[str, Any]  # by name, as click has converted them
 
 DEFAULT_DURATION = "10s"
-FORM = "application/x-www-form-urlencoded"
 
 _A_DURATION = re.compile(r"\d+(\.\d+)?(ms|s|m|h)?|(\d+[hms]){2,3}")
 _HABITS = {
@@ -58,6 +59,7 @@ def request_keys(flags: Flags) -> dict[str, Any]:
     headers, body = _headers(flags["headers"]), _body(flags["data"], flags["data_raw"])
     if body and "content-type" not in map(str.lower, headers):
         headers["Content-Type"] = FORM  # as curl does
+    require_sendable(Request(keys["url"], headers=list(headers.items())))
     if headers:
         keys["headers"] = headers
     if flags["insecure"] and keys["url"].lower().startswith("https:"):

@@ -1,6 +1,7 @@
 """What `runner load` prints."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ NARROWEST, WIDEST = 30, 100
 LABEL = 12  # columns
 PERCENTILES = ("min", "mean", "p50", "p90", "p99", "p999", "max")
 
+_PLACE = re.compile(r"\S*/scenario\.yaml:\d+:\d+: ")  # in a file that the user never saw
 # A load's messages advise a scenario's keys.
 _AS_FLAGS = {
     "set `allow_errors: true`": "give --allow-errors a share such as 1%",
@@ -111,6 +113,7 @@ def _checked(check: Check) -> str:
 
 
 def _for_flags(message: str) -> str:
+    message = _PLACE.sub("", message)
     for keys, flags in _AS_FLAGS.items():
         message = message.replace(keys, flags)
     return one_line(message.removeprefix("load 'load': ").removeprefix("Load 'load': "))

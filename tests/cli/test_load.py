@@ -55,6 +55,7 @@ def test_each_row_of_the_histogram_counts_its_own_samples(times_ms):
         (["-d", "@absent"], "not a file"),
         (["-d", "\udcff"], "not UTF-8"),
         (["-H", "Bearer hunter2hunter2"], "'Name: value'"),
+        (["-H", "A: b\r\nC: d"], "line break"),
         (["--allow-errors", "1"], "such as 1%"),
     ],
 )
@@ -71,9 +72,11 @@ def test_a_url_without_a_scheme_is_shown_with_one(cli):
 
 
 @pytest.mark.slow
-def test_the_summary_has_what_the_server_saw_also_when_narrow_and_in_ascii(cli, serve, temporary):
+@pytest.mark.parametrize("plain", [{"PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C"}])
+def test_the_summary_has_what_the_server_saw_also_when_narrow_and_in_ascii(cli, serve, temporary, plain):
     server = serve(after(0.02))
-    env = {"COLUMNS": "40", "PYTHONIOENCODING": "ascii", "TMPDIR": str(temporary)}
+    env = {"COLUMNS": "40", "TMPDIR": str(temporary), **plain}
+    cli.warm = None
     said = cli("load", server.url, "-n", "40", "-c", "4", "--assert", "load.ok == 40", code=0, env=env).stdout
     assert (len(server.seen), server.connections) == (40, 4)
     assert "40 ok" in said and "200: 40" in said and "pass: load.ok == 40" in said and said.endswith("PASSED\n")
@@ -102,6 +105,12 @@ def test_json_is_the_result_alone_and_a_false_check_fails_it(cli, serve):
     assert sum(row["ok"] for row in load["timeline"]) == 18
     assert "cells/" not in done.stdout
     assert "FAIL: load.errors == 0 (load.errors = 2)\nFAILED\n" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_late_mistake_names_no_file_that_the_user_never_saw(cli, serve):
+    said = cli("load", serve().url, "-n", "1", "--assert", "load.ok / load.errors > 1", code=1)
+    assert "FAIL" in said.stdout + said.stderr and "scenario.yaml" not in said.stdout + said.stderr
 
 
 @pytest.mark.slow
