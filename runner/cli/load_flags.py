@@ -62,6 +62,8 @@ def request_keys(flags: Flags) -> dict[str, Any]:
     require_sendable(Request(keys["url"], headers=list(headers.items())))
     if headers:
         keys["headers"] = headers
+    if flags["http2"]:
+        keys["version"] = 2
     if flags["insecure"] and keys["url"].lower().startswith("https:"):
         keys["tls"] = {"verify": False}
     return keys | body

@@ -32,6 +32,7 @@ _AS_FLAGS = {
     "set `allow_saturated: true`": "give --allow-saturated",
     "`allow_errors`": "--allow-errors",
     "`processes`": "--processes",
+    "`version: 2`": "--http2",
     "`rate`": "--rate",
     "`cpus`": "--cpus",
     "`request_timeout`": "--timeout",

@@ -2,14 +2,18 @@ import json
 import re
 import signal
 import socket
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from runner.cli.latency_bars import MAX_ROWS, bars
+from runner.cli.load_output import verdict
 from runner.load.histogram import Histogram
+from runner.results.records import Results
 from tests.certificates import write_certificates
-from tests.servers import OK, after
+from tests.http2 import Http2Server
+from tests.servers import OK, after, in_pieces
 from tests.support import eventually
 
 BROKEN = b"HTTP/1.1 500 Oops\r\nContent-Length: 6\r\n\r\n\x1b[2Jno"
@@ -107,10 +111,18 @@ def test_json_is_the_result_alone_and_a_false_check_fails_it(cli, serve):
     assert "FAIL: load.errors == 0 (load.errors = 2)\nFAILED\n" in done.stderr
 
 
+def test_a_late_mistake_names_no_file_that_the_user_never_saw():
+    results = Results(status="failed", reason="/tmp/runner-x/scenario.yaml:7:13: raise `processes`")
+    assert list(verdict(results, has_numbers=False)) == ["no numbers: raise --processes"]
+
+
 @pytest.mark.slow
-def test_a_late_mistake_names_no_file_that_the_user_never_saw(cli, serve):
-    said = cli("load", serve().url, "-n", "1", "--assert", "load.ok / load.errors > 1", code=1)
-    assert "FAIL" in said.stdout + said.stderr and "scenario.yaml" not in said.stdout + said.stderr
+def test_http2_is_spoken_and_saved_and_never_falls_back(cli, serve):
+    with closing(Http2Server()) as server:
+        cli("load", server.url, "--http2", "-n", "3", "--save", "saved.yaml", code=0)
+        assert cli.run("saved.yaml").cell["steps"]["load"]["ok"] == 3
+    plain = serve(in_pieces(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n", close=True))
+    assert "leave out --http2" in cli("load", plain.url, "--http2", "-n", "3", code=3).stderr
 
 
 @pytest.mark.slow
