@@ -10,6 +10,7 @@ requires:
     - {name: wrk, hint: "apt-get install wrk"}
     - {name: h2load, hint: "apt-get install nghttp2-client"}
     - {name: k6, hint: "conda-forge has it"}
+    - openssl
     - taskset
 
 include: nginx.yaml
@@ -18,12 +19,16 @@ matrix:
   work:
     - {name: http, kind: constant, size: 0, rival: wrk, times_k6: 5, of_rival: 0.6}
     - {name: http-templated, kind: templated, size: 0, rival: "", times_k6: 4}
+    - {name: http2, kind: http2, size: 0, rival: h2load, times_k6: 4, of_rival: 0.6}
     - {name: journey, kind: journey, size: 0, rival: "", times_k6: 5}
     - {name: grpc-100B, kind: grpc, size: 100, rival: h2load, times_k6: 4, of_rival: 0.5}
     - {name: grpc-256KiB, kind: grpc, size: 262144, rival: h2load, times_k6: 10, of_rival: 0.8}
 repetitions: 5
 
 setup:
+  - file: {path: "${{ services.nginx.dir }}/tls.conf", from: tls.conf}
+  - run: [openssl, req, -x509, -newkey, "rsa:2048", -nodes, -subj, /CN=bench,
+          -keyout, "${{ services.nginx.dir }}/key.pem", -out, "${{ services.nginx.dir }}/cert.pem"]
   - call: start_nginx
   - {id: k6_version, run: k6 version}
   - {id: wrk_version, run: {command: wrk --version, ok: any}}
@@ -60,7 +65,7 @@ routines:
 steps:
   - let:
       work: matrix.work
-      target: services.nginx.addr.grpc if work.kind == 'grpc' else services.nginx.addr.http
+      target: services.nginx.addr['grpc' if work.kind == 'grpc' else 'tls' if work.kind == 'http2' else 'http']
       seconds: params.seconds + 4
   - id: constant
     if: work.kind == 'constant'
@@ -71,6 +76,11 @@ steps:
     if: work.kind == 'templated'
     load:
       http: {url: "http://${{ target }}/items/${{ op.seq }}", json: {id: "${{ op.seq }}", name: "item-${{ op.seq }}"}}
+      <<: *window
+  - id: http2
+    if: work.kind == 'http2'
+    load:
+      http: {url: "https://${{ target }}/", version: 2, tls: {verify: false}}
       <<: *window
   - id: journey
     if: work.kind == 'journey'
@@ -91,7 +101,7 @@ steps:
       grpc: {target: "${{ target }}", proto: bench.proto, call: bench.Sink/Put, message: {data: "${{ payload(work.size) }}"}}
       <<: *window
   - let:
-      own: "{'constant': constant, 'templated': templated, 'journey': journey, 'grpc': unary}[work.kind]"
+      own: "{'constant': constant, 'templated': templated, 'http2': http2, 'journey': journey, 'grpc': unary}[work.kind]"
       own_per_cpu_s: (own.by_status | values | sum) / own.generator.cpu_s
 
   - id: k6
@@ -109,16 +119,23 @@ steps:
       with:
         failure: Non-2xx|Socket errors
         command: [wrk, -t1, -c64, "-d${{ seconds }}s", --latency, "http://${{ target }}/"]
-  - if: work.rival == 'h2load'
+  - if: work.kind == 'grpc'
     run: ${{ run.python }} frame.py ${{ work.size }} ${{ cell.dir }}/request
-  - id: h2load
-    if: work.rival == 'h2load'
+  - id: h2load_grpc
+    if: work.kind == 'grpc'
     call:
       routine: measure
       with:
-        failure: '[1-9]\d* (failed|errored|timeout|4xx|5xx)'
+        failure: &h2load_failure '[1-9]\d* (failed|errored|timeout|4xx|5xx)'
         command: [h2load, -c1, -m64, "-D${{ seconds }}", "-d${{ cell.dir }}/request", "-Hte: trailers",
                   "-Hcontent-type: application/grpc", "http://${{ target }}/bench.Sink/Put"]
+  - id: h2load
+    if: work.kind == 'http2'
+    call:
+      routine: measure
+      with:
+        failure: *h2load_failure
+        command: [h2load, -c1, -m64, "-D${{ seconds }}", --npn-list=h2, "https://${{ target }}/"]
 
   - record:
       runner: own_per_cpu_s | round
@@ -127,7 +144,7 @@ steps:
       generator_bytes: own.generator.max_rss_bytes
   - if: work.rival != ''
     let:
-      rival_per_cpu_s: (wrk if work.rival == 'wrk' else h2load).per_cpu_s
+      rival_per_cpu_s: (wrk if work.rival == 'wrk' else h2load_grpc if work.kind == 'grpc' else h2load).per_cpu_s
   - if: work.rival != ''
     record:
       rival: rival_per_cpu_s | round

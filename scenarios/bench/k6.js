@@ -9,7 +9,8 @@ import { Counter } from "k6/metrics";
 const { WORK, TARGET, SIZE, SECONDS } = __ENV;
 const failures = new Counter("failures");
 export const options = {
-  vus: WORK === "grpc" ? 1 : 64,
+  vus: WORK === "grpc" || WORK === "http2" ? 1 : 64, // one user has one connection
+  insecureSkipTLSVerify: true,
   duration: `${SECONDS}s`,
   discardResponseBodies: WORK !== "journey",
   thresholds: { failures: ["count==0"] },
@@ -32,6 +33,15 @@ export default async function () {
     };
     await Promise.all(Array.from({ length: 64 }, worker));
     client.close();
+  } else if (WORK === "http2") {
+    const end = Date.now() + SECONDS * 1000;
+    const worker = async () => {
+      while (Date.now() < end) {
+        const reply = await http.asyncRequest("GET", `https://${TARGET}/`);
+        if (reply.status !== 200 || reply.proto !== "HTTP/2.0") failures.add(1);
+      }
+    };
+    await Promise.all(Array.from({ length: 64 }, worker));
   } else if (WORK === "journey") {
     const order = JSON.stringify({ name: `item-${exec.scenario.iterationInTest}`, count: 2 });
     const { id } = http.post(`http://${TARGET}/orders`, order, json).json();

@@ -9,7 +9,7 @@ requires:
 
 services:
   nginx:
-    ports: [http, grpc]
+    ports: [http, grpc, tls]
     shell: ulimit -n hard; exec nginx -e stderr -p ${{ self.dir }} -c ${{ self.dir }}/nginx.conf
     cpus: ${{ params.server_cpu }}
     ready:

@@ -293,6 +293,47 @@ def test_tls_without_h2_is_an_error_that_says_so(load, h2, tmp_path, alpn):
     assert server.seen == []
 
 
+@pytest.mark.slow
+def test_validate_refuses_what_http2_cannot_do(cli):
+    wrong = {
+        "version: 3": "1.1",
+        "version: 2, headers: {Connection: keep-alive}": "keep_alive: false",
+        "version: 2, headers: {TE: gzip}": "only be `trailers`",
+    }
+    places = ("scrape: {http: {url: 'http://a', %s}}", "load: {http: {url: 'http://a', %s}, count: 1}")
+    files = {
+        cli.write(f"{n}-{m}.yaml", f"steps:\n  - {place % keys}"): said
+        for n, (keys, said) in enumerate(wrong.items())
+        for m, place in enumerate(places)
+    }
+    lines = cli("validate", *files, code=2).stderr.splitlines()
+    for file, said in files.items():
+        assert any(file.name in line and said in line for line in lines), file.name
+
+
+@pytest.mark.slow
+def test_probes_send_an_authority_and_notice_a_body_cut_short(cli, h2):
+    def answer(request):
+        if request.path == "/short":
+            request.raw(*BROKEN["short"][1:])
+        elif request.path == "/":
+            request.reply()
+        else:  # gRPC's health check, with SERVING
+            serving = (DATA, 0, b"\0\0\0\0\2\x08\1")
+            request.raw(head(OK, ("content-type", "application/grpc")), serving, head(("grpc-status", "0"), end=True))
+
+    server = h2(answer)
+    scenario = f"""
+        params: {{v: 2}}
+        steps:
+          - request: {{http: {{url: "{server.url}", version: "${{{{ params.v }}}}", headers: {{Host: a}}, body: x}}}}
+          - scrape: {{grpc: {{target: "127.0.0.1:{server.port}", authority: b}}}}
+          - scrape: {{http: {{url: "{server.url}/short", version: 2, headers: {{Host: c}}}}}}
+    """
+    cli.run(scenario, code=1)
+    assert [request.headers[":authority"] for request in server.seen] == ["a", "b", "c"]
+
+
 @given(
     st.lists(
         st.tuples(st.sampled_from([b":status", b"date", b"x"]) | st.binary(), st.binary(max_size=300), st.booleans())
