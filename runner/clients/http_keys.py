@@ -29,7 +29,7 @@ def default_method(keys: Keys) -> str:
 
 
 def is_http2(keys: Keys) -> bool:
-    return bool(keys.get("version") == 2)
+    return keys.get("version") in (2, "2")
 
 
 def not_in_http2(name: str, value: object) -> str | None:

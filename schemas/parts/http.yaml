@@ -6,7 +6,7 @@ http_request:
     method: {doc: "The default is GET, or POST with a body of any kind.", type: string}
     version:
       doc: "`2` is HTTP/2: by ALPN on `https`, and with prior knowledge on `http`. A server without it is an error."
-      enum: [1.1, 2]
+      forms: {number: {enum: [1.1, 2]}, string: {enum: ["1.1", "2"]}}
       default: 1.1
     query: {doc: "Fields to add to the URL's query.", is: http_fields}
     headers: {doc: "Request headers. They replace the defaults, such as `Host`.", is: text_map}

@@ -324,7 +324,7 @@ def test_probes_send_an_authority_and_notice_a_body_cut_short(cli, h2):
 
     server = h2(answer)
     scenario = f"""
-        params: {{v: 2}}
+        params: {{v: "2"}}
         steps:
           - request: {{http: {{url: "{server.url}", version: "${{{{ params.v }}}}", headers: {{Host: a}}, body: x}}}}
           - scrape: {{grpc: {{target: "127.0.0.1:{server.port}", authority: b}}}}
