@@ -19,7 +19,7 @@ from runner.load.drivers import table
 from tests.load.drivers.grpc.servers import compiled
 from tests.postgres import Postgres
 from tests.sabotage.registers import registers
-from tests.sabotage.systems import Absent, Grpc, Http, Http2, Reaction, Store
+from tests.sabotage.systems import Absent, Events, Grpc, Http, Http2, Reaction, Store
 from tests.support import ROOT
 
 COUNT = """
@@ -45,11 +45,14 @@ UPLOAD = (
     "multipart: {f: {file: '$clients', name: '$${{ op.uuid }}'}}, keep_alive: false, ok: 2xx}, concurrency: 2"
 )
 PUT = "http: {url: 'http://127.0.0.1:$port/', method: PUT, body: x}"
+FEED = "http: {url: 'http://127.0.0.1:$port/', events: true}"
 DRIVERS = {
     "http": Driver(Http, f"{PUT}, concurrency: 2"),
     "expect": Driver(Http, f"{PUT[:-1]}, ok: [200, 500, 503]}}, expect: status_code == 200, concurrency: 2"),
     "flow": Driver(Http, f"flow: {{steps: [{{sleep: 1ms}}, {{id: put, {PUT}}}]}}, concurrency: 2"),
     "mix": Driver(Http, f"mix: {{plain: {{{PUT}}}, flow: {{flow: {{steps: [{{{PUT}}}]}}}}}}, concurrency: 2"),
+    "events": Driver(Events, f"{PUT[:-1]}, events: true}}, expect: value == '200', concurrency: 2"),
+    "watch": Driver(Events, f"{FEED}, watch: true, expect: value == '200', concurrency: 2"),
     "http-upload": Driver(Http, UPLOAD),
     "http2": Driver(Http2, f"{PUT[:-1]}, version: 2}}, concurrency: 2"),
     "grpc-fast": Driver(Grpc, GRPC % "fast"),
@@ -124,7 +127,8 @@ def crossed(driver):
     """Each sabotage in each way to run a load. The places take turns, because every case starts a process."""
     cases, places = [], list(PLACES)
     for sabotage, (i, loop), (j, warmup) in itertools.product(SABOTAGES, enumerate(LOOPS), enumerate(WARMUPS_S)):
-        cases.append(Case(driver, sabotage, loop, warmup, places[(i + j) % len(places)]))
+        if loop == "closed" or "watch: true" not in DRIVERS[driver].keys:  # a watch has no rate
+            cases.append(Case(driver, sabotage, loop, warmup, places[(i + j) % len(places)]))
     return cases
 
 

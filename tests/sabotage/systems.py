@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from enum import Enum, auto
 
 import grpc
@@ -101,6 +102,20 @@ class Http2:
         if reaction not in (Reaction.HANG, Reaction.DIE):
             await asyncio.sleep(WRITE_S)
             request.reply(500 if reaction is Reaction.REFUSE else 200)
+
+
+class Events(Http):
+    """A request is answered with an event for each write: one write for a PUT, and no end of them for a GET."""
+
+    async def _answer(self, seen, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+        while not writer.is_closing():
+            response = await super()._answer(replace(seen, method="PUT"), writer)
+            if response is None:
+                return
+            writer.write(b"data: %b\n\n" % response.split()[1])
+            if seen.method == "PUT":
+                writer.close()
 
 
 class Grpc:

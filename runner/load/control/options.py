@@ -23,7 +23,7 @@ def contradictions(keys: Mapping[str, Any], background: bool, has_lanes: bool) -
     """Each problem, with the key that it is at. A value that is not yet known may be anything but a number."""
     rate, search = keys.get("rate"), keys.get("search")
     if keys.get("watch"):
-        for key in (key for key in ("rate", "search", "stages", "count", "arrivals") if key in keys):
+        for key in (key for key in ("rate", "search", "stages", "count", "arrivals") if keys.get(key)):
             yield key, f"a watch takes what comes, so it has no `{key}`"
     if "duration" in keys and "count" in keys:
         yield "count", "a load has both `duration` and `count`: keep one"

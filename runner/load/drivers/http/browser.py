@@ -1,4 +1,4 @@
-"""The `http` driver for requests whose replies matter: in a flow, with `expect`, or with `follow_redirects`."""
+"""The `http` driver for requests whose replies matter: in a flow, or with `expect`, `events` or `follow_redirects`."""
 
 import asyncio
 import re
@@ -13,6 +13,7 @@ from runner.load.drivers.http import redirects
 from runner.load.drivers.http.connection import HttpConnection
 from runner.load.drivers.http.cookies import CookieJar
 from runner.load.drivers.http.driver import HttpDriver, OriginPool, cannot_connect
+from runner.load.drivers.http.events import EventResponse
 from runner.load.drivers.http.h2_connection import Exchange
 from runner.load.drivers.http.h2_pool import Http2Pool, Link
 from runner.load.drivers.http.plan import HttpSettings
@@ -26,6 +27,7 @@ from runner.load.drivers.http.reading import (
 )
 from runner.load.drivers.http.request import Origin
 from runner.load.drivers.http.response import EXAMPLE_BYTES
+from runner.load.drivers.parts import reply_to
 from runner.load.op import Op, kind_of
 from runner.masking.credentials import is_credential_key, parts_of_header
 
@@ -40,7 +42,8 @@ class BrowserDriver(HttpDriver):
         self.accepted, self.follows, self.keeps_cookies = settings.ok, settings.follow_redirects, settings.in_flow
         self.reads_value, self.reads_headers = "value" in settings.reads, "headers" in settings.reads
         self.gives_reply = bool(settings.reads)
-        self.room = MAX_REPLY_BYTES if self.reads_value else EXAMPLE_BYTES
+        self._takes_events = settings.events
+        self.room = MAX_REPLY_BYTES if self.reads_value or settings.events else EXAMPLE_BYTES
         self.targets = self._targets
         self._browsers: list[Browser] = []
         self._pools_by_origin = {pool.origin: pool for pool in self._pools}
@@ -59,6 +62,13 @@ class BrowserDriver(HttpDriver):
             op.browser = browser = Browser(op)
             self._browsers.append(browser)
         browser.driver, browser.redirects, browser.sent = self, 0, op.sent
+        if self._takes_events:
+            reply = reply_to(op, self.generator)
+            reply.size += size
+            browser.events = EventResponse(reply, before=browser.events if reply.is_watch else None)
+            request = browser.events.resuming(request)
+        else:
+            browser.events = None
         browser.ask(self._pools[op.target], request, size)
 
     def abort(self, op: Op) -> None:
@@ -91,6 +101,7 @@ class Browser:
         "_pool",
         "_request",
         "driver",
+        "events",
         "redirects",
         "sent",
     )
@@ -107,6 +118,7 @@ class Browser:
         self._jar: CookieJar | None = None
         self._request = b""
         self._connecting: asyncio.Task[None] | None = None
+        self.events: EventResponse | None = None  # if the request asks for them
         self.redirects, self.sent = 0, 0.0
 
     def ask(self, pool: OriginPool, request: bytes, size: int) -> None:
@@ -151,6 +163,10 @@ class Browser:
         driver, op = self.driver, self._op
         head, body = self._connection.take_reply()
         lowered = head.lower()
+        if self.events and self._are_events(status):
+            self._feed(self.events, status, head, body)
+            self.events.end()
+            return
         if driver.keeps_cookies and b"\nset-cookie" in lowered:
             self._take_cookies(head)
         if driver.follows and status in STATUSES and (location := headers_of(head).get("location")):
@@ -158,6 +174,9 @@ class Browser:
             return
         if status not in driver.accepted:
             op.fail(f"http_{status}", driver.quote(op, head + body), status=status)
+            return
+        if self.events:  # a redirect that is a success by `ok`, and leads nowhere
+            op.fail("bad_redirect", "it has no Location", status=status)
             return
         if driver.gives_reply:
             reply: dict[str, object] = {"status_code": status}
@@ -175,6 +194,24 @@ class Browser:
     def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
         self._op.fail(kind, detail, unreachable=unreachable, status=status)
 
+    def _read_part(self, status: int) -> None:
+        """Any response but the events themselves is left until it is whole."""
+        events, connection = self.events, self._connection
+        assert events
+        if self._are_events(status) and not self._feed(events, status, *connection.take_part(self.driver.room)):
+            connection.let_go()
+            events.end()
+
+    def _feed(self, events: EventResponse, status: int, head: bytes, body: bytes) -> bool:
+        if not events.is_open:
+            if self.driver.keeps_cookies:
+                self._take_cookies(head)
+            events.open(status, head)
+        return events.feed(body)
+
+    def _are_events(self, status: int) -> bool:
+        return status in self.driver.accepted and not (self.driver.follows and status in STATUSES)
+
     def _ask_on_a_stream(self, pool: Http2Pool, request: bytes, size: int) -> None:
         driver, link = self.driver, pool.link
         if driver.settings.in_flow:
@@ -185,11 +222,13 @@ class Browser:
         exchange.block, exchange.body, exchange.is_head = pool.frame(request)
         exchange.size, exchange.room = size, driver.room
         exchange.targets, exchange.first_hop = driver.targets, not self.redirects
+        exchange.on_part = self._read_part if self.events else None
         link.send(exchange)
 
     def _write(self, connection: ReadingConnection, request: bytes, size: int) -> bool:
         self._connection = connection
         connection.op, connection.size = self, size
+        connection.on_part = self._read_part if self.events else None
         connection.prepare(self.driver.room, is_head=request.startswith(b"HEAD "))
         try:
             connection.write(request)

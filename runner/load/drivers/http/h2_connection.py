@@ -1,5 +1,6 @@
 """An HTTP/2 connection that carries a load's requests, and judges whether each response is whole."""
 
+from collections.abc import Callable
 from time import monotonic
 from typing import Protocol
 
@@ -33,11 +34,12 @@ class Exchange(Stream):
     """A request and its response. `asker` is told how it ended, as on an HTTP/1.1 connection.
 
     Of a body it keeps at most `room` bytes and one frame more. It keeps the start of one whose status is a failure.
+    `on_part` gets the status after each frame that leaves the body unfinished.
     """
 
     __slots__ = (
         "accepted", "answered", "asker", "block", "carrier", "connection", "first_hop", "head", "is_head", "kept",
-        "op", "quote", "room", "size", "targets", "turned_away",
+        "on_part", "op", "quote", "room", "size", "targets", "turned_away",
     )  # fmt: skip
 
     carrier: Carrier
@@ -55,6 +57,7 @@ class Exchange(Stream):
         self.answered = False  # the response is whole, and the request is still being sent
         self.kept: list[bytes] = []
         self.room = -1
+        self.on_part: Callable[[int], None] | None = None
 
     def take_reply(self) -> tuple[bytes, bytes]:
         """The head and what was kept of the body."""
@@ -62,9 +65,18 @@ class Exchange(Stream):
         self.head, self.kept, self.room = None, [], -1
         return head.text if head else b"", body
 
+    def take_part(self, room: int) -> tuple[bytes, bytes]:
+        """As `take_reply`, of a response that goes on."""
+        body, self.kept, self.room = b"".join(self.kept), [], room
+        return self.head.text if self.head else b"", body
+
     def drop(self) -> None:
         """Give it up."""
         self.carrier.abort(self)
+
+    def let_go(self) -> None:
+        """The rest of the response is not wanted."""
+        self.drop()
 
 
 class MultiplexedConnection(Http2Connection[Exchange]):
@@ -147,6 +159,8 @@ class MultiplexedConnection(Http2Connection[Exchange]):
                     exchange.owed = 0
             if flags & END_STREAM:
                 self._end(exchange)
+            elif exchange.on_part and exchange.head:
+                exchange.on_part(exchange.head.status)
 
     def _end(self, exchange: Exchange) -> None:
         """The server has ended the stream, after a final head."""

@@ -45,6 +45,7 @@ class HttpSettings:
     unix: str | None
     varying_auth: object  # the bound `auth`, if it differs between operations, so that the runner cannot mask it
     version: int = 1
+    events: bool = False
 
 
 def _urls(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
@@ -86,6 +87,7 @@ class HttpPlanner(Planner[object]):
     places = ("load", "mix_entry", "flow_step")
     reply_keys = ("value", "status_code", "headers")
     gives_text = True
+    message_keys = ("event", "event_id")
     schema = """
         doc: HTTP requests over connections that are kept alive. A URL to GET, or the long form.
         forms: {string: {}, array: {minItems: 1, items: {type: string}}, object: {is: load_http}}
@@ -102,10 +104,18 @@ class HttpPlanner(Planner[object]):
             path:
               doc: "Added to the end of each URL, so that one path which reads `op` can serve a list of hosts."
               type: string
+            events:
+              doc: "The reply is server-sent events, each of which is a message. Then `ok` is 200 by default."
+              type: boolean
             ok:
               doc: "The statuses that are a success, such as `200`, `2xx` or a list. The default is any below 400."
               forms: {string number: {is: http_status}, array: {minItems: 1, items: {is: http_status}}}
     """
+
+    @property
+    def in_parts(self) -> bool | None:
+        events = self.node.get("events", False) if isinstance(self.node, Mapping) else False
+        return None if has_expression(events) else bool(events)
 
     def input_files(self) -> Iterable[str]:
         return http_keys.files_of(self.node)
@@ -170,7 +180,7 @@ class HttpPlanner(Planner[object]):
         settings = HttpSettings(
             origins=tuple(url.origin for url in urls),
             requests=tuple(HttpRequest.of(url, keys, body) for url in urls),
-            ok=http_keys.statuses(keys.get("ok", ["2xx", "3xx"])),
+            ok=http_keys.statuses(keys.get("ok", 200 if keys.get("events") else ["2xx", "3xx"])),
             tls=Tls.read(keys.get("tls"), folder) or Tls(),
             heads=method == "HEAD" or isinstance(method, Varying),
             keep_alive=keys.get("keep_alive", True)
@@ -184,10 +194,11 @@ class HttpPlanner(Planner[object]):
             unix=http_keys.socket_path(keys, folder),
             varying_auth=auth if varies(auth) else None,
             version=2 if http_keys.is_http2(keys) else 1,
+            events=bool(keys.get("events")),
         )
-        browses = settings.in_flow or bool(settings.reads) or settings.follow_redirects
+        browses = settings.in_flow or bool(settings.reads) or settings.follow_redirects or settings.events
         self.driver = _DRIVERS[settings.version, browses]
-        return Work(settings, tuple(url.name for url in urls))
+        return Work(settings, tuple(url.name for url in urls), in_parts=settings.events)
 
     def _on_a_server(self, url: list[UrlPart]) -> list[UrlPart]:
         """A link that a reply gave is taken to be on the server of the request before."""

@@ -1,16 +1,19 @@
 """A connection that keeps what it reads, and the headers and text of such a reply."""
 
+import asyncio
 import re
 import zlib
+from collections.abc import Callable
 
 from httptools import HttpParserError
 
 from runner.clients.text import decoded
 from runner.load.drivers.base import MAX_REPLY_BYTES, TOO_LARGE
-from runner.load.drivers.http.connection import HeadConnection, HttpConnection
+from runner.load.drivers.http.connection import Asker, HeadConnection, HttpConnection
 from runner.load.drivers.http.response import final_head
 
 ANY_STATUS = frozenset(range(200, 1000))
+LAST_BYTES_S = 0.02  # how long a connection waits for the end of a response that is no longer wanted
 
 _CHARSET = re.compile(rb"\ncontent-type:[^\n]*?charset=\"?([\w.:-]+)")
 _ENCODING = re.compile(rb"\ncontent-encoding:[ \t]*([^\r\n]*)")
@@ -21,10 +24,25 @@ class UnreadableBody(Exception):
     """Its arguments are the kind of the error and its example."""
 
 
-class ReadingConnection(HeadConnection):
-    """Whoever uses it judges the status. Of a body it keeps at most `room` bytes, and one read more."""
+class _Nobody:
+    """The Asker of a response that is no longer wanted."""
 
-    __slots__ = ("body", "head", "room", "start")
+    sent = 0.0
+
+    def ok(self, size: int, records: int, status: int) -> None:
+        pass
+
+    def fail(self, kind: str, detail: str = "", *, unreachable: bool = False, status: int = 0) -> None:
+        pass
+
+
+class ReadingConnection(HeadConnection):
+    """Whoever uses it judges the status. Of a body it keeps at most `room` bytes, and one read more.
+
+    `on_part` gets the status after each read that leaves a response's body unfinished.
+    """
+
+    __slots__ = ("body", "head", "on_part", "room", "start")
 
     def __init__(self, idle: list[HttpConnection], keep_alive: bool) -> None:
         super().__init__(idle, ANY_STATUS, keep_alive)
@@ -33,6 +51,7 @@ class ReadingConnection(HeadConnection):
         self.start = b""  # what has been read while the head is incomplete
         self.body: list[bytes] = []
         self.room = 0
+        self.on_part: Callable[[int], None] | None = None
 
     def prepare(self, room: int, *, is_head: bool) -> None:
         """Call before each request."""
@@ -45,6 +64,26 @@ class ReadingConnection(HeadConnection):
         body = b"".join(self.body)
         self.start, self.body = b"", []  # or each sleeping user would hold its last page
         return self.head or b"", body
+
+    def take_part(self, room: int) -> tuple[bytes, bytes]:
+        """As `take_reply`, of a response that goes on."""
+        self.room = room
+        return self.take_reply()
+
+    def let_go(self) -> None:
+        """The rest of the response is not wanted. If that is only its end, the connection can be used again."""
+        self.op = nobody = _Nobody()
+        self.room, self.on_part = -1, lambda status: self.drop()
+        asyncio.get_running_loop().call_later(LAST_BYTES_S, self._drop_if_serving, nobody)
+
+    def _drop_if_serving(self, asker: Asker) -> None:
+        if self.op is asker:
+            self.drop()
+
+    def _incomplete(self, op: Asker, data: bytes) -> None:
+        super()._incomplete(op, data)
+        if self.on_part and self._start and self._start.status:
+            self.on_part(self._start.status)
 
     def data_received(self, data: bytes) -> None:
         if self.head is None:

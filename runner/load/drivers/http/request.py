@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Pieces = tuple[bytes | Placeholder, ...]
 UrlPart = str | urls.Filled | Hole
 
+EVENT_STREAM = "text/event-stream"
+
 _TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _URL = re.compile(r"(?P<scheme>https?)://(?P<authority>[^/?#]*)(?P<target>.*)", re.IGNORECASE | re.DOTALL)
 _UNRESERVED = re.compile(rb"[A-Za-z0-9._~-]*").fullmatch
@@ -92,6 +94,8 @@ class HttpRequest:
         """From the driver's bound keys. `encoded` is their `form`, `multipart` or `body_file`. Raises ExprError."""
         method, body = method_of(keys), None
         defaults: dict[str, object] = {"Host": url.authority, "User-Agent": "runner", "Accept": "*/*"}
+        if keys.get("events"):
+            defaults |= {"Accept": EVENT_STREAM, "Cache-Control": "no-cache"}
         if url.credentials:
             defaults["Authorization"] = f"Basic {base64.b64encode(url.credentials).decode()}"
         if "auth" in keys:
