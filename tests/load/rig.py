@@ -92,6 +92,9 @@ class Context:
     def fail(self, reason, aborted=False):
         self.failures.append(reason)
 
+    def counted(self, counts):
+        pass
+
     def note(self, text):
         pass
 
