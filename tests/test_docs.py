@@ -40,6 +40,7 @@ def test_every_yaml_example_is_valid(cli, page):
         "histories",
         "language",
         "services",
+        "probes",
         "places",
         "networks",
         "failure-tests",
