@@ -55,6 +55,7 @@ class Session(asyncio.Protocol):
     def connection_made(self, transport):
         self.transport, self.number = transport, len(self.server.sessions)
         self.server.sessions.append(self)
+        transport.write(self.server.greeting)
         self.h2.initiate_connection()
         self.flush()
 
@@ -91,6 +92,8 @@ class Http2Server:
 
     Without `reads`, no window is ever widened.
     """
+
+    greeting = b""  # what comes before its SETTINGS
 
     def __init__(self, answer=Request.reply, settings=None, *, early=False, reads=True, tls=None):
         self.answer, self.settings, self.early, self.reads = answer, settings or {}, early, reads

@@ -257,6 +257,15 @@ def test_what_the_server_stopped_of_an_upload_is_not_counted(load, h2, status, a
     assert (outcome(result), result["bytes"]) == ({"ok": 1}, 65_535)
 
 
+def test_a_server_that_stops_offering_http2_is_an_error_that_says_so(load, h2):
+    def answer(request):
+        server.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
+        request.raw(goaway(request.stream), head(OK), BODY)
+
+    server = h2(answer)
+    assert outcome(load(server, count=3, allow_errors=True)) == {"ok": 1, "no_http2": 2}
+
+
 def test_a_flow_has_cookies_redirects_and_a_connection_for_each_user(rig, h2):
     def answer(request):
         if request.path == "/login":
@@ -281,6 +290,50 @@ def test_a_mix_and_a_flow_can_have_both_versions(rig, h2, serve):
     mix = {"plain": {"http": {"url": new.url, "version": 2}}, "flow": {"flow": {"steps": steps}}}
     assert outcome(rig(mix=mix, count=40, concurrency=2)) == {"ok": 40}
     assert {(request.path, request.headers.get("cookie")) for request in new.seen} == {("/", None), ("/flow", "a=b")}
+
+
+EVENTS = head(OK, ("content-type", "text/event-stream"))
+EVENT = (DATA, 0, b"data: a\n\n")
+
+
+@pytest.mark.parametrize(
+    ("parts", "kind"),
+    [
+        ([EVENTS, (DATA, 0, b"da"), (DATA, 8, b"\1ta: a\n\n\0"), EVENT, head(("a", "b"), end=True)], "ok"),
+        ([EVENTS, EVENT, reset(0)], "incomplete_response"),
+        ([EVENTS, EVENT, (DATA, 1, b"data: cut\n")], "incomplete_response"),
+        ([head(OK), EVENT], "not_events"),
+        ([head((":status", "503")), EVENT, BODY], "http_503"),
+    ],
+)
+def test_events_on_a_stream_are_whole_or_an_error(load, h2, parts, kind):
+    server = h2(lambda request: request.raw(*parts))
+    result = load(server, {"events": True}, count=6, concurrency=2, allow_errors=True)
+    assert (outcome(result), result["records"]) == ({"ok": 0, kind: 6}, 12 if kind == "ok" else 0)
+    assert len(server.sessions) == 1
+
+
+def test_until_cancels_its_stream_and_keeps_the_connection(load, h2):
+    server = h2(lambda request: request.raw(EVENTS, EVENT, EVENT, EVENT), {SettingCodes.MAX_CONCURRENT_STREAMS: 2})
+    result = load(server, {"events": True}, until="records == 2", count=20, concurrency=2)
+    assert (outcome(result), result["records"], len(server.sessions)) == ({"ok": 20}, 40, 1)
+    assert set(server.resets) == {CANCEL}
+
+
+@pytest.mark.slow
+def test_a_watch_leaves_a_silent_connection(load, h2):
+    def answer(request):
+        request.raw(EVENTS, EVENT, EVENT)
+        request.session.deaf = True
+
+    async def stop_on_the_next(ctx):
+        while not any(request.session.number for request in server.seen):
+            await asyncio.sleep(0.01)
+        ctx.stopping.set()
+
+    server = h2(answer)
+    result = load(server, {"events": True}, watch=True, request_timeout="300ms", during=stop_on_the_next)
+    assert (result["error_kinds"], len(server.sessions)) == ({"timeout": 1}, 2)
 
 
 @pytest.mark.parametrize("alpn", [[], ["http/1.1"]])
