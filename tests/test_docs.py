@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, need
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(?:# file: (\S+)\n)?(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -52,6 +52,8 @@ def test_every_yaml_example_is_valid(cli, page):
     ],
 )
 def test_the_examples_that_need_no_server_of_yours_pass(cli, name):
+    if name == "streams":
+        need("redis-server")
     complete = [
         path for path in examples(cli, ROOT / f"docs/{name}.md") if not path.read_text().startswith("params: {")
     ]
