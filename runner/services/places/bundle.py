@@ -5,8 +5,6 @@ import io
 import zipfile
 from pathlib import Path
 
-import runner
-
 # These may import only each other and the standard library.
 MODULES = (
     "results/failures",
@@ -57,7 +55,7 @@ def opening(root: Path) -> bytes:
 
 @functools.cache
 def _zipped() -> bytes:
-    source, packed = Path(runner.__file__).parent, io.BytesIO()
+    source, packed = Path(__file__).parents[2], io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for package in {parent for name in MODULES for parent in Path("runner", name).parents[:-1]}:
             archive.writestr(f"{package}/__init__.py", "")
