@@ -46,6 +46,7 @@ def test_every_yaml_example_is_valid(cli, page):
         "failure-tests",
         "chaos",
         "streams",
+        "streaming",
         "load",
         "load-results",
         "ci",

@@ -16,6 +16,7 @@ TRIAL = "5s"
 ABORT_OVER = "10s"
 LONGEST_OVER_S = 600
 DRAIN_MARGIN_S = 5.0
+SHORTEST_SILENCE_S = 1.0  # at which a watch times out, unless it says otherwise
 NO_ARRIVALS = "in a closed loop an operation starts when the last has ended, so `arrivals: poisson` needs a `rate`"
 
 
@@ -86,6 +87,8 @@ def plan_of(driver: str, work: Work, keys: Mapping[str, Any], rows: Sequence[Any
             slots = math.ceil(count / lanes.count) * lanes.count
         duration_s = slots / rate.start
     timeout_s = seconds(keys["request_timeout"]) if "request_timeout" in keys else work.request_timeout_s
+    if work.is_watch and duration_s and "request_timeout" not in keys:  # or a short one would miss a feed that froze
+        timeout_s = min(timeout_s, max(duration_s / 2, SHORTEST_SILENCE_S))
     processes = int(keys.get("processes", 1))
     return LoadPlan(
         driver=driver,

@@ -143,6 +143,34 @@ def test_a_silent_stream_times_out_and_a_greeting_ends_no_gap(rig, serve):
 
 
 @pytest.mark.slow
+def test_a_feed_that_freezes_fails_a_watch_that_is_shorter_than_the_usual_timeout(rig, serve):
+    async def answer(seen, writer):
+        return None if seen.number else OPEN + data("a")
+
+    result = watch(rig, serve(answer), duration="1.5s")
+    assert (result["ok"], result["error_kinds"], result["gap_open"]) == (1, {"timeout": 1}, True)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"count": 1}, pytest.param({"watch": True, "duration": "300ms"}, marks=pytest.mark.slow)]
+)
+def test_an_example_hides_a_credential_that_a_message_holds(rig, serve, keys):
+    server = serve(OPEN + data('{"token": "an-issued-credential"}'))
+    result = rig(http=events(server), parse="json", expect="value.n == 1", concurrency=1, **keys)
+    assert "token" in result["error_examples"]["expect"] and "an-issued" not in result["error_examples"]["expect"]
+
+
+def test_the_messages_of_a_flows_open_are_not_timed(rig, serve):
+    async def answer(seen, writer):
+        return OPEN + (data(1, 2) if seen.target == "/open" else data(1)) + END
+
+    server = serve(answer)
+    flow = {"open": [{"http": events(server, path="/open")}], "reopen": 200, "steps": [{"http": events(server)}]}
+    result = rig(flow=flow, count=3, concurrency=1)
+    assert (len(server.seen), result["records"], result["message_gap_ms"]["max"]) == (6, 3, None)
+
+
+@pytest.mark.slow
 def test_a_bad_message_is_one_error_and_a_time_that_cannot_be_is_no_lag(rig, serve):
     now = time.time()
     server = serve(OPEN + data(now * 1000, 0, '"noon"', "junk", now - 5))
