@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import shutil
 import sys
 
@@ -65,6 +66,21 @@ def test_the_examples_that_need_no_server_of_yours_pass(cli, name):
 def test_the_walkthroughs_planted_bug_is_caught(cli):
     examples(cli, ROOT / "docs/failure-tests.md")
     assert "FAIL: No acknowledged write is lost" in cli.run("crash.yaml", "--set=flags=--buffered", code=1).stdout
+
+
+@pytest.mark.slow
+def test_the_judging_pages_commands_end_as_it_says(cli):
+    page = ROOT / "docs/judge.md"
+    examples(cli, page)
+    (commands,) = [text for language, _, text in BLOCK.findall(page.read_text()) if language == "sh"]
+    for command, code in zip(commands.splitlines(), [0, 1, 0], strict=True):
+        cli(*shlex.split(command)[1:], code=code)
+
+
+@pytest.mark.slow
+def test_the_reports_pages_example_compares_its_rows(cli):
+    examples(cli, ROOT / "docs/reports.md")
+    assert "Comparison with pause=100ms" in cli.run("naps.yaml").stdout
 
 
 def test_the_readme_shows_the_quickstart_and_lists_every_page():

@@ -13,7 +13,8 @@ from runner.process.profilers.trial import lacking
 from runner.spec.problems import BadInput
 from runner.spec.scenario import load
 from runner.steps.profile import PROFILERS
-from tests.support import alive, eventually, need, need_own_networks
+from tests.support import ROOT, alive, eventually, need, need_own_networks
+from tests.test_docs import examples
 
 # It spins in a function of the given name, for that much CPU time.
 SPIN = """
@@ -327,3 +328,11 @@ def test_what_is_lacking_is_named_first_unless_it_is_switched_off(cli, step):
     run = cli.run(scenario, code=3, env=env)
     assert re.search("perf_event_paranoid.*not allowed", run.results["reason"])
     assert run.cells == []
+
+
+@pytest.mark.slow
+def test_the_manuals_example_draws_a_graph_for_each_row(cli):
+    need_profiler("py-spy")
+    examples(cli, ROOT / "docs/profiles.md")
+    graphs = (cli.run("methods.yaml").folder / "profiles").glob("*.svg")
+    assert sorted(graph.name for graph in graphs) == ["1-method-sorted-work.svg", "2-method-max-work.svg"]
