@@ -40,14 +40,14 @@ class Allowed:
         return self.errors or 100 * errors <= percent * ops
 
 
-def why_invalid(result: LoadResult, allowed: Allowed, *, open_loop: bool) -> str | None:
-    """A saturated generator lowers a closed loop's ceiling, which gets a warning, but falsifies an open loop."""
+def why_invalid(result: LoadResult, allowed: Allowed, *, open_loop: bool, watch: bool = False) -> str | None:
+    """A saturated generator lowers a closed loop's ceiling, which gets a warning, but falsifies any other load."""
     generator = result["generator"]
-    if not (open_loop and generator["saturated"]) or allowed.saturated:
+    if not ((open_loop or watch) and generator["saturated"]) or allowed.saturated:
         return None
     return (
         f"a generator used {round(100 * generator['cpu_share'], 1):g}% of a core, so the latencies are partly its own: "
-        "raise `processes`, lower `rate`, or set `allow_saturated: true`"
+        f"raise `processes`, lower `{'concurrency' if watch else 'rate'}`, or set `allow_saturated: true`"
     )
 
 

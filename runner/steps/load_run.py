@@ -160,7 +160,9 @@ class LoadRun:
             else:
                 ctx.warn("A load was ended before its generators were ready, so it sent nothing")
             raise
-        if reason := judging.why_invalid(result, self._allowed, open_loop=plan.rate is not None):
+        if reason := judging.why_invalid(
+            result, self._allowed, open_loop=plan.rate is not None, watch=plan.work.is_watch
+        ):
             raise Invalid(reason)
         self._fail_for(judging.why_failed(result, self._allowed, ctx.is_read, pushed=plan.work.pushed))
         if self._abort_rule:

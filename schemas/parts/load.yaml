@@ -101,7 +101,7 @@ load:
           is: positive_duration
           default: 10s
     allow_saturated:
-      doc: Keep the numbers of an open loop whose generator used over 90% of a core. Otherwise the cell is INVALID.
+      doc: Keep the numbers of an open loop or a watch whose generator used over 90% of a core. Otherwise the cell is INVALID.
       type: boolean
     data:
       doc: >

@@ -7,7 +7,7 @@ from typing import Any
 from runner.load.drivers.base import Generator
 from runner.load.drivers.flow.replies import ReplyReader, Unexpected, holds
 from runner.load.drivers.flow.script import RequestStep
-from runner.load.drivers.flow.shortcuts import surely_holds
+from runner.load.drivers.flow.shortcuts import surely_differs, surely_holds
 from runner.load.drivers.parts import PartedReply
 from runner.load.op import Op
 from runner.load.template import Hole, scope_maker
@@ -32,8 +32,11 @@ class Until:
             surely_holds(condition),
             scope_maker(condition),
         )
+        self._differs = surely_differs(condition)
 
     def is_met(self, request: Op, message: Message, latency_s: float) -> bool:
+        if self._differs(request, message):
+            return False
         if self._shortcut(request, message):
             return True
         scope = self._scope_of(request)

@@ -40,6 +40,22 @@ def surely_holds(that: Hole) -> Shortcut:
     return shortcut
 
 
+def surely_differs(that: Hole) -> Shortcut:
+    """For `==` between plain reads or constants: True if it is false or has no data, as `until` mostly does."""
+    tree = that.expression.tree
+    if not (isinstance(tree, nodes.Compare) and len(tree.ops) == 1 and tree.ops[0].op == "eq"):
+        return lambda op, reply: False
+    left, right = _side(tree.expr, that), _side(tree.ops[0].expr, that)
+
+    def shortcut(op: Op, reply: Reply) -> bool:
+        first, second = left(op, reply), right(op, reply)
+        if type(first) is dict:
+            return type(second) is str
+        return type(first) is type(second) and type(first) in _SURE_TYPES and first != second
+
+    return shortcut
+
+
 def _side(node: nodes.Node, that: Hole) -> _Side:
     """It gives None for whatever is not plain."""
     if isinstance(node, nodes.Const):

@@ -14,6 +14,7 @@ from runner.load.drivers.http.response import final_head
 
 ANY_STATUS = frozenset(range(200, 1000))
 LAST_BYTES_S = 0.02  # how long a connection waits for the end of a response that is no longer wanted
+LARGE_READ_BYTES = 1 << 15  # uvloop would go on to read megabytes, whose messages would hold up every timer
 
 _CHARSET = re.compile(rb"\ncontent-type:[^\n]*?charset=\"?([\w.:-]+)")
 _ENCODING = re.compile(rb"\ncontent-encoding:[ \t]*([^\r\n]*)")
@@ -83,7 +84,14 @@ class ReadingConnection(HeadConnection):
     def _incomplete(self, op: Asker, data: bytes) -> None:
         super()._incomplete(op, data)
         if self.on_part and self._start and self._start.status:
+            if len(data) > LARGE_READ_BYTES and self.is_open:
+                self._transport.pause_reading()
+                asyncio.get_running_loop().call_soon(self._read_on)
             self.on_part(self._start.status)
+
+    def _read_on(self) -> None:
+        if self.is_open:
+            self._transport.resume_reading()
 
     def data_received(self, data: bytes) -> None:
         if self.head is None:

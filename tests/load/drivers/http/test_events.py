@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from runner.load.drivers import parts
+from runner.results.failures import Invalid
 from tests.servers import in_pieces
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: Text/Event-Stream; charset=utf-8\r\n"
@@ -67,6 +68,11 @@ def test_a_stream_that_never_ends_meets_its_timeout_or_the_limit(rig, serve, mon
     monkeypatch.setattr(parts, "MAX_STREAM_BYTES", 1000)
     for keys in ({}, {"until": "records == 2"}):
         assert rig(http=events(server), count=1, **keys)["error_kinds"] == {"reply_too_large": 1}
+
+
+def test_a_flood_of_messages_arrives_whole(rig, serve):
+    result = rig(http=events(serve(OPEN + data(*["x" * 1000] * 3000) + END)), count=2, concurrency=1)
+    assert (result["ok"], result["records"]) == (2, 6000)
 
 
 def test_a_compressed_message_is_read_as_it_comes(rig, serve):
@@ -224,6 +230,13 @@ def test_the_death_of_a_watched_server_is_an_outage(rig, serve):
     assert set(result["error_kinds"]) == {"incomplete_response", "connection_refused"}
     assert fault["errors"] == result["errors"] and fault["recovered"]
     assert min(fault["outage_s"], result["longest_gap_s"], result["message_gap_ms"]["max"] / 1000) >= 0.4
+
+
+@pytest.mark.slow
+def test_a_watch_whose_generator_is_saturated_is_invalid(rig, serve, monkeypatch):
+    monkeypatch.setattr("runner.load.control.result.SATURATED_SHARE", 0)
+    with pytest.raises(Invalid, match="lower `concurrency`"):
+        watch(rig, serve(OPEN + data("a")), allow_saturated=False)
 
 
 EVENTS = "http: {url: 'http://127.0.0.1:1/', events: true}"
