@@ -19,7 +19,7 @@ from runner.load.drivers import table
 from tests.load.drivers.grpc.servers import compiled
 from tests.postgres import Postgres
 from tests.sabotage.registers import registers
-from tests.sabotage.systems import Absent, Events, Grpc, Http, Http2, Reaction, Store
+from tests.sabotage.systems import Absent, Events, Grpc, Http, Http2, Reaction, Store, WebSocket
 from tests.support import ROOT
 
 COUNT = """
@@ -57,6 +57,8 @@ DRIVERS = {
     "http2": Driver(Http2, f"{PUT[:-1]}, version: 2}}, concurrency: 2"),
     "grpc-fast": Driver(Grpc, GRPC % "fast"),
     "grpc-grpcio": Driver(Grpc, GRPC % "grpcio"),
+    "grpc-streamed": Driver(Grpc, GRPC.replace("Echo", "Many") % "grpcio"),
+    "websocket": Driver(WebSocket, "websocket: {url: 'ws://127.0.0.1:$port/ws', send: x}, concurrency: 2"),
     "python-async": Driver(Http, "python: {call: '$clients:write', args: {port: $port}}, concurrency: 2"),
     "python-blocking": Driver(Http, "python: {call: '$clients:blocking_write', args: {port: $port}}, concurrency: 2"),
     "s3": Driver(Http, "s3: {endpoint: 'http://127.0.0.1:$port', bucket: test, verb: put, key: k}, concurrency: 2"),
@@ -132,6 +134,12 @@ def crossed(driver):
     return cases
 
 
+def sampled(driver):
+    """Each sabotage once, in the loops by turns."""
+    turns = zip(SABOTAGES, itertools.cycle(LOOPS))
+    return [Case(driver, sabotage, loop, "warm", "foreground") for sabotage, loop in turns]
+
+
 def paced(pacing):
     return [Case("http", sabotage, pacing, "warm", "foreground") for sabotage in SABOTAGES]
 
@@ -144,9 +152,10 @@ def slow(name, cases):
     return pytest.param(cases, id=name, marks=pytest.mark.slow)
 
 
+SAMPLED = ("websocket", "grpc-streamed")
 TABLE = [
     pytest.param(QUICK, id="quick"),
-    *(slow(driver, crossed(driver)) for driver in DRIVERS),
+    *(slow(driver, sampled(driver) if driver in SAMPLED else crossed(driver)) for driver in DRIVERS),
     slow("cluster", [Case("http", sabotage, "closed", "warm", "background", machines=2) for sabotage in SABOTAGES]),
     *(slow(pacing, paced(pacing)) for pacing in PACINGS),
     slow("paced-cluster", [case for each in ("healthy", "only-errors") for case in paced_on_a_cluster(each)]),

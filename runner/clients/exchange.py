@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import grpc
 
@@ -30,12 +30,7 @@ class Exchange:
         self, requests: Sequence[bytes], take: Callable[[bytes], None], metadata: Metadata, timeout_s: float | None
     ) -> grpc.aio.Call:
         """Give each reply to `take`, and return the finished call. Raises `grpc.RpcError` or NoReply."""
-        if self._client_streams:
-            call = self._start(metadata=metadata, timeout=timeout_s)
-            writing = asyncio.create_task(_write(call, requests))
-        else:
-            call, writing = self._start(requests[0], metadata=metadata, timeout=timeout_s), None
-        try:
+        with self.started(requests, metadata, timeout_s) as call:
             if self._server_streams:
                 while (reply := await call.read()) is not grpc.aio.EOF:
                     take(reply)
@@ -43,19 +38,35 @@ class Exchange:
                 take(reply)
             else:
                 raise NoReply("the status was OK, but there was no reply message")
+        return call
+
+    @contextlib.contextmanager
+    def started(
+        self, requests: Sequence[bytes], metadata: Metadata, timeout_s: float | None, *, stays_open: bool = False
+    ) -> Iterator[grpc.aio.Call]:
+        """The call, which is cancelled afterwards. With `stays_open`, a stream of requests is never ended."""
+        if self._client_streams:
+            call = self._start(metadata=metadata, timeout=timeout_s)
+            writing = asyncio.create_task(_write(call, requests, stays_open))
+        else:
+            call, writing = self._start(requests[0], metadata=metadata, timeout=timeout_s), None
+        try:
+            yield call
         finally:
             call.cancel()
             if writing:
                 writing.cancel()
-        return call
 
 
-async def _write(call: grpc.aio.StreamUnaryCall | grpc.aio.StreamStreamCall, requests: Sequence[bytes]) -> None:
+async def _write(
+    call: grpc.aio.StreamUnaryCall | grpc.aio.StreamStreamCall, requests: Sequence[bytes], stays_open: bool
+) -> None:
     """A server may end the call before it has read everything: its status is the outcome, not the failed write."""
     with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):
         for request in requests:
             await call.write(request)
-        await call.done_writing()
+        if not stays_open:
+            await call.done_writing()
 
 
 def headers_of(*groups: grpc.aio.Metadata | None) -> dict[str, str]:

@@ -64,7 +64,7 @@ class Op:
 
     __slots__ = (
         "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "make_reply", "never_sent", "reply",
-        "scheduled", "sent", "seq", "slept", "state", "target", "values", "worker",
+        "scheduled", "sent", "seq", "slept", "sockets", "state", "target", "values", "worker",
     )  # fmt: skip
 
     def __init__(self, worker: int, owner: Owner) -> None:
@@ -77,6 +77,7 @@ class Op:
         self.reply: Any = None  # before `ok`, a driver puts here the keys that its planner's `use` reads
         self.values: dict[str, Any] = {}  # the names that a flow has defined
         self.browser: Any = None  # the worker's cookies and connections, which all HTTP steps of a flow share
+        self.sockets: dict[object, Any] = {}  # its WebSockets, which the steps of a flow share too
         self.make_reply: Callable[[], Any] | None = None  # for `parts.reply_to`, if its messages are read
         self._uuid, self._uuid_seq = "", -1
         self._owner, self._samples = owner, owner.samples

@@ -14,6 +14,7 @@ from enum import Enum, auto
 import grpc
 
 from tests.http2 import Http2Server
+from tests.load.drivers.websocket.servers import Asgi
 from tests.servers import Server
 
 WRITE_S = 0.02  # keeps a closed loop from using a whole core
@@ -119,11 +120,14 @@ class Events(Http):
 
 
 class Grpc:
-    """A call of `t.Test/Echo` is a write."""
+    """A call of `t.Test/Echo` is a write, and so is one of `Many`, which sends a message before it writes."""
 
     def __init__(self, store):
         self._store, self._closed = store, threading.Event()
-        methods = {"Echo": grpc.unary_unary_rpc_method_handler(self._answer)}
+        methods = {
+            "Echo": grpc.unary_unary_rpc_method_handler(self._answer),
+            "Many": grpc.unary_stream_rpc_method_handler(self._answer_in_parts),
+        }
         self._server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("t.Test", methods)])
         self.port = self._server.add_insecure_port("127.0.0.1:0")
         self._server.start()
@@ -142,6 +146,30 @@ class Grpc:
         if reaction is Reaction.REFUSE:
             context.abort(grpc.StatusCode.INTERNAL, "sabotaged")
         return b""
+
+    def _answer_in_parts(self, request, context):
+        yield b""
+        yield self._answer(request, context)
+
+
+class WebSocket:
+    """A message to a Starlette application under uvicorn is a write. It greets each socket, which is no answer."""
+
+    def __init__(self, store):
+        self._store = store
+        self._server = Asgi(self._answer, lambda websocket: websocket.send_text("hello"))
+        self.port = self._server.port
+
+    def close(self):
+        self._server.close()
+
+    async def _answer(self, websocket, message):
+        reaction = self._store.write(message.encode())
+        if reaction is Reaction.DIE:
+            self._server.stop()
+        if reaction not in (Reaction.HANG, Reaction.DIE):
+            await asyncio.sleep(WRITE_S)
+            await (websocket.close(1011) if reaction is Reaction.REFUSE else websocket.send_text("stored"))
 
 
 def _response(status, body=b""):

@@ -27,6 +27,17 @@ def test_etcd(cli, name):
 
 
 @pytest.mark.slow
+def test_etcd_watch_passes_only_if_the_watchers_hear_of_every_write(cli):
+    need("etcd")
+    values = cli.run("etcd/watch").cell["values"]
+    assert (values["events"] > 0, values["gap_s"] > 0.5) == (True, True)
+    # These hear of key-2, of key-20 to key-29 and of key-200 to key-299: promptly, and with no error.
+    partial = cli.run("etcd/watch", "--set=prefix=key-2", code=1).cell
+    failed = [check["name"] for check in partial["checks"] if check["verdict"] == "fail"]
+    assert "Each steady watcher got as many events as there were writes" in failed
+
+
+@pytest.mark.slow
 def test_nginx(cli):
     need("nginx")
     outcome = cli.run("nginx/ab", "--reps", 3, "--set=duration=500ms")

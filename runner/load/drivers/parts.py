@@ -31,6 +31,12 @@ class PartedReply:
     has_until = False
     """Whether a message will end it. A protocol whose replies have no end of their own needs to know."""
 
+    is_checked = False
+    """Whether an `expect` or an `until` is about its messages, so that it cannot pass without one."""
+
+    until_varies = False
+    """Whether its `until` reads something that differs from one operation to the next."""
+
     is_watch = False
     """Whether it is to last through the window. A driver that can resume keeps its place by `op.worker`."""
 
@@ -42,6 +48,15 @@ class PartedReply:
         self._due = op.scheduled  # it is measured if this is in the window
         self._since = op.scheduled  # what the wait for the next message counts from
         self._too_large = False
+
+    @property
+    def is_spoiled(self) -> bool:
+        """Whether a message has made it a failure."""
+        return self._too_large
+
+    def could_be_ended_by(self, value: object) -> bool:
+        """For a message that is not part of it: whether it would have passed for its end, had it come in time."""
+        return True
 
     def opened(self, status: int = 0, headers: Mapping[str, str] | None = None) -> None:
         """The server has accepted the request. statuses.py explains `status`."""

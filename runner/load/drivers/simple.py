@@ -72,7 +72,7 @@ class CoroutineDriver(Driver):
             if op.state is task and op.sent == IDLE:
                 self.generator.give_up(Failure(_ENDED_TWICE))
             elif op.state is task:
-                _fail(op, error, self.generator)
+                fail_with(op, error, self.generator)
         else:
             if op.state is not task:  # it was aborted, and swallowed its cancellation
                 return
@@ -153,7 +153,7 @@ def _nothing_moved(returned: object) -> Moved:
     return 0, 1
 
 
-def _fail(op: Op, error: BaseException, generator: Generator) -> None:
+def fail_with(op: Op, error: BaseException, generator: Generator) -> None:
     if isinstance(error, OpFailed):
         op.fail(error.kind, error.detail, unreachable=error.unreachable, status=error.status)
     elif isinstance(error, Failure):

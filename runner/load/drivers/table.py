@@ -13,6 +13,7 @@ DRIVERS = Registry[Planner[Any]](
         "http": "http.plan:HttpPlanner",
         "python": "python.plan:PythonPlanner",
         "grpc": "grpc.plan:GrpcPlanner",
+        "websocket": "websocket.plan:WebSocketPlanner",
         "s3": "s3:S3Planner",
         "sql": "sql.plan:SqlPlanner",
         "flow": "flow.plan:FlowPlanner",

@@ -181,7 +181,7 @@ class ScriptBuilder:
         self.planners.append(planner)
         self._timed += work.timed
         self._measured += work.measured
-        if len(work.targets) == 1 and (origin := _ORIGIN.match(work.targets[0])):
+        if len(work.targets) == 1 and driver != "websocket" and (origin := _ORIGIN.match(work.targets[0])):
             self._last_origin = origin[0]
         step_id = str(node["id"]) if place.flow_steps and "id" in node else None
         of_a_message = ("records", *planner.message_keys) if work.in_parts else ()

@@ -58,8 +58,8 @@ class ScriptChecker:
             self._check_keys_for_parts(node, False, names)
             names.problem(key_of(dict(node), driver), f"`{driver}` takes no `parse`, `expect` or `history`")
             return None, ANY
-        self._check_keys_for_parts(node, planner.in_parts, names)
         own = check_request(driver, planner, names, late)
+        self._check_keys_for_parts(node, planner.in_parts, names)
         for name in planner.names or ():
             if name not in self.timed:
                 with names.reporting(node[driver]):

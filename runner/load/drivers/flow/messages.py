@@ -6,10 +6,11 @@ from typing import Any
 
 from runner.load.drivers.base import Generator
 from runner.load.drivers.flow.replies import ReplyReader, Unexpected, holds
-from runner.load.drivers.flow.script import RequestStep
+from runner.load.drivers.flow.script import REPLY_NAMES, RequestStep
 from runner.load.drivers.flow.shortcuts import surely_differs, surely_holds
 from runner.load.drivers.parts import PartedReply
 from runner.load.op import Op
+from runner.load.statuses import GRPC_OK
 from runner.load.template import Hole, scope_maker
 
 Message = dict[str, Any]  # the names that expressions read of one
@@ -26,7 +27,10 @@ class Until:
     """A message for which it has no data does not meet it."""
 
     def __init__(self, condition: Hole) -> None:
-        self.source = condition.expression.source
+        self.source, names = condition.expression.source, condition.expression.names
+        self.counts_or_times = not names.isdisjoint(("records", "latency_ms"))
+        of_op = {path[1:2] for path in condition.expression.paths if path[0] == "op"}
+        self.varies = bool(of_op - {("worker",)} or set(condition.late) - {"records", *REPLY_NAMES})
         self._that, self._shortcut, self._scope_of = (
             condition.expression,
             surely_holds(condition),
@@ -50,6 +54,7 @@ class MessageRules:
     def __init__(self, step: RequestStep) -> None:
         self.reader = ReplyReader(step)
         self.until = Until(step.until) if step.until else None
+        self.has_any = bool(step.until or step.expectations)
 
 
 class CheckedReply(PartedReply):
@@ -69,9 +74,21 @@ class CheckedReply(PartedReply):
         self._due, self._since, self._began = due, began, began
         self._reader, self._until, self._reject = rules.reader, rules.until, reject
         self.has_until = rules.until is not None
+        self.is_checked = rules.has_any
+        self.until_varies = rules.until is not None and rules.until.varies
         self._is_met = False
         self._last: Message = {}
         self._unexpected: Unexpected | None = None
+
+    @property
+    def is_spoiled(self) -> bool:
+        return self._too_large or self._unexpected is not None
+
+    def could_be_ended_by(self, value: object) -> bool:
+        if self._until is None or self._until.counts_or_times:
+            return True
+        self._reader.parse(message := message_of(self, value, None))
+        return self._until.is_met(self.op, message, 0.0)
 
     def message(self, value: object, size: int, fields: Mapping[str, object] | None = None) -> bool:
         now, until = monotonic(), self._until
@@ -99,5 +116,5 @@ class CheckedReply(PartedReply):
         elif self._until and not self._is_met and self.records and not self._too_large:
             self.failed("until", f"the reply ended at message {self.records:,}, before `{self._until.source}` held")
         else:
-            self.op.reply = self._last | {"status_code": self.status}
+            self.op.reply = self._last | {"status_code": self.status % GRPC_OK}
             super().ended()

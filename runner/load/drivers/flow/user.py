@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic, time
+from typing import Any
 
 from runner.expr import ExprError, NoData
 from runner.load.drivers.base import Generator
@@ -63,6 +64,7 @@ class User:
         self._lasting = script.initial  # the names that each pass starts with
         self._is_open = not script.open
         self._opens = 0
+        self._sockets_of_open: list[Any] = []  # WebSockets. A new one would lack what `open` sent, such as a login.
         self._first_open: asyncio.Future[None] | None = None
         # Of the pass that is under way:
         self._op: Op = self.request
@@ -89,6 +91,8 @@ class User:
         op.slept = 0.0
         self._waited_s = op.sent - op.scheduled
         self.request.seq, self.request.scheduled = op.seq, op.scheduled
+        if self._sockets_of_open and not all(socket.is_open for socket in self._sockets_of_open):
+            self._is_open = False
         if self._is_open:
             self._begin_pass()
         else:
@@ -178,11 +182,14 @@ class User:
         self.request.values = dict(self._script.initial)
         if self.request.browser:
             self.request.browser.forget_cookies()
+        while self.request.sockets:
+            self.request.sockets.popitem()[1].drop()
         self._code, self._position = self._program.opening, 0
         self._go_on()
 
     def _opened(self) -> None:
         self._lasting, self._is_open = self.request.values, True
+        self._sockets_of_open = list(self.request.sockets.values())
         self.nonce = self._generator.plan.nonce
         self.request.forget_uuid()
         if done := self._first_open:

@@ -1,7 +1,8 @@
-"""The grpcio engine: every call shape, and Unix sockets."""
+"""The grpcio engine: streams of requests, replies that are read, and Unix sockets. streamed.py builds on it."""
 
 import asyncio
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate
 
 import grpc
@@ -52,51 +53,55 @@ class GrpcioDriver(CoroutineDriver):
         metadata = self._metadata + self._more_metadata(op) if self._more_metadata else self._metadata
         if target not in self._exchanges:
             raise OpFailed("UNAVAILABLE", self._roster.reason(target) or "", unreachable=True)
-        outflow, size, replies = self._outflows.get(target), 0, 0
-        reads, kept = self.settings.reads, list[bytes]()
+        outflow, reads, replies = self._outflows.get(target), self.settings.reads, list[bytes]()
         groups: tuple[grpc.aio.Metadata | None, ...] = ()
-
-        def take(reply: bytes) -> None:
-            nonlocal size, replies
-            size += len(reply)
-            replies += 1
-            if "value" in reads:
-                kept.append(reply)
-                if size + 5 * replies > MAX_REPLY_BYTES:  # with their prefixes, or empty ones would never reach it
-                    raise OpFailed(*TOO_LARGE)
-
         status, detail, unreachable = "OK", "", False
         try:
-            done = await self._exchanges[target](requests, take, metadata, self._timeout_s)
+            done = await self._exchanges[target](requests, replies.append, metadata, self._timeout_s)
             if "headers" in reads:
                 groups = await done.initial_metadata(), await done.trailing_metadata()
         except grpc.RpcError as error:
             groups = error.initial_metadata(), error.trailing_metadata()
             status, detail = status_name(error), error.details() or ""
-            unreachable = status == "UNAVAILABLE" and self._channels[target].get_state() != State.READY
+            unreachable = self._is_unreachable(status, target)
         except NoReply as error:
             status, detail = "INTERNAL", str(error)
         if status != "OK":
             status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
+        self._require_accepted(status, detail, unreachable)
+        if reads:
+            value = self._value(replies[0]) if replies else None
+            op.reply = {"value": value, "status_code": GRPC_NAMES.index(status), "headers": headers_of(*groups)}
+        sent_bytes, sent_messages = self._sent(requests, target, outflow)
+        return sent_bytes + sum(map(len, replies)), sent_messages, GRPC_STATUSES[status]
+
+    def _is_unreachable(self, status: str, target: int) -> bool:
+        return status == "UNAVAILABLE" and self._channels[target].get_state() != State.READY
+
+    def _require_accepted(self, status: str, detail: str, unreachable: bool) -> None:
         if unreachable or status not in self.settings.accepted:
             number = 0 if unreachable else GRPC_STATUSES.get(status, 0)
             raise OpFailed(status, detail, unreachable=unreachable, status=number)
-        if reads:
-            code = GRPC_NAMES.index(status)
-            op.reply = {"value": self._value(kept), "status_code": code, "headers": headers_of(*groups)}
+
+    def _sent(self, requests: Sequence[bytes], target: int, outflow: Outflow | None) -> tuple[int, int]:
+        """The bytes and the messages that have left. `outflow` was the target's when the call began."""
         sent_bytes, sent_messages = sum(map(len, requests)), len(requests)
         if sent_bytes > SENT_AT_ONCE_BYTES and outflow and outflow is self._outflows.get(target):
             sent_bytes = outflow.count(sent_bytes)
             if self._method.client_streams:
                 sent_messages = bisect_right(list(accumulate(map(len, requests))), sent_bytes)
-        return sent_bytes + size, replies if self._method.server_streams else sent_messages, GRPC_STATUSES[status]
+        return sent_bytes, sent_messages
 
-    def _value(self, replies: list[bytes]) -> object:
+    def _value(self, reply: bytes) -> object:
+        """None unless something reads it. Raises OpFailed."""
+        if "value" not in self.settings.reads:
+            return None
+        if len(reply) > MAX_REPLY_BYTES:
+            raise OpFailed(*TOO_LARGE)
         try:
-            values = [plain(self._method.reply.FromString(reply)) for reply in replies]
+            return plain(self._method.reply.FromString(reply))
         except DecodeError:
             raise OpFailed("parse", f"the reply is not a {self._method.reply.DESCRIPTOR.full_name}") from None
-        return values if self._method.server_streams else next(iter(values), None)
 
     async def close(self) -> None:
         for watcher in self._watchers:

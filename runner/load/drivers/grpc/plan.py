@@ -20,6 +20,7 @@ ENGINES = {
     "fast": "runner.load.drivers.grpc.fast:FastDriver",
     "grpcio": "runner.load.drivers.grpc.general:GrpcioDriver",
 }
+STREAMED = "runner.load.drivers.grpc.streamed:StreamedDriver"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
     schema = """
         doc: >
           gRPC calls of any of the four shapes; one call is one operation. `message` and `metadata` may read `op`.
-          Status names are the `error_kinds`.
+          Status names are the `error_kinds`. A method that streams replies gives a reply in parts.
         required: [target, call]
         extends: grpc_call
         properties:
@@ -66,9 +67,17 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
     reply_keys = ("value", "status_code", "headers")
     preload = ("runner.clients.descriptors:well_known_files",)
 
+    _streams_replies: bool | None = None
+
+    @property
+    def in_parts(self) -> bool | None:
+        """Only the method's description tells, which may have to come from the server."""
+        return self._streams_replies
+
     def check(self, names: Names) -> None:
         if isinstance(self.node, Mapping):
             method = check_call(self.node, names)
+            self._streams_replies = method.server_streams if method else None
             if method and names.known(self.node.get("engine")) == "fast":
                 with names.reporting(self.node["engine"]):
                     _engine("fast", method.client_streams or method.server_streams, ())
@@ -105,11 +114,11 @@ class GrpcPlanner(Planner[GrpcLoadResult]):
         streams, reads = method.client_streams or method.server_streams, self.use.reads
         engine = _engine(value.get("engine", "auto"), streams, targets, reads_reply=bool(reads))
         ctx.result["engine"] = engine
-        self.driver = ENGINES[engine]
+        self.driver = STREAMED if method.server_streams else ENGINES[engine]
         settings = GrpcSettings(
             targets, tls, description, value["call"], message, metadata, accepted_in(value), reads, authority_in(value)
         )
-        return Work(settings, targets)
+        return Work(settings, targets, in_parts=method.server_streams)
 
 
 def _engine(wanted: str, streams: bool, targets: Sequence[str], *, reads_reply: bool = False) -> str:

@@ -125,7 +125,7 @@ class Browser:
         """`size` is the payload so far."""
         self._pool, self._request = pool, request
         if self._jar:
-            request = self._with_cookies(self._jar, request)
+            request = self.with_cookies(pool.origin, request)
         if type(pool) is Http2Pool:
             self._ask_on_a_stream(pool, request, size)
             return
@@ -265,21 +265,21 @@ class Browser:
             return
         self.ask(self.driver.pool_for(origin), request, size + len(request.partition(b"\r\n\r\n")[2]))
 
-    def _path(self) -> bytes:
-        request = self._request
-        return request[request.index(b" ") + 1 : request.index(b" HTTP/1.1\r\n")].partition(b"?")[0]
-
     def _take_cookies(self, head: bytes) -> None:
         self._jar = jar = self._jar or CookieJar()
         for name, value in header_lines(head):
             if name == b"set-cookie":
-                jar.take(value, self._pool.origin.host, self._path())
+                jar.take(value, self._pool.origin.host, _path_of(self._request))
 
-    def _with_cookies(self, jar: CookieJar, request: bytes) -> bytes:
-        origin = self._pool.origin
-        if not (cookies := jar.header_for(origin.host, self._path(), secure=origin.secure)):
+    def with_cookies(self, origin: Origin, request: bytes) -> bytes:
+        jar = self._jar
+        if not (jar and (cookies := jar.header_for(origin.host, _path_of(request), secure=origin.secure))):
             return request
         end = request.index(b"\r\n\r\n")
         if written := _COOKIE_HEADER.search(request, 0, end):  # a request has at most one
             return b"%b; %b%b" % (request[: written.end()], cookies, request[written.end() :])
         return b"%b\r\nCookie: %b%b" % (request[:end], cookies, request[end:])
+
+
+def _path_of(request: bytes) -> bytes:
+    return request[request.index(b" ") + 1 : request.index(b" HTTP/1.1\r\n")].partition(b"?")[0]

@@ -48,10 +48,10 @@ class HttpSettings:
     events: bool = False
 
 
-def _urls(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
+def urls_in(written: object, bound: Any, scope: Scope) -> list[list[UrlPart]]:
     """The parts of each URL in `url`."""
     if isinstance(written, list):
-        return [url for one, value in zip(written, bound, strict=True) for url in _urls(one, value, scope)]
+        return [url for one, value in zip(written, bound, strict=True) for url in urls_in(one, value, scope)]
     if isinstance(bound, Varying) or (isinstance(written, str) and len(split(written)) > 1):
         return [_parts(written, bound, scope)]
     return [[to_text(url)] for url in listed(bound)]
@@ -140,7 +140,7 @@ class HttpPlanner(Planner[object]):
         for written in listed(keys["url"]):
             if (urls := names.known(written)) is not UNKNOWN:
                 with names.reporting(written):
-                    for url in () if isinstance(urls, Mapping) else _urls(written, urls, names.settled):
+                    for url in () if isinstance(urls, Mapping) else urls_in(written, urls, names.settled):
                         Url.parse(url)
             elif re.fullmatch(r"\$\{\{[^}]*\.addr\.\w+ *\}\}.*", written):
                 names.problem(written, "an address is not a URL: put http:// before it")
@@ -170,7 +170,7 @@ class HttpPlanner(Planner[object]):
             raise ExprError("`headers` must be a mapping as written: only its names and values may read `op`")
         written = long_form(self.node)
         path = _parts(written.get("path"), keys["path"], ctx.scope) if keys.get("path") else []
-        urls = [Url.parse(self._on_a_server(url), path) for url in _urls(written["url"], keys["url"], ctx.scope)]
+        urls = [Url.parse(self._on_a_server(url), path) for url in urls_in(written["url"], keys["url"], ctx.scope)]
         if keys.get("tls") and not keys.get("follow_redirects") and not any(url.origin.secure for url in urls):
             raise ExprError(f"`tls` is given, but {urls[0].name} would not use it: start the URL with https://")
         method, folder, auth = method_of(keys), folder_of(self.node, self.folder), keys.get("auth")
