@@ -3,8 +3,8 @@
 import asyncio
 import heapq
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -92,9 +92,17 @@ def _audit(
 
 def _events(history: RecordedHistory, epoch: float, files: ExitStack, warn: Warn) -> Iterator[HistoryLine]:
     """On this cell's clock, which a load of `setup` was not."""
-    lines = files.enter_context(history.path.open(encoding="utf-8-sig"))
+    lines = files.enter_context(closing(_lines(history.path)))
     found, shift_ns = events(lines, history.path.name, warn), round((history.epoch - epoch) * 1e9)
     return (event._replace(time=(event.time or 0) + shift_ns) for event in found) if shift_ns else found
+
+
+def _lines(path: Path) -> Generator[str, None, None]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from file
+    except UnicodeDecodeError:
+        raise MalformedHistory(f"{path.name} is not UTF-8 text: save it as that") from None
 
 
 class _OutOfTime(Exception):

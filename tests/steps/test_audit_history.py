@@ -193,6 +193,8 @@ def test_a_file_from_elsewhere(cli):
     assert (outcome.folder / "plots/anomaly-1.svg").exists()
     cli.write("h.jsonl", text + "\n{")
     assert "h.jsonl:6" in cli.run(scenario, code=1).cell["reason"]
+    (cli.folder / "h.jsonl").write_text(text, encoding="utf-16")
+    assert "h.jsonl is not UTF-8" in cli.run(scenario, code=1).cell["reason"]
 
 
 def test_uncertain_clocks_widen_each_operation_and_a_lost_generator_is_known(tmp_path):

@@ -46,9 +46,9 @@ class Operation(NamedTuple):
 
 
 def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iterator[HistoryLine]:
-    """Without those of a `process` that is no number, such as Jepsen's nemesis."""
+    """Without those of Jepsen's nemesis, and other `info` lines whose `process` is no number."""
     decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode, -math.inf
-    has_ignored, timed, moments = False, 0, 0
+    timed, moments = 0, 0
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line:
             continue
@@ -60,12 +60,13 @@ def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iter
         if end != len(line):
             raise MalformedHistory(f"{where}: this is not a line of JSON: {brief(line)}{_hint(line)}")
         if type(fields) is not dict or "process" not in fields:
-            raise MalformedHistory(f"{where}: an event is a mapping with `process`, `type`, `f` and `value`")
+            raise MalformedHistory(
+                f"{where}: an event is a mapping with `process`, `type`, `f` and `value`{_hint(line)}"
+            )
         if type(fields["process"]) not in (int, float):
-            if fields.get("type") == "invoke" and not has_ignored:  # a nemesis has only `info`
-                warn(f"{where}: operations such as this are ignored, since their `process` is no number")
-                has_ignored = True
-            continue
+            if fields.get("type") == "info" or fields["process"] in ("nemesis", ":nemesis"):
+                continue
+            raise MalformedHistory(f"{where}: a client's `process` must be a number, not {brief(fields['process'])}")
         kind, f, time = fields.get("type"), fields.get("f"), fields.get("time")
         if kind not in ("invoke", "ok", "fail", "info"):
             raise MalformedHistory(f"{where}: `type` must be invoke, ok, fail or info, not {brief(kind)}")
@@ -74,8 +75,10 @@ def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iter
         if "value" not in fields and (kind, f == "read") in (("ok", True), ("invoke", False)):
             raise MalformedHistory(f"{where}: this {f} has no `value`")
         if time is not None:
-            if type(time) not in (int, float) or time < latest:
-                raise MalformedHistory(f"{where}: `time` must be a number that never falls, and it is {brief(time)}")
+            if type(time) not in (int, float):
+                raise MalformedHistory(f"{where}: `time` must be a number of nanoseconds, not {brief(time)}")
+            if time < latest:
+                raise MalformedHistory(f"{where}: `time` must never fall, and {time} follows {latest}: sort the lines")
             timed, moments, latest = timed + 1, moments + (time > latest), time
         yield HistoryLine(time, where, fields["process"], kind, f, fields.get("key"), fields.get("value"))
     if 2 * moments < timed:
@@ -134,7 +137,13 @@ def describe(operation: Operation) -> str:
 
 
 def _hint(line: str) -> str:
-    return "; convert Jepsen's EDN to one JSON object on each line" if "{:" in line else ""
+    if "{:" in line:
+        return "; convert Jepsen's EDN to one JSON object on each line"
+    if line.startswith("[") or line == "{":
+        return "; put each event on one line, with no list around them"
+    if "\N{LEFT DOUBLE QUOTATION MARK}" in line or "\N{RIGHT DOUBLE QUOTATION MARK}" in line:
+        return "; JSON needs straight quotes, and this has curly ones"
+    return ""
 
 
 def _refuse_constant(name: str) -> None:

@@ -123,10 +123,7 @@ def test_keys_are_apart():
     assert (found.valid, "two registers" in found.warnings[0]) == (True, True)
 
 
-@pytest.mark.parametrize(
-    ("more", "warning"),
-    [({}, None), ({"process": "3"}, "h:1: operations such as"), ({"time": 0}, "count as concurrent")],
-)
+@pytest.mark.parametrize(("more", "warning"), [({}, None), ({"time": 0}, "count as concurrent")])
 def test_what_weakens_the_check_is_warned_of(more, warning):
     said = []
     check([line | more for line in one_by_one(("write", 1), ("read", 1))], warn=said.append)
@@ -184,6 +181,15 @@ def test_running_out_of_memory_is_no_data(monkeypatch):
 def test_a_nemesis_and_empty_lines_are_passed_over():
     nemesis = {"process": "nemesis", "type": "info", "f": "start"}
     assert check([nemesis, "\r\n", *one_by_one(("write", 1), ("read", 1))]).valid is True
+    others = written(("nemesis", "invoke", "kill"), (":nemesis", "ok", "kill"), ("operator", "info", "note"))
+    assert check([*others, *one_by_one(("write", 1), ("read", 1))]).valid is True
+
+
+@pytest.mark.parametrize("process", ["2", "client-2", None, True])
+def test_a_stale_read_is_not_passed_over_because_its_process_is_no_number(process):
+    stale = written((process, "invoke", "read", None), (process, "ok", "read", 1))
+    with pytest.raises(MalformedHistory, match="h:7: a client's `process` must be a number"):
+        check([*one_by_one(("write", 1), ("write", 2), ("read", 2)), *stale])
 
 
 @pytest.mark.parametrize(
@@ -192,6 +198,12 @@ def test_a_nemesis_and_empty_lines_are_passed_over():
         (["", '{"process": 0, "type": "inv'], "h:2: this is not a line of JSON"),
         (['{"process": 0, "type": "invoke", "f": "write", "value": NaN}'], "h:1: this is not a line of JSON"),
         (["{:process 0}"], "EDN"),
+        (["[", '{"process": 0}', "]"], "no list around them"),
+        (['[{"process": 0}]'], "no list around them"),
+        (["{", '"process": 0', "}"], "each event on one line"),
+        (["{\u201cprocess\u201d: 0}"], "straight quotes"),
+        (written((0, "invoke", "read", None, {"time": "12:00:01"})), "h:1: `time` must be a number of nanoseconds"),
+        (one_by_one(("read", 1), time=5) + one_by_one(("read", 1), time=4), "4 follows 5: sort the lines"),
         (written((0, "invoke", "read", [1, None])), "looks like [key, value]"),
         (['{"process": "x"} {"process": 0}'], "h:1: this is not a line of JSON"),
         (["[1]"], "h:1: an event is a mapping"),
