@@ -153,3 +153,10 @@ def test_an_audit_shows_its_corrupt_records(tmp_path):
     only = with_step(cell(), "found", "audit", acked=9, lost=0, corrupt=2)
     (row,) = table_under(reports(run_of([only]), tmp_path)["results.md"], "Audits")
     assert (row["Lost"], row["Corrupt"]) == ("0", "**2**")
+
+
+def test_an_audits_explanation_comes_after_the_counts_of_every_model(tmp_path):
+    only = with_step(cell(), "reads", "audit", model="register", valid=None, reason="out of time", ops=4)
+    with_step(only, "adds", "audit", model="set", valid=True, acked=9)
+    first, _ = table_under(reports(run_of([only]), tmp_path)["results.md"], "Audits")
+    assert list(first) == ["Audit", "Model", "Valid", "Operations", "Acked", "Why not"]

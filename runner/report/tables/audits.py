@@ -24,12 +24,14 @@ _COUNTS = (
 )
 _DAMAGE = ("invalid_keys", "lost", "duplicated", "reordered", "corrupt", "unexpected")
 _HEADINGS = {"ops": "Operations", "invalid_keys": "Invalid keys", "unacked_present": "Unacked, present"}
+# Every line has every column, so that their order does not depend on which kind of audit comes first.
+_IN_ORDER = dict.fromkeys(["Model", "Valid", *(_HEADINGS.get(key, heading(key)) for key in _COUNTS), "Why not"], "")
 
 
 def audit_table(rows: Sequence[Row], run: RunFolder) -> Table:
     def lines() -> Iterator[Line]:
         for row, name, whole in steps_by_row(rows, "audit"):
-            line = axis_columns(row.matrix) | {"Audit": named(name, whole)}
+            line = axis_columns(row.matrix) | {"Audit": named(name, whole)} | _IN_ORDER
             if not whole.by_repetition:
                 yield line | {"Acked": Entry(absence(whole.absent), tone="bad")}
                 continue
