@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from runner.judging.bisecting.outcome import Outcome, outcome
-from runner.judging.bisecting.replay import Replay
+from runner.judging.bisecting.replay import Replay, symptoms_of
+from runner.judging.bisecting.search import Blank
 from runner.report.escaping import one_line
 from runner.report.formats.templates import render
 from runner.report.plots.commits import commits_plot, readings
@@ -46,6 +47,7 @@ def sentences(replay: Replay) -> list[str]:
     else:
         lines = ["NONE", _sentence(found["reason"])]
         lines += [f"From the good commit to the bad one, {_change(found)}."] if answer.change else []
+        lines += [] if found["value"] else _failures_at_both_ends(replay)
     for place, reason in sorted(replay.search.skipped.items())[:_MOST_NAMED]:
         lines.append(f"Skipped {replay.commits[place]['sha'][:12]}: {one_line(reason)}")
     if (teardown := replay.history.results.teardown) and not teardown.ok:
@@ -67,6 +69,19 @@ def _change(found: Outcome) -> str:
         low, high = (f"{each - 1:+.1%}" for each in found["interval"])
         return f"{found['value']} changed by {found['ratio'] - 1:+.1%} ({low} to {high})"
     return f"{found['value']} changed by {shown(found['difference'], found['value'] or '')}"
+
+
+def _failures_at_both_ends(replay: Replay) -> list[str]:
+    """What no commit can be blamed for. It often means that the scenario is wrong."""
+    good, bad = (replay.cells.get(place, []) for place in (0, len(replay.commits) - 1))
+    seen = [each.seen for each in map(symptoms_of, [*good, *bad]) if not isinstance(each, Blank)]
+    if not (good and bad and seen):
+        return []
+    always = sorted(frozenset.intersection(*seen))[:_MOST_NAMED]
+    lines = [f"At both ends, in every cell, {one_line(symptom)}." for symptom in always]
+    if lines and good[0].reason and not good[0].reason_is_check:
+        lines.append(f"At the good commit: {one_line(good[0].reason)}")
+    return lines
 
 
 def _cautions(replay: Replay, found: Outcome) -> Iterator[str]:

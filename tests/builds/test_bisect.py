@@ -81,6 +81,17 @@ def test_params_reach_the_cells_and_checks_that_never_fail_blame_nobody(cli):
     assert (found["status"], found["commit"], found["candidates"]) == ("none", None, [])
 
 
+def test_what_fails_at_both_ends_is_named(cli):
+    repo = Repo(cli.folder / "repo")
+    good = repo.commit("start")
+    repo.commit("last")
+    cli.write("s.yaml", "builds: {source: repo}\nsteps: [{assert: 1 < 2}, {id: tested, shell: exit 7}]\n")
+    said = cli("bisect", "s.yaml", "--good", good, "--bad", "HEAD", code=1, env=GIT_ENV).stdout
+    assert "At both ends, in every cell, the step `tested` ends in an error." in said
+    assert re.search("At the good commit: .*code 7", said)
+    assert said.count("At both ends") == 1
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_it_goes_on_from_its_folder_though_the_branch_has_moved(cli, how):
     project = Project(cli, hold=range(1, 12))
