@@ -12,7 +12,7 @@ from typing import Any, Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade
 
-from runner.load.drivers.http.response import ResponseStart, cut, example, parser_for, with_one_length
+from runner.load.drivers.http.response import ResponseStart, cut, example, parser_for, unframed, with_one_length
 from runner.load.op import kind_of
 
 MAX_HEAD_BYTES = 1 << 20
@@ -110,6 +110,7 @@ class HttpConnection(asyncio.Protocol):
             self._reusable = False
         self._status = 0
         self._used = True
+        start = self._start
         self.op = self._start = None
         if self._reusable:
             self._idle.append(self)
@@ -118,7 +119,7 @@ class HttpConnection(asyncio.Protocol):
         if status in self._ok:
             op.ok(self.size, 1, status)
         else:
-            op.fail(f"http_{status}", self._quote(op, data), status=status)
+            self._turned_down(op, status, start.keep(data) if start else data)
 
     def on_message_begin(self) -> None:
         if self._status:
@@ -184,6 +185,8 @@ class HttpConnection(asyncio.Protocol):
             start.feed(data)
             if not start.status and len(start.data) > MAX_HEAD_BYTES:
                 self._fail(op, "bad_response", f"the headers are beyond the limit of {MAX_HEAD_BYTES >> 20} MiB")
+        elif start.status not in self._ok:
+            start.keep(data)
 
     def _unreadable(self, op: Asker, data: bytes, error: Exception) -> None:
         """A parser that has failed raises the same error at every later read."""
@@ -214,7 +217,7 @@ class HttpConnection(asyncio.Protocol):
             if start.status in self._ok:
                 op.ok(self.size, 1, start.status)
             else:
-                op.fail(f"http_{start.status}", status=start.status)
+                self._turned_down(op, start.status, bytes(start.data))
         elif start:
             op.fail("incomplete_response", "the connection ended in the middle of the response")
         elif self._used and isinstance(error, ConnectionError | None) and monotonic() - op.sent < CROSSING_S:
@@ -223,6 +226,9 @@ class HttpConnection(asyncio.Protocol):
             op.fail(kind_of(error), str(error))
         else:
             op.fail("connection_closed", "the server closed the connection without a response")
+
+    def _turned_down(self, op: Asker, status: int, response: bytes) -> None:
+        op.fail(f"http_{status}", self._quote(op, unframed(response)), status=status)
 
     def _fail(self, op: Asker, kind: str, detail: str) -> None:
         self.drop()

@@ -1,10 +1,12 @@
 """Reading an HTTP/1.1 response, apart from what every one needs, which is in connection.py."""
 
 import re
+from contextlib import suppress
 
-from httptools import HttpResponseParser
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 EXAMPLE_BYTES = 256  # what is kept of a body that only an error's example may need
+KEPT_BYTES = 1 << 14  # of a failed response that takes several reads, enough for its head and a whole credential
 
 _FINAL_HEAD = re.compile(rb"(?:HTTP/1\.\d 1.*?\n\r?\n)*+(.*?\n\r?\n)", re.DOTALL)  # after any with a status of 1xx
 _LENGTH = re.compile(rb"^content-length:(.*)\n", re.IGNORECASE | re.MULTILINE)
@@ -15,7 +17,7 @@ class ResponseStart:
 
     def __init__(self) -> None:
         self.status = 0
-        self.data = bytearray()  # all that was read until the head was complete
+        self.data = bytearray()  # all that was read until the head was complete, and then what `keep` was given
         self.framed = False
         self._parser: HttpResponseParser | None = parser_for(self)
 
@@ -25,6 +27,12 @@ class ResponseStart:
         self._parser.feed_data(data)
         if self.status:
             self._parser = None
+
+    def keep(self, data: bytes) -> bytes:
+        """All that is kept so far, with no gap in it."""
+        if len(self.data) < KEPT_BYTES:
+            self.data += data
+        return bytes(self.data)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
@@ -73,8 +81,24 @@ def with_one_length(response: bytes) -> bytes | None:
     return b"%b\nContent-Length: %b\r\n%b" % (status_line, lengths.pop(), others) + response[found.end() :]
 
 
+class _Body(bytearray):
+    on_body = bytearray.extend
+
+
+def unframed(response: bytes) -> bytes:
+    """The final head and the body, without the sizes of chunks, which could split a credential and so unmask it."""
+    if not (found := _FINAL_HEAD.match(response)):
+        return response
+    if b"chunked" not in found[1].lower():
+        return response[found.start(1) :]
+    body = _Body()
+    with suppress(HttpParserError, HttpParserUpgrade):  # such as junk after its end
+        parser_for(body).feed_data(response[found.start(1) :])
+    return found[1] + body
+
+
 def example(data: bytes) -> str:
-    """The status line and the start of the body, as far as the last read has them."""
+    """The status line and the start of the body."""
     if not data.startswith(b"HTTP/"):
         return " ".join(cut(data, 200).split())
     head, *rest = re.split(rb"\r?\n\r?\n", data, maxsplit=1)

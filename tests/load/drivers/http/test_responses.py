@@ -162,6 +162,26 @@ def test_a_close_that_crosses_a_request_has_its_own_kind_and_nothing_is_resent(r
     assert ("keepalive_timeout" in rig.ctx.failures[0]) == (kind == "idle_connection_closed")
 
 
+REFUSED = CHUNKED.replace(b"200 OK", b"403 No")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        REFUSED + b"7\r\nbad tok\r\n2\r\nen\r\n0\r\n\r\n",
+        REFUSED + b"9\r\nbad token\r\n0\r\n\r\njunk",
+        in_pieces(REFUSED, b"7\r\nbad tok\r\n", b"2\r\nen\r\n", b"0\r\n\r\n"),
+        in_pieces(b"HTTP/1.1 403 No\r\nContent-", b"Length: 9\r\n\r\nbad to", b"ken"),
+        in_pieces(b"HTTP/1.0 403 No\r\n\r\nbad ", b"token", close=True),
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 403 No\r\nContent-Length: 9\r\n\r\nbad token",
+    ],
+    ids=["chunks", "junk", "chunks apart", "pieces", "to the close", "after 100"],
+)
+def test_an_example_is_the_status_and_the_body_however_they_came(rig, serve, answer):
+    result = rig(http=serve(answer).url, count=1, concurrency=1)
+    assert result["error_examples"] == {"http_403": "403 No: bad token"}
+
+
 def test_an_example_that_is_cut_says_so(rig, serve):
     result = rig(http=serve(b"HTTP/1.1 500 Oops\nContent-Length: 300\n\n" + b"x" * 300).url, count=1)
     assert result["error_examples"] == {"http_500": f"500 Oops: {'x' * 200}…"}
