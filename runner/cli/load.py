@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from runner.cli.exits import exit_code
-from runner.cli.load_flags import DEFAULT_DURATION, WithHabits, load_keys, request_keys
+from runner.cli.load_flags import DEFAULT_DURATION, WithHabits, load_keys, request_keys, secret_params
 from runner.cli.load_saving import save
 from runner.cli.output import say, tell
 from runner.cli.starting import nothing_to_undo
@@ -61,7 +61,8 @@ def command(**flags: Any) -> int:
     """
     request, keys = request_keys(flags), load_keys(flags)
     checks = [{"assert": list(flags["checks"])}] if flags["checks"] else []
-    document = {"name": "load", "steps": [{"id": "load", "load": as_typed({"http": request, **keys})}, *checks]}
+    steps = [{"id": "load", "load": as_typed({"http": request, **keys})}, *checks]
+    document = {"name": "load", "params": secret_params(request), "steps": steps}
     accepted = partial(save, flags["save"], request, keys, checks) if flags["save"] else lambda: None
     return _measure(document, flags["out"], accepted, as_json=flags["as_json"])
 
@@ -90,7 +91,7 @@ def _measure(document: Mapping[str, object], kept: Path | None, accepted: Callab
         else:
             if load:
                 say(json.dumps(load if kept else load_output.without_files(load), indent=2))
-            for line in load_output.verdict(results, has_numbers=bool(load)):
+            for line in [*load_output.redirects(load or {}), *load_output.verdict(results, has_numbers=bool(load))]:
                 tell(line)
         if kept:
             tell(f"The reports are in {kept}")

@@ -9,8 +9,11 @@ from typing import Any
 import click
 
 from runner.cli.stream_flags import duration_text
-from runner.importing.http_keys import FORM, require_sendable
+from runner.importing.fields import fields_in
+from runner.importing.hiding import literal
+from runner.importing.http_keys import FORM, credentials_of, require_sendable
 from runner.importing.request import Request
+from runner.masking.credentials import SHORTEST
 from runner.masking.secrets import Secrets
 from runner.spec.problems import BadInput
 
@@ -35,20 +38,32 @@ _HABITS = {
     "-o": "use --json, or --out DIR for the reports",
     "-2": "HTTP/2 is --http2",  # from hey's -h2
 }
+_JSON_BODY = "--json prints the result here: send JSON with -H 'Content-Type: application/json' -d BODY"
+_ONE_URL = "there is more than one URL: put a header or a body that has spaces in quotes"
 
 
 class WithHabits(click.Command):
+    allow_extra_args = True  # or click would quote them, and they may be a credential
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for word in args:
             if re.search("[\ud800-\udfff]", word):
                 raise click.UsageError("an argument is not UTF-8 text: send such a body with -d @FILE", ctx)
         try:
-            return super().parse_args(ctx, args)
+            extra = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if error.option_name not in _HABITS:
                 raise
             name = "-h2" if error.option_name == "-2" else error.option_name
             raise click.UsageError(f"there is no {name} here: {_HABITS[error.option_name]}", ctx) from None
+        if extra and not ctx.resilient_parsing:
+            raise click.UsageError(_JSON_BODY if _has_a_json_body(ctx, extra) else _ONE_URL, ctx)
+        return extra
+
+
+def _has_a_json_body(ctx: click.Context, extra: Sequence[str]) -> bool:
+    words = [ctx.params["url"], *extra]
+    return ctx.params["as_json"] and any(word.lstrip().startswith(("{", "[", "@")) for word in words)
 
 
 def request_keys(flags: Flags) -> dict[str, Any]:
@@ -67,6 +82,18 @@ def request_keys(flags: Flags) -> dict[str, Any]:
     if flags["insecure"] and keys["url"].lower().startswith("https:"):
         keys["tls"] = {"verify": False}
     return keys | body
+
+
+def secret_params(http: Mapping[str, Any]) -> dict[str, object]:
+    """One for each credential that --save would leave out, so that the summary and the reports mask it too."""
+    url = http["url"].strip()
+    request = Request(url, headers=list(http.get("headers", {}).items()), body=http.get("body"))
+    values = [value for _, value in credentials_of(request) if len(value) >= SHORTEST]
+    as_spelled = [url[slice(*field.span)] for field in fields_in(url) if field.value in values]
+    return {
+        f"credential_{number}": {"default": literal(value), "secret": True}
+        for number, value in enumerate(dict.fromkeys(values + as_spelled), 1)
+    }
 
 
 def load_keys(flags: Flags) -> dict[str, object]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from runner.cli.latency_bars import bars
 from runner.cli.stream_output import error_lines
+from runner.clients.redirects import STATUSES as REDIRECTS
 from runner.engine.running.session import Observer
 from runner.load.histogram import Histogram
 from runner.load.op import ABANDONED, UNSENT
@@ -85,9 +86,18 @@ def summary(load: Load, results: Results, folder: Path, width: int, encoding: st
     if latency := _latency(load, folder):
         lines += ["", *bars(latency, width, encoding)]
     lines.append("")
-    for text in verdict(results, has_numbers=True):
+    for text in [*redirects(load), *verdict(results, has_numbers=True)]:
         lines += _wrapped(text, width)
     return "\n".join(lines)
+
+
+def redirects(load: Load) -> Iterator[str]:
+    """A warning, since they count as successes and often lead to a login page."""
+    if count := sum(count for status, count in load.get("by_status", {}).items() if status in map(str, REDIRECTS)):
+        yield (
+            f"warning: {count:,} of the replies redirected, which counts as ok and is not followed. "
+            "Check the URL and the credentials."
+        )
 
 
 def verdict(results: Results, *, has_numbers: bool) -> Iterator[str]:

@@ -61,6 +61,8 @@ def test_each_row_of_the_histogram_counts_its_own_samples(times_ms):
         (["-H", "Bearer hunter2hunter2"], "'Name: value'"),
         (["-H", "A: b\r\nC: d"], "line break"),
         (["--allow-errors", "1"], "such as 1%"),
+        (["--json", '{"password": "hunter2"}'], "Content-Type: application/json"),
+        (["-H", "Authorization:", "Bearer", "hunter2"], "in quotes"),
     ],
 )
 def test_a_misleading_habit_gets_advice(cli, serve, flags, advice):
@@ -95,6 +97,26 @@ def test_errors_fail_it_whatever_is_asserted(cli, serve):
     said = cli("load", serve(BROKEN).url, "-n", "5", "--assert", "load.ops == 5", code=1).stdout
     assert "5 failed (100%)" in said and "no data" in said and "FAILED: 5 of 5" in said
     assert "--allow-errors" in said and "\x1b" not in said and not rows(said)
+
+
+@pytest.mark.slow
+def test_what_save_takes_for_a_credential_is_masked_everywhere_and_still_sent(cli, serve):
+    server = serve(b"HTTP/1.1 403 No\r\nContent-Length: 16\r\n\r\nbad hunter2-auth")
+    query = "?sig=hunter2%2b/x%3D&key=hunter2-of-twenty-letters&page=seventeen"
+    flags = ["-n", "1", "-H", "X-Auth: hunter2-auth", "-d", "otp=hunter2${{ x }}", "--out", "kept"]
+    done = cli("load", server.url.rstrip("/") + "/" + query, *flags, code=1)
+    written = [path.read_text() for path in (cli.folder / "kept").rglob("*") if path.is_file()]
+    assert "hunter2" not in "".join([done.stdout, done.stderr, *written])
+    assert "?sig=***&key=***&page=seventeen" in done.stderr
+    assert server.seen[0].target == "/" + query
+
+
+@pytest.mark.slow
+def test_a_redirect_passes_with_a_warning(cli, serve):
+    async def answer(seen, writer):
+        return b"HTTP/1.1 %d X\r\nContent-Length: 0\r\n\r\n" % (200, 302, 304, 307)[seen.number % 4]
+
+    assert "warning: 2 of the replies redirected" in cli("load", serve(answer).url, "-n4", "-c1", code=0).stdout
 
 
 @pytest.mark.slow
