@@ -12,6 +12,7 @@ from runner.importing.fields import is_credential
 from runner.importing.hiding import Hider, Secret, literal
 from runner.importing.http_keys import credentials_of, hidden_target, keys_of, require_sendable
 from runner.importing.request import Request, site_of
+from runner.importing.stale_ids import stale_id_notes
 from runner.importing.yaml_text import yaml_text
 from runner.spec.problems import BadInput
 from runner.spec.source import MAX_FILE_BYTES
@@ -74,7 +75,8 @@ def draft(
     text = "\n".join(yaml_text({key: value}) for key, value in sections.items() if value)
     if len(text.encode(errors="replace")) > MAX_FILE_BYTES:
         raise BadInput(_TOO_LARGE)
-    return Draft(text, secrets, _notes(requests, secrets, carrier.used))
+    named = list(zip((str(step["id"]) for step in steps if "id" in step), requests, strict=True))
+    return Draft(text, secrets, [*stale_id_notes(named), *_notes(requests, secrets, carrier.used)])
 
 
 def require_few(requests: int) -> None:

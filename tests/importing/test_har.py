@@ -102,6 +102,24 @@ def test_a_cookie_of_the_jar_is_not_written_where_it_recurs(har):
     assert "S3CR" not in draft(read_har(path, []).requests, description="A test.", load={}).text
 
 
+@pytest.mark.parametrize(
+    ("method", "reply", "later", "is_noted"),
+    [
+        ("POST", {"rows": [{"id": 11}]}, "/notes/11.json", True),
+        ("PUT", {"noteId": "a b"}, "/notes?note_id=a+b", True),
+        ("POST", {"id": 11}, "/notes/110?page=11", False),
+        ("POST", {"id": 11, "shop_id": 7}, "/shops/7", False),
+        ("POST", {"paid": 11, "id": ""}, "/notes/11", False),
+        ("POST", {"session_id": "abcdefgh"}, "/notes?session_id=abcdefgh", False),
+        ("GET", {"id": 11}, "/notes/11", False),
+    ],
+)
+def test_an_id_that_the_journey_made_and_then_used_is_pointed_out(har, method, reply, later, is_noted):
+    path = har(entry("/shops/7/new", 0, method=method, text=json.dumps(reply)), entry(later, 1))
+    notes = " ".join(draft(read_har(path, []).requests, description="A test.", load={}).notes)
+    assert (f"an id from the reply to {method.lower()}_new" in notes) == is_noted
+
+
 def test_params_make_the_body_when_there_is_no_text(har):
     form = {"mimeType": "application/x-www-form-urlencoded", "params": pairs({"a": "b c&", "d": "%C3%A9"})}
     parts = {"mimeType": "multipart/form-data", "params": [*pairs({"a": "1"}), {"name": "f", "fileName": "f.png"}]}
