@@ -34,13 +34,13 @@ class Connection(WSListener):
         self.is_open, self.unread = True, 0
         self.ponged, self.gone = asyncio.Event(), asyncio.Event()
         self._is_early = False
-        self._fragments: bytearray | None = None
+        self.fragments: bytearray | None = None
         self._fragments_are = TEXT
         self._reaping: asyncio.Task[None] | None = None
 
     @property
     def is_in_a_message(self) -> bool:
-        return bool(self.unread) or self._fragments is not None
+        return bool(self.unread) or self.fragments is not None
 
     def disown_the_message_under_way(self) -> None:
         self._is_early = self.is_in_a_message
@@ -68,7 +68,7 @@ class Connection(WSListener):
                     transport.disconnect()
             elif frame.rsv1 or frame.rsv2 or frame.rsv3:
                 self._refuse(WSCloseCode.PROTOCOL_ERROR, "a frame uses an extension that was not agreed")
-            elif frame.fin and self._fragments is None and (kind == TEXT or kind == BINARY):  # noqa: SIM109
+            elif frame.fin and self.fragments is None and (kind == TEXT or kind == BINARY):  # noqa: SIM109
                 self._deliver(kind, frame.get_payload_as_bytes())
             elif kind in (TEXT, BINARY, WSMsgType.CONTINUATION):
                 self._fragment(kind, frame)
@@ -111,21 +111,21 @@ class Connection(WSListener):
             receiver.take(message, len(data))
 
     def _fragment(self, kind: WSMsgType, frame: WSFrame) -> None:
-        if (kind == WSMsgType.CONTINUATION) != (self._fragments is not None):
+        if (kind == WSMsgType.CONTINUATION) != (self.fragments is not None):
             self._refuse(WSCloseCode.PROTOCOL_ERROR, "the fragments of a message are out of order")
             return
-        if self._fragments is None:
-            self._fragments, self._fragments_are = bytearray(), kind
-        self._fragments += frame.get_payload_as_memoryview()
-        if len(self._fragments) > MAX_REPLY_BYTES:
+        if self.fragments is None:
+            self.fragments, self._fragments_are = bytearray(), kind
+        self.fragments += frame.get_payload_as_memoryview()
+        if len(self.fragments) > MAX_REPLY_BYTES:
             self._close(WSCloseCode.MESSAGE_TOO_BIG, *MESSAGE_TOO_LARGE)
         elif frame.fin:
-            data, self._fragments = bytes(self._fragments), None
+            data, self.fragments = bytes(self.fragments), None
             self._deliver(self._fragments_are, data)
 
     def _control(self, kind: WSMsgType, frame: WSFrame) -> None:
         payload = frame.get_payload_as_bytes()
-        self._is_early = self._is_early and self._fragments is not None
+        self._is_early = self._is_early and self.fragments is not None
         if kind == WSMsgType.PING:
             self.transport.send_pong(payload)
         elif kind == WSMsgType.PONG:
@@ -144,7 +144,7 @@ class Connection(WSListener):
         self._end(kind, detail)
 
     def _end(self, kind: str, detail: str) -> None:
-        receiver, self.receiver, self.is_open, self._fragments = self.receiver, None, False, None
+        receiver, self.receiver, self.is_open, self.fragments = self.receiver, None, False, None
         self.ponged.set()  # none will come
         if receiver:
             receiver.lost(kind, detail)

@@ -42,6 +42,8 @@ class WebSocketDriver(Driver):
         self._spares: list[Socket] = []  # opened before the load
         self._opened: dict[int, tuple[object, Socket]] = {}  # by worker: the last that was opened here, and its key
         self._probes: set[asyncio.Task[None]] = set()
+        self._unsent: list[tuple[Socket, Outgoing]] = []
+        self._call_soon = asyncio.get_running_loop().call_soon
         self._misled = 0
 
     async def open(self) -> None:
@@ -58,7 +60,13 @@ class WebSocketDriver(Driver):
     def send(self, op: Op) -> None:
         key = self._key if self._is_constant else (self._key, *[make(op)[0] for make in self._handshakes])
         outgoing = make(op) if (make := self._outgoing) else None
-        reply, socket = reply_to(op, self.generator), op.sockets.get(key)
+        socket = op.sockets.get(key)
+        if socket and outgoing and not op.make_reply and socket.expect_plainly(op, len(outgoing[1])):
+            if not self._unsent:
+                self._call_soon(self._flush)
+            self._unsent.append((socket, outgoing))
+            return
+        reply = reply_to(op, self.generator)
         if socket is None or not socket.is_open:
             socket = self._replace(op, key)
         op.state, op.target = socket, socket.target
@@ -96,6 +104,13 @@ class WebSocketDriver(Driver):
 
     def summary(self) -> int:
         return self._misled
+
+    def _flush(self) -> None:
+        """It runs before the loop reads again. Messages that leave in a row have to wake their server only once."""
+        unsent, self._unsent = self._unsent, []
+        for socket, (kind, data) in unsent:
+            if socket.is_open:
+                socket.connection.transport.send(kind, data)
 
     def _replace(self, op: Op, key: object) -> Socket:
         """A worker has one socket from each step, so the last goes when the URL or a header has changed."""

@@ -18,6 +18,7 @@ from runner.load.drivers.simple import OpFailed
 from runner.load.drivers.websocket.connection import Connection, Message
 from runner.load.drivers.websocket.opening import Opener
 from runner.load.drivers.websocket.plan import TELL_THEM_APART
+from runner.load.op import Op
 
 Outgoing = tuple[WSMsgType, bytes]
 
@@ -44,6 +45,8 @@ class Socket:
         self.headers: dict[str, str] = {}
         self._generator = generator
         self._reply: PartedReply | None = None
+        self._plain: Op | None = None  # in place of `_reply`, for an operation of `expect_plainly`
+        self._plain_size = 0
         self._last_asked: PartedReply | None = None  # of the last operation, if that sent a message
         self._has_sent = False
         self._strays: deque[tuple[Message, int]] = deque()
@@ -91,6 +94,17 @@ class Socket:
         self._has_sent = True
         self.connection.transport.send(*outgoing)
 
+    def expect_plainly(self, op: Op, size: int) -> bool:
+        """In place of `ask` when nothing reads the reply, for a caller that then sends `size` bytes itself.
+
+        Gives False unless the socket has been quiet since its last reply.
+        """
+        connection = self.connection if self.is_open else None
+        if not connection or self._strays or connection.unread or connection.fragments is not None:
+            return False
+        op.state, op.target, self._plain, self._plain_size = self, self.target, op, size
+        return True
+
     def listen(self, reply: PartedReply) -> None:
         """For what comes from now on."""
         self._forget_strays()
@@ -115,13 +129,20 @@ class Socket:
         if self.task:
             self.task.cancel()
         self.is_open, self.task, self._reply = False, None, None
-        self._last_asked = None
+        self._last_asked = self._plain = None
         if hasattr(self, "connection"):
             self.connection.drop()
 
     # What a connection tells its Receiver.
 
     def take(self, message: Message, size: int) -> None:
+        if op := self._plain:
+            self._plain, now = None, monotonic()
+            if now - op.sent > self.slowest_s:
+                self.slowest_s = now - op.sent
+            self._generator.message_came(op.scheduled, now - op.scheduled, is_first=True)
+            op.ok(self._plain_size + size, 1, SWITCHED)
+            return
         if (reply := self._reply) is None:
             self._keep_stray(message, size)
             return
@@ -144,9 +165,10 @@ class Socket:
             reply.failed(*_STRAY)
 
     def lost(self, kind: str, detail: str) -> None:
-        reply, self._reply, self.is_open, self._loss = self._reply, None, False, (kind, detail)
-        if reply:
-            reply.op.fail(kind, detail)
+        op = self._reply.op if self._reply else self._plain
+        self._reply, self._plain, self.is_open, self._loss = None, None, False, (kind, detail)
+        if op:
+            op.fail(kind, detail)
 
     def _keep_stray(self, message: Message, size: int) -> None:
         self._strays.append((message, size))

@@ -65,6 +65,12 @@ def test_a_cut_is_an_error(load, reply):
     assert load(Scripted(reply, cut=True))["error_kinds"] == {"connection_reset": 2}
 
 
+def test_a_later_operation_on_a_socket_fails_as_the_first_would(load):
+    good = frame(TEXT, b"ok")
+    result = load(Scripted(good, frame(CLOSE), good, b"", good, good), count=6, request_timeout="300ms")
+    assert (result["ok"], result["bytes"], result["error_kinds"]) == (4, 12, {"websocket_closed": 1, "timeout": 1})
+
+
 def test_a_ping_is_no_reply(load):
     assert load(Scripted(frame(PING) + frame(PONG)), request_timeout="50ms")["error_kinds"] == {"timeout": 2}
 
