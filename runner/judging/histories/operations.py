@@ -46,9 +46,9 @@ class Operation(NamedTuple):
 
 
 def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iterator[HistoryLine]:
-    """Without those of Jepsen's nemesis, and other `info` lines whose `process` is no number."""
+    """Without those of a `process` that is no number, such as Jepsen's nemesis."""
     decode, latest = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode, -math.inf
-    timed, moments = 0, 0
+    has_ignored, timed, moments = False, 0, 0
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line:
             continue
@@ -64,9 +64,12 @@ def events(lines: Iterable[str], name: str, warn: Callable[[str], None]) -> Iter
                 f"{where}: an event is a mapping with `process`, `type`, `f` and `value`{_hint(line)}"
             )
         if type(fields["process"]) not in (int, float):
-            if fields.get("type") == "info" or fields["process"] in ("nemesis", ":nemesis"):
-                continue
-            raise MalformedHistory(f"{where}: a client's `process` must be a number, not {brief(fields['process'])}")
+            if str(process := fields["process"]).strip().isdecimal():
+                raise MalformedHistory(f"{where}: the `process` {brief(process)} is a number in quotes: remove them")
+            if fields.get("type") == "invoke" and process not in ("nemesis", ":nemesis") and not has_ignored:
+                warn(f"{where}: operations such as this are ignored, since their `process` is no number")
+                has_ignored = True
+            continue
         kind, f, time = fields.get("type"), fields.get("f"), fields.get("time")
         if kind not in ("invoke", "ok", "fail", "info"):
             raise MalformedHistory(f"{where}: `type` must be invoke, ok, fail or info, not {brief(kind)}")

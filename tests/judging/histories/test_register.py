@@ -123,7 +123,10 @@ def test_keys_are_apart():
     assert (found.valid, "two registers" in found.warnings[0]) == (True, True)
 
 
-@pytest.mark.parametrize(("more", "warning"), [({}, None), ({"time": 0}, "count as concurrent")])
+@pytest.mark.parametrize(
+    ("more", "warning"),
+    [({}, None), ({"process": "c3"}, "h:1: operations such as"), ({"time": 0}, "count as concurrent")],
+)
 def test_what_weakens_the_check_is_warned_of(more, warning):
     said = []
     check([line | more for line in one_by_one(("write", 1), ("read", 1))], warn=said.append)
@@ -185,10 +188,9 @@ def test_a_nemesis_and_empty_lines_are_passed_over():
     assert check([*others, *one_by_one(("write", 1), ("read", 1))]).valid is True
 
 
-@pytest.mark.parametrize("process", ["2", "client-2", None, True])
-def test_a_stale_read_is_not_passed_over_because_its_process_is_no_number(process):
-    stale = written((process, "invoke", "read", None), (process, "ok", "read", 1))
-    with pytest.raises(MalformedHistory, match="h:7: a client's `process` must be a number"):
+def test_a_stale_read_is_not_passed_over_because_its_process_is_in_quotes():
+    stale = written(("2", "invoke", "read", None), ("2", "ok", "read", 1))
+    with pytest.raises(MalformedHistory, match="h:7: .* is a number in quotes"):
         check([*one_by_one(("write", 1), ("write", 2), ("read", 2)), *stale])
 
 
