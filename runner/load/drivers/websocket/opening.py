@@ -63,7 +63,7 @@ class Opener:
                 websocket_handshake_timeout=None,
                 enable_auto_pong=False,
                 read_buffer_init_size=4096,
-                use_aiofastnet=False,
+                use_aiofastnet=True,  # its own transports, which cost less than the loop's
                 logger_name=_SILENT,
                 **self._naming,  # type: ignore[arg-type]
             )
