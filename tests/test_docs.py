@@ -49,6 +49,7 @@ def test_every_yaml_example_is_valid(cli, page):
         "streams",
         "streaming",
         "load",
+        "drivers",
         "load-results",
         "ci",
     ],
