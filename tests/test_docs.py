@@ -1,9 +1,11 @@
 """The manual and the generated files, held to the product."""
 
+import json
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -82,6 +84,21 @@ def test_the_judging_pages_commands_end_as_it_says(cli):
 def test_the_reports_pages_example_compares_its_rows(cli):
     examples(cli, ROOT / "docs/reports.md")
     assert "Comparison with pause=100ms" in cli.run("naps.yaml").stdout
+
+
+@pytest.mark.slow
+def test_the_first_loads_command_measures_the_file_server(cli):
+    _, _, commands = BLOCK.findall((ROOT / "docs/first-load.md").read_text())[0]
+    file_server = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1"]
+    with subprocess.Popen(file_server, cwd=cli.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            port = re.search(r"port (\d+)", server.stdout.readline().decode())[1]
+            # A busy machine may miss the page's bound on latency.
+            command = commands.splitlines()[1].replace(":8000", f":{port}").replace("< 100", "< 10000")
+            outcome = cli(*shlex.split(command)[1:], "--json", code=0)
+        finally:
+            server.kill()
+    assert json.loads(outcome.stdout)["ok"] == 500
 
 
 def test_the_readme_shows_the_quickstart_and_lists_every_page():
