@@ -64,7 +64,7 @@ class Op:
 
     __slots__ = (
         "_next", "_owner", "_samples", "_uuid", "_uuid_seq", "browser", "lane", "make_reply", "never_sent", "reply",
-        "scheduled", "sent", "seq", "slept", "sockets", "state", "target", "values", "worker",
+        "reply_in_parts", "scheduled", "sent", "seq", "slept", "sockets", "state", "target", "values", "worker",
     )  # fmt: skip
 
     def __init__(self, worker: int, owner: Owner) -> None:
@@ -79,6 +79,7 @@ class Op:
         self.browser: Any = None  # the worker's cookies and connections, which all HTTP steps of a flow share
         self.sockets: dict[object, Any] = {}  # its WebSockets, which the steps of a flow share too
         self.make_reply: Callable[[], Any] | None = None  # for `parts.reply_to`, if its messages are read
+        self.reply_in_parts: Any = None  # the last that `parts.reply_to` made, maybe for an earlier operation
         self._uuid, self._uuid_seq = "", -1
         self._owner, self._samples = owner, owner.samples
         self._next: Callable[[Op, float], None] = owner.next

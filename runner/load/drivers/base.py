@@ -283,6 +283,10 @@ class Driver:
         """Of a watch: when each stream last made an operation, and its target. One before the window is an error."""
         return ()
 
+    def last_messages(self) -> Sequence[float]:
+        """Of a watch: when each stream that has had a good message got its last."""
+        return ()
+
     async def close(self) -> None:
         """Called with nothing in flight, also after `open` failed. It gets five seconds."""
 

@@ -47,12 +47,14 @@ class PartedReply:
         self.headers: Mapping[str, str] = {}
         self._due = op.scheduled  # it is measured if this is in the window
         self._since = op.scheduled  # what the wait for the next message counts from
-        self._too_large = False
+        self.sent = op.sent
+        self._deadline = op.sent + generator.plan.request_timeout_s
+        self._beyond: tuple[str, str] | None = None  # the failure, once a message has gone beyond a limit
 
     @property
     def is_spoiled(self) -> bool:
         """Whether a message has made it a failure."""
-        return self._too_large
+        return self._beyond is not None
 
     def could_be_ended_by(self, value: object) -> bool:
         """For a message that is not part of it: whether it would have passed for its end, had it come in time."""
@@ -69,9 +71,10 @@ class PartedReply:
         `fields` has the planner's `message_keys`. This never ends the operation: after False, let go of the stream and
         then call `ended`, which knows whether that is a success.
         """
-        if not self._has_room_for(size):
+        now = monotonic()
+        if not self._is_within_limits(size, now):
             return False
-        self._count(monotonic())
+        self._count(now)
         return True
 
     def ended(self, status: int = 0) -> None:
@@ -80,8 +83,8 @@ class PartedReply:
         The worker's next `send` may happen inside this call, so be ready for it first, and never call this from `send`.
         """
         self.status = status or self.status
-        if self._too_large:
-            self.failed(*STREAM_TOO_LARGE)
+        if self._beyond:
+            self.failed(*self._beyond)
         elif not self.records:
             self.failed(NO_MESSAGES, "the reply ended without a message")
         else:
@@ -91,10 +94,17 @@ class PartedReply:
         """The stream was refused, broke or was cut short. As `Op.fail`, which a driver may also call itself."""
         self.op.fail(kind, detail, unreachable=unreachable, status=status or self.status)
 
-    def _has_room_for(self, size: int) -> bool:
+    def progress(self) -> str:
+        return f"message {self.records:,} came {monotonic() - self._since:.3f} s before"
+
+    def _is_within_limits(self, size: int, now: float) -> bool:
+        """No timer runs while the messages of one read are taken, so each is held against the timeout here."""
         self.size += size
-        self._too_large = self.size > MAX_STREAM_BYTES
-        return not self._too_large
+        if self.size > MAX_STREAM_BYTES:
+            self._beyond = STREAM_TOO_LARGE
+        elif now > self._deadline:
+            self._beyond = "timeout", timeout_detail(self.op, self.generator.plan.request_timeout_s)
+        return self._beyond is None
 
     def _count(self, now: float) -> None:
         self.generator.message_came(self._due, now - self._since, is_first=not self.records)
@@ -105,4 +115,13 @@ class PartedReply:
 def reply_to(op: Op, generator: Generator) -> PartedReply:
     """Call it once in each `send`."""
     reply: PartedReply = op.make_reply() if op.make_reply else PartedReply(op, generator)
+    op.reply_in_parts = reply
     return reply
+
+
+def timeout_detail(op: Op, limit_s: float) -> str:
+    """The example for an operation in flight that has timed out, whatever its reply."""
+    reply: PartedReply | None = op.reply_in_parts
+    if reply and reply.sent == op.sent and reply.records:
+        return f"the reply had not ended within {limit_s:g} s: {reply.progress()}"
+    return f"no answer within {limit_s:g} s"

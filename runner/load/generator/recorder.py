@@ -35,6 +35,7 @@ class Recorder:
         self.last_ended = -math.inf
         self._window = window
         self._lags, self._first_messages, self._message_gaps = array("d"), array("d"), array("d")
+        self._longest_message_gap_s = 0.0  # of those that have been tallied
         # Both are by second, kind and target.
         self._failures: defaultdict[tuple[int, str, int], list[tuple[float, ...]]] = defaultdict(list)
         self._examples: dict[tuple[int, str, int], str] = {}
@@ -75,6 +76,11 @@ class Recorder:
     def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
         if due >= self._window.start and (due < self._window.end or not self._plan.work.pushed):
             (self._first_messages if is_first else self._message_gaps).append(waited_s)
+
+    def gaps_left_open(self, gaps_s: Sequence[float]) -> None:
+        """Each is only the start of a gap, so it is a sample only if it is longer than all those that ended."""
+        self._tally_messages()
+        self._message_gaps.extend(gap_s for gap_s in gaps_s if gap_s > self._longest_message_gap_s)
 
     def undelivered(self, now: float, waited_s: float, target: int, kind: str, detail: str) -> None:
         self._pushed = True
@@ -173,7 +179,8 @@ class Recorder:
         if self._first_messages or self._message_gaps:
             tally = self._seconds[max(self._next_second, 0)]
             tally.first_message.record(np.array(self._first_messages))
-            tally.message_gap.record(np.array(self._message_gaps))
+            tally.message_gap.record(gaps_s := np.array(self._message_gaps))
+            self._longest_message_gap_s = float(gaps_s.max(initial=self._longest_message_gap_s))
             del self._first_messages[:], self._message_gaps[:]
 
     def _successes(self, tally: Tally, columns: Floats, *, warmup: bool) -> None:

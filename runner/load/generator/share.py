@@ -11,6 +11,7 @@ from typing import cast
 
 from runner.expr import ExprError
 from runner.load.drivers.base import Driver, import_driver
+from runner.load.drivers.parts import timeout_detail
 from runner.load.generator.alarm import Alarm
 from runner.load.generator.lanes import Lane, LaneContext, Pacer, lane_for
 from runner.load.generator.lookout import Lookout
@@ -189,6 +190,8 @@ class LoadShare:
         """A window may be too short for one to time out, and the others' messages would then hide it."""
         window = self._window
         last_moment = math.nextafter(min(now, window.end), 0)
+        if window.start < last_moment:
+            self._recorder.gaps_left_open([last_moment - since for since in self.driver.last_messages()])
         for heard_at, target in self.driver.last_heard():
             if heard_at < window.start < last_moment:
                 why = "a worker's stream gave nothing in the whole window"
@@ -220,7 +223,7 @@ class LoadShare:
             overdue = [op for op in ops if op.sent <= now - limit_s]
             for op in overdue:
                 if op.sent <= now - limit_s:  # aborting one may have ended another
-                    _fail_aborted(op, self.driver.abort(op), "timeout", f"no answer within {limit_s:g} s")
+                    _fail_aborted(op, self.driver.abort(op), "timeout", timeout_detail(op, limit_s))
             oldest = min(now, *[op.sent for op in ops])
             await asyncio.sleep(max(oldest + limit_s - monotonic(), shortest_s))
 

@@ -82,7 +82,7 @@ class CheckedReply(PartedReply):
 
     @property
     def is_spoiled(self) -> bool:
-        return self._too_large or self._unexpected is not None
+        return self._beyond is not None or self._unexpected is not None
 
     def could_be_ended_by(self, value: object) -> bool:
         if self._until is None or self._until.counts_or_times:
@@ -92,7 +92,7 @@ class CheckedReply(PartedReply):
 
     def message(self, value: object, size: int, fields: Mapping[str, object] | None = None) -> bool:
         now, until = monotonic(), self._until
-        if not self._has_room_for(size):
+        if not self._is_within_limits(size, now):
             return False
         message, latency_s = message_of(self, value, fields), now - self._began
         if unparsed := self._reader.parse(message):
@@ -113,7 +113,7 @@ class CheckedReply(PartedReply):
         self.status = status or self.status
         if self._unexpected:
             self._reject(self._unexpected, self.status)
-        elif self._until and not self._is_met and self.records and not self._too_large:
+        elif self._until and not self._is_met and self.records and not self._beyond:
             self.failed("until", f"the reply ended at message {self.records:,}, before `{self._until.source}` held")
         else:
             self.op.reply = self._last | {"status_code": self.status % GRPC_OK}

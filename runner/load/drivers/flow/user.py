@@ -26,6 +26,7 @@ from runner.load.drivers.flow.program import (
 )
 from runner.load.drivers.flow.replies import Unexpected
 from runner.load.drivers.flow.secrets import secrets_of
+from runner.load.drivers.parts import timeout_detail
 from runner.load.mixing import SLEEPS, draw
 from runner.load.op import ABANDONED, BAD_VALUE, IDLE, NO_DATA, NOT_MADE, REQUEST, UNNAMED, UNSENT, Op
 from runner.load.statuses import GRPC_STATUSES
@@ -105,7 +106,7 @@ class User:
             self.request.never_sent = True
             self.request.fail(UNSENT, held_back)
         else:
-            self.request.fail("timeout", f"no answer within {limit_s:g} s")
+            self.request.fail("timeout", timeout_detail(self.request, limit_s))
 
     def abandon(self) -> str | None:
         """The drain is over. The generator counts the pass."""

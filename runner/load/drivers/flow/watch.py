@@ -53,6 +53,9 @@ class WatchDriver(Driver):
     def last_heard(self) -> Sequence[tuple[float, int]]:
         return [(watcher.counted_at, watcher.target) for watcher in self._watchers]
 
+    def last_messages(self) -> Sequence[float]:
+        return [watcher.message_at for watcher in self._watchers if watcher.message_at is not None]
+
     async def close(self) -> None:
         for watcher in self._watchers:
             watcher.stop()
@@ -103,7 +106,7 @@ class Watcher:
         self.request.seq = worker
         self.request.make_reply = partial(WatchedReply, self, self._generator)
         self.counted_at = -math.inf  # of its last operation, good or bad
-        self._message_at: float | None = None  # of its last good message, on any connection
+        self.message_at: float | None = None  # of its last good message, on any connection
         self._waiting_since = IDLE  # for the next message on this connection
         self._timer: asyncio.TimerHandle | None = None  # to time out, or to connect again
 
@@ -149,10 +152,10 @@ class Watcher:
             return False
         if message["records"] == 1:
             self._generator.message_came(now, now - request.sent, is_first=True)
-        if self._message_at is not None:
-            self._generator.message_came(now, now - self._message_at, is_first=False)
+        if self.message_at is not None:
+            self._generator.message_came(now, now - self.message_at, is_first=False)
         self._generator.delivered(size, lags_s, self.target, now - self._waiting_since)
-        self._message_at = self._waiting_since = self.counted_at = now
+        self.message_at = self._waiting_since = self.counted_at = now
         return True
 
     # What a request tells its Owner.

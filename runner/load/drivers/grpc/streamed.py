@@ -8,7 +8,7 @@ from runner.clients.channels import status_name
 from runner.clients.exchange import headers_of
 from runner.load.drivers.grpc.general import GrpcioDriver
 from runner.load.drivers.grpc.rules import kind_and_detail
-from runner.load.drivers.parts import PartedReply, reply_to
+from runner.load.drivers.parts import PartedReply, reply_to, timeout_detail
 from runner.load.drivers.simple import OpFailed, fail_with
 from runner.load.op import Op
 from runner.load.statuses import GRPC_NAMES, GRPC_STATUSES
@@ -25,7 +25,7 @@ class StreamedDriver(GrpcioDriver):
             return
         if op.state is not task:
             return
-        if reply.records or reply.is_checked or reply.is_watch or "value" in self.settings.reads:
+        if reply.records or reply.is_spoiled or reply.is_checked or reply.is_watch or "value" in self.settings.reads:
             reply.ended(GRPC_STATUSES[status])
         else:  # an empty list is an answer, if no message was needed
             op.reply = {"value": None, "status_code": GRPC_NAMES.index(status), "headers": reply.headers}
@@ -62,6 +62,8 @@ class StreamedDriver(GrpcioDriver):
             unreachable = self._is_unreachable(status, target)
             if not is_watch:
                 status, detail = kind_and_detail(status, detail, sent, self._timeout_s)
+            if status == "timeout":
+                detail = timeout_detail(op, self._timeout_s)
         self._require_accepted(status, detail, unreachable)
         reply.size += unlimited + self._sent(requests, target, outflow)[0]
         return status

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from runner.load.drivers.http.connection import Asker, Quote
 from runner.load.drivers.http.h2_headers import HEADS, NO_TABLE, Head
+from runner.load.drivers.http.reading import LARGE_READ_BYTES
 from runner.load.drivers.http.response import EXAMPLE_BYTES
 from runner.load.drivers.http2 import frames
 from runner.load.drivers.http2.connection import STREAM_WINDOW, Http2Connection
@@ -90,6 +91,7 @@ class MultiplexedConnection(Http2Connection[Exchange]):
             self.advice = "check that the server offers HTTP/2, or leave out `version: 2`"
         self._carrier, self._once = carrier, once
         self._heard = monotonic()
+        self._gives_way = False
         self._error: Exception | None = None
         self._finishing: dict[int, Exchange] = {}  # those that are `answered`
 
@@ -134,6 +136,7 @@ class MultiplexedConnection(Http2Connection[Exchange]):
             exchange = exchanges.get(stream)
             if exchange is None or exchange.answered:
                 self._stray(kind, stream, payload)
+                self._give_way_after(data)
                 continue
             if kind == HEADERS:
                 head = HEADS[payload]
@@ -160,7 +163,20 @@ class MultiplexedConnection(Http2Connection[Exchange]):
             if flags & END_STREAM:
                 self._end(exchange)
             elif exchange.on_part and exchange.head:
+                self._give_way_after(data)
                 exchange.on_part(exchange.head.status)
+
+    def _give_way_after(self, data: bytes) -> None:
+        """Let timers and other connections have their turn before the next read, if this one was large."""
+        if len(data) > LARGE_READ_BYTES and not self._gives_way and not self._transport.is_closing():
+            self._gives_way = True
+            self._transport.pause_reading()
+            self._loop.call_soon(self._read_on)
+
+    def _read_on(self) -> None:
+        self._gives_way = False
+        if not self._transport.is_closing():
+            self._transport.resume_reading()
 
     def _end(self, exchange: Exchange) -> None:
         """The server has ended the stream, after a final head."""

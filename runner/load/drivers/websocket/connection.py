@@ -8,6 +8,7 @@ from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSProtocolError,
 
 from runner.load.drivers.base import MAX_REPLY_BYTES
 from runner.load.drivers.parts import MESSAGE_TOO_LARGE
+from runner.load.drivers.websocket.flood import FLOOD_FRAMES, ReadInTurns
 
 TEXT, BINARY = WSMsgType.TEXT, WSMsgType.BINARY
 CLOSED, BROKEN = "websocket_closed", "bad_response"
@@ -16,6 +17,9 @@ Message = str | bytes
 
 
 class Receiver(Protocol):
+    def connected(self, connection: "Connection") -> None:
+        """It is told before any message."""
+
     def take(self, message: Message, size: int) -> None: ...
 
     def take_early(self, message: Message, size: int) -> None:
@@ -33,7 +37,7 @@ class Connection(WSListener):
         self.receiver: Receiver | None = receiver
         self.is_open, self.unread = True, 0
         self.ponged, self.gone = asyncio.Event(), asyncio.Event()
-        self._is_early = False
+        self._is_early = self._is_flooded = False
         self.fragments: bytearray | None = None
         self._fragments_are = TEXT
         self._reaping: asyncio.Task[None] | None = None
@@ -44,6 +48,12 @@ class Connection(WSListener):
 
     def disown_the_message_under_way(self) -> None:
         self._is_early = self.is_in_a_message
+
+    def look_for_a_flood(self, size: int) -> None:
+        """After a frame or a message of `size` bytes that is not the end of an answer."""
+        if self.unread > FLOOD_FRAMES * (size + 2) and not (self._is_flooded or self.transport.is_secure):
+            self._is_flooded, transport = True, self.transport.underlying_transport
+            transport.set_protocol(ReadInTurns(transport))
 
     def say_goodbye(self) -> None:
         """Begin the closing handshake. `gone` is set when the server has done its part."""
@@ -59,6 +69,8 @@ class Connection(WSListener):
 
     def on_ws_connected(self, transport: WSTransport) -> None:
         self.transport = transport
+        if self.receiver:
+            self.receiver.connected(self)
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         try:
@@ -111,6 +123,7 @@ class Connection(WSListener):
             receiver.take(message, len(data))
 
     def _fragment(self, kind: WSMsgType, frame: WSFrame) -> None:
+        self.look_for_a_flood(frame.payload_size)
         if (kind == WSMsgType.CONTINUATION) != (self.fragments is not None):
             self._refuse(WSCloseCode.PROTOCOL_ERROR, "the fragments of a message are out of order")
             return
@@ -125,6 +138,7 @@ class Connection(WSListener):
 
     def _control(self, kind: WSMsgType, frame: WSFrame) -> None:
         payload = frame.get_payload_as_bytes()
+        self.look_for_a_flood(len(payload))
         self._is_early = self._is_early and self.fragments is not None
         if kind == WSMsgType.PING:
             self.transport.send_pong(payload)

@@ -36,7 +36,7 @@ _NO_PONG = f"A WebSocket's first ping got no pong within {PONG_S:g} s, which an 
 class Socket:
     """It is the Receiver of its connection, and serves one `reply` at a time. Once closed, it stays so."""
 
-    connection: Connection  # once it has been opened
+    connection: Connection  # once the server has accepted it
 
     def __init__(self, target: int, generator: Generator) -> None:
         self.target, self.is_open = target, False
@@ -60,7 +60,7 @@ class Socket:
 
     async def open(self, opener: Opener, handshake: bytes) -> None:
         """Raises OpFailed."""
-        self.connection = await opener.open(handshake, self)
+        await opener.open(handshake, self)
         self.is_open = self.connection.is_open
         headers = self.connection.transport.response.headers
         self.headers = {name.lower(): ", ".join(headers.getall(name)) for name in headers}
@@ -135,6 +135,9 @@ class Socket:
 
     # What a connection tells its Receiver.
 
+    def connected(self, connection: Connection) -> None:
+        self.connection = connection
+
     def take(self, message: Message, size: int) -> None:
         if op := self._plain:
             self._plain, now = None, monotonic()
@@ -148,7 +151,10 @@ class Socket:
             return
         wants_more = reply.message(message if type(message) is str else _as_text(message), size)
         if wants_more and (reply.has_until or reply.is_watch):
+            self.connection.look_for_a_flood(size)
             return
+        if self._last_asked is None:  # it only listens, so the next message ends the next operation
+            self.connection.look_for_a_flood(size)
         self._reply = None
         if (took_s := monotonic() - reply.op.sent) > self.slowest_s:
             self.slowest_s = took_s
@@ -171,8 +177,11 @@ class Socket:
             op.fail(kind, detail)
 
     def _keep_stray(self, message: Message, size: int) -> None:
+        self.connection.look_for_a_flood(size)
         self._strays.append((message, size))
         self._stray_bytes += size
+        if not self.is_open:  # `open` is about to return, and `listen_from_the_start` needs them all
+            return
         while len(self._strays) > MOST_STRAYS or (self._stray_bytes > MOST_STRAY_BYTES and len(self._strays) > 1):
             self._stray_bytes -= self._strays.popleft()[1]
 

@@ -93,6 +93,7 @@ def test_a_stream_that_goes_wrong_is_an_error(loads):
     }
     steps = loads(**{f"of_{kind}": f"{keys}, allow_errors: true" for kind, keys in cases.items()})
     assert {kind: steps[f"of_{kind}"]["error_kinds"] for kind in cases} == {kind: {kind: 1} for kind in cases}
+    assert steps["of_timeout"]["error_examples"]["timeout"].startswith("the reply had not ended within 0.2 s: message ")
 
 
 def test_until_is_refused_for_a_method_with_one_reply(cli):

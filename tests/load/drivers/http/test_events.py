@@ -70,6 +70,29 @@ def test_a_stream_that_never_ends_meets_its_timeout_or_the_limit(rig, serve, mon
         assert rig(http=events(server), count=1, **keys)["error_kinds"] == {"reply_too_large": 1}
 
 
+@pytest.mark.parametrize("keys", [{}, {"until": "value == 'end'"}])
+def test_a_timeout_says_how_far_its_own_reply_had_come(rig, serve, keys):
+    async def answer(seen, writer):
+        return OPEN + data("a", "b") if seen.number == 0 else None
+
+    result = rig(http=events(serve(answer)), count=1, request_timeout="150ms", **keys)
+    assert result["error_examples"]["timeout"].startswith("the reply had not ended within 0.15 s: message 2 came ")
+
+
+def test_a_timeout_without_a_message_is_no_answer(rig, serve):
+    async def answer(seen, writer):
+        return OPEN if seen.number else OPEN + data("a") + END
+
+    result = rig(http=events(serve(answer)), count=2, concurrency=1, request_timeout="150ms")
+    assert (result["ok"], result["error_examples"]) == (1, {"timeout": "no answer within 0.15 s"})
+
+
+@pytest.mark.parametrize("keys", [{}, {"until": "value == 'end'"}])
+def test_a_reply_cannot_outlast_its_timeout_within_one_read(rig, serve, keys):
+    server = serve(ZIPPED + chunk(gzip.compress(A * 500_000 + b"data: end\n\n")) + END)
+    assert rig(http=events(server), count=1, request_timeout="50ms", **keys)["error_kinds"] == {"timeout": 1}
+
+
 def test_a_flood_of_messages_arrives_whole(rig, serve):
     result = rig(http=events(serve(OPEN + data(*["x" * 1000] * 3000) + END)), count=2, concurrency=1)
     assert (result["ok"], result["records"]) == (2, 6000)
@@ -136,6 +159,19 @@ def test_one_silent_stream_among_busy_ones_is_an_error(rig, serve):
     assert result["error_kinds"] == {"no_messages": 1} and result["ok"] == result["records"] > 0
     assert result["lag_ms"]["max"] is None and result["latency_ms"]["max"] > 5
     assert "no_messages" in rig.ctx.failures[0]
+
+
+@pytest.mark.slow
+def test_one_stream_that_freezes_among_busy_ones_shows_in_the_gaps(rig, serve):
+    async def answer(seen, writer):
+        writer.write(OPEN + data("a"))
+        while not writer.is_closing():
+            writer.write(chunk(b": alive\n\n") if seen.number == 0 else data("a"))
+            await asyncio.sleep(0.01)
+
+    result = watch(rig, serve(answer), concurrency=3, duration="800ms")
+    assert result["errors"] == 0
+    assert result["message_gap_ms"]["p50"] < 400 < result["message_gap_ms"]["max"] <= 800
 
 
 @pytest.mark.slow

@@ -93,9 +93,10 @@ class Scripted(Server):
     `frames` has the opcode and payload of all that came.
     """
 
-    def __init__(self, *replies, cut=False, pongs=True):
+    def __init__(self, *replies, cut=False, pongs=True, greeting=b"", **options):
         self.replies, self.cut, self.pongs, self.frames = itertools.cycle(replies), cut, pongs, []
-        super().__init__(self._upgraded)
+        self.greeting = greeting  # it leaves in one write with the handshake's answer
+        super().__init__(self._upgraded, **options)
 
     @property
     def url(self):
@@ -103,9 +104,10 @@ class Scripted(Server):
 
     async def _upgraded(self, seen, writer):
         key = seen.headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        accept = base64.b64encode(hashlib.sha1(key.encode()).digest())
         writer.write(
             b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-            b"Sec-WebSocket-Accept: %b\r\n\r\n" % base64.b64encode(hashlib.sha1(key.encode()).digest())
+            b"Sec-WebSocket-Accept: %b\r\n\r\n%b" % (accept, self.greeting)
         )
         reader = writer._reader
         while not writer.is_closing():
