@@ -20,16 +20,17 @@ class Outflow:
 
     def __init__(self, carried: Callable[[], int]) -> None:
         self._carried = carried
-        self._counted = 0
+        self._counted = self._known = 0
 
     def count(self, size: int) -> int:
         """How many of a finished call's `size` bytes can have been sent."""
-        try:
-            carried = self._carried()
-        except OSError:
-            return size
-        if carried:  # a sandbox's kernel may keep no count
-            size = min(size, max(carried - self._counted, 0))
+        if self._counted + size > self._known:  # else the last answer covers it, which spares a system call
+            try:
+                self._known = self._carried()
+            except OSError:
+                return size
+            if self._known:  # a sandbox's kernel may keep no count
+                size = min(size, max(self._known - self._counted, 0))
         self._counted += size
         return size
 
