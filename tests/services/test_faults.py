@@ -150,7 +150,8 @@ def test_a_client_is_seen_through_wrappers(cli, script, clients, workers):
             process.stdout.readline()
             eventually(lambda: seen() == (clients, workers), timeout=20)
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            for group in {process.pid, *(member.group for member in Tree.at(process.pid).members)}:
+                os.killpg(group, signal.SIGKILL)  # `timeout` makes one of its own
 
 
 def remote(command, step):
