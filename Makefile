@@ -2,18 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 4
 
+# Tests start Python hundreds of times, which is slow without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow test-lowest lint mutants schema bench
 
 demo: .venv/base
 	$(BIN)/runner run quickstart
 
-# Tests start the runner hundreds of times, so it is compiled even where Python is set to write no bytecode.
 test: .venv/test
-	$(BIN)/python -m compileall -q runner
-	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow"
 
 test-slow: .venv/test
-	$(BIN)/python -m compileall -q runner
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 test-lowest: .venv/base

@@ -231,6 +231,7 @@ PARTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["concurrency: 2", "rate: 20"])
 @pytest.mark.parametrize(
     ("reaction", "noticed_by"),
@@ -254,6 +255,7 @@ def test_a_part_of_the_result_passes_only_for_a_system_that_stays_healthy(cli, l
     assert {check["name"] for check in outcome.cell["checks"] if check["verdict"] != "pass"} == noticed_by
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["concurrency: 2", "rate: 400, allow_saturated: true"])
 @pytest.mark.parametrize(
     ("fault", "noticed_by"), [(None, set()), ("reads stale", {"register"}), ("drops writes", {"register", "set"})]

@@ -68,6 +68,7 @@ def test_the_starter_runs_and_is_never_overwritten(cli):
     cli("init", code=2)
 
 
+@pytest.mark.slow
 def test_every_bundled_scenario_is_valid_when_copied_out(cli):
     families = {name.split("/")[0]: name for name in bundled_names()}
     for name in families.values():

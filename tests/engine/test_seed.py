@@ -9,6 +9,8 @@ import runner
 from runner.expr.chance import Chance
 from tests.engine.in_process import run
 
+pytestmark = pytest.mark.slow
+
 DRAW = "range(10**6) | random"
 SCENARIO = f"""
     params: {{p: "${{{{ {DRAW} }}}}"}}

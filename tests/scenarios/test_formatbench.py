@@ -91,6 +91,7 @@ def edited(source, name, old, new):
     return {name: text.replace(old, new)}
 
 
+@pytest.mark.slow
 def test_the_smoke_run(cli):
     run = bench(cli, *ONE)
     assert (run.results["layer"], run.cell["status"]) == ("synthetic", "passed")

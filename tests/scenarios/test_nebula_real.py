@@ -202,6 +202,7 @@ def test_a_bad_baseline_is_refused_before_the_mesh_starts(project, text, red):
     assert not (project.root / "calls").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["sustained", "worker-kill"])
 def test_a_load_client_that_does_not_compile_shows_the_compilers_message(project, state, scenario):
     project.replay(state | {"gateways": [{"ready": True, "activeClients": 0}]})

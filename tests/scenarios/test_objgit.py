@@ -38,7 +38,7 @@ exec "$PYTHON" "$0.py" "$@"
 TIGRIS_KEYS = "TIGRIS_STORAGE_ACCESS_KEY_ID=testing\nTIGRIS_STORAGE_SECRET_ACCESS_KEY=testing-secret\n"
 AWS_KEYS = "AWS_ACCESS_KEY_ID=testing\nAWS_SECRET_ACCESS_KEY=testing-secret\n"
 OTHER_AWS = "AWS_ACCESS_KEY_ID=another\nAWS_SECRET_ACCESS_KEY=another-secret\nAWS_ENDPOINT_URL_S3=http://127.0.0.1:1\n"
-pytestmark = pytest.mark.usefixtures("no_formatbench_flags")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_formatbench_flags")]
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,6 @@ def test_what_is_lacking_is_named(cli, checkout):
     assert "go is not on PATH" in outside
 
 
-@pytest.mark.slow
 def test_a_run_in_the_checkout_and_both_ways_to_clean_up(checkout, minio, bucket):
     checkout.write(".env", f"BUCKET={bucket}\nS3_CACHE_REFRESH=30s\n{TIGRIS_KEYS}{OTHER_AWS}")
     fill(minio, bucket, ["formatbench/not-ours"])
@@ -133,7 +132,6 @@ def test_a_run_in_the_checkout_and_both_ways_to_clean_up(checkout, minio, bucket
     assert list(minio.sizes(bucket)) == ["formatbench/not-ours"]
 
 
-@pytest.mark.slow
 def test_a_dnf_is_a_result_and_out_holds_the_run_folders(checkout, minio, bucket):
     checkout.write(".env", f"BUCKET={bucket}\nPUSH_TIMEOUT=1ms\n{TIGRIS_KEYS}")
     Repo(checkout.folder)("branch", "fix/slow-push")
@@ -164,7 +162,6 @@ def test_the_tigris_keys_count_if_both_are_set(checkout, minio, bucket, variable
     assert len(minio.sizes(bucket)) == code
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "reason"), [("absent", "NoSuchBucket"), ("", "`bucket` is empty")])
 def test_no_daemon_is_built_without_its_bucket(checkout, minio, name, reason):
     checkout.write(".env", f"BUCKET=overridden\n{TIGRIS_KEYS}")

@@ -8,6 +8,8 @@ from tests.load.generator.test_schedule import stages
 from tests.load.generator.test_stages import scenario
 from tests.servers import OK, after
 
+pytestmark = pytest.mark.slow
+
 ERROR = b"HTTP/1.1 500 No\r\nContent-Length: 0\r\n\r\n"
 ON_ERRORS = {"if": "errors > 0.2 * ops", "over": "1s"}
 

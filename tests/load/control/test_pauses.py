@@ -75,6 +75,7 @@ PAUSING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAUSING)
 def test_a_pause_is_no_gap(rig, serve, name):
     async def harmless_fault(ctx):

@@ -163,6 +163,7 @@ def test_a_lost_generator_makes_the_cell_invalid(cli, serve):
     assert cli.finish(process, "out", code=1).cell["status"] == "invalid"
 
 
+@pytest.mark.slow
 def test_a_search_finds_a_known_capacity(rig, serve):
     search = {"from": 25, "to": 1000, "while": "latency_ms.p90 < 250 and errors == 0", "settle": "0s"}
     result = rig(http=serve(queueing(0.01)).url, search=search, duration="1s")

@@ -135,6 +135,7 @@ def test_a_pass_that_outlasts_the_drain_is_abandoned(drive, step, stuck):
     assert result["by_name"].get("stuck", {}).get("errors") == stuck
 
 
+@pytest.mark.slow
 def test_the_default_drain_lets_the_longest_pass_end(drive):
     result = drive("""
         flow: {steps: [{for_each: {in: [1, 2, 3], steps: [{sleep: 2.4s}]}}, {http: SITE/a}]}

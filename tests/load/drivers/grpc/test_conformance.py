@@ -159,6 +159,7 @@ def test_a_certificate_that_nobody_trusts_without_verify(load, started, tmp_path
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"verify": False}})) == {"OK": 20}
 
 
+@pytest.mark.slow
 def test_successes_resume_promptly_however_long_the_server_was_down(load, started, tmp_path):
     server, waited_s = started(Grpcio(tmp_path)), []
 
