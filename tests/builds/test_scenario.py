@@ -10,6 +10,8 @@ import pytest
 from tests.builds.repos import GIT_ENV, Repo
 from tests.support import alive, eventually
 
+pytestmark = pytest.mark.slow
+
 VERSIONS = """
     params: {builds: [all]}
     builds:

@@ -117,6 +117,7 @@ def test_the_python_api(cli):
         runner.run(path, params={"m": 5})
 
 
+@pytest.mark.slow
 def test_the_pytest_plugin_is_off_until_it_is_asked_for(cli):
     cli.write("good.yaml", "tags: [smoke]\nsteps: [assert: 1 < 2]")
     cli.write("bad.yaml", "params: {n: 1}\nsteps: [assert: params.n > 2]")

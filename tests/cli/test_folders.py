@@ -42,6 +42,7 @@ def test_the_python_api_logs_them(cli, suite, caplog):
     assert named(caplog.text) == ["indented.yaml", "list.yml"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "expected"),
     [

@@ -8,6 +8,8 @@ import pytest
 from tests.scenarios.nebula_checks import CAPTURES, SUITE, named, never_red, table
 from tests.support import Cli, Outcome
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = sorted(path.stem for path in (SUITE / "synthetic").glob("*.yaml") if path.stem != "mesh")
 SERVED = "Every client has a pawn and is still sent frames"
 ONE_CURVE = "The baseline is one curve, with steps from 1 and seconds that never fall"
@@ -112,7 +114,6 @@ def suite(tmp_path_factory):
     return {name: Outcome(0, "", "", folder / name) for name in SCENARIOS}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_the_scenario_passes_with_only_its_known_gaps_and_writes_its_csv(suite, name):
     outcome = suite[name]
@@ -123,7 +124,6 @@ def test_the_scenario_passes_with_only_its_known_gaps_and_writes_its_csv(suite, 
     assert list(table(outcome.folder, name)[0].items())[:2] == [("layer", "synthetic"), ("scenario", name)]
 
 
-@pytest.mark.slow
 def test_the_suite_runs_at_the_stated_shapes(suite):
     values = {name: outcome.cell["values"] for name, outcome in suite.items()}
     assert (values["sustained"]["clients"], values["sustained"]["scenery"]) == (120, 480)
@@ -137,7 +137,6 @@ def test_the_suite_runs_at_the_stated_shapes(suite):
     assert all(row["clients"] == "20" and float(row["peakBytesPerSecAvg"]) > 0 for row in scopes)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("scenario", "switches", "red"), BUGS, ids=[f"{bug[0]}:{bug[1]}" for bug in BUGS])
 def test_a_planted_bug_turns_its_checks_red(cli, scenario, switches, red):
     outcome = run(cli, scenario, f"switches={switches}")
@@ -145,7 +144,6 @@ def test_a_planted_bug_turns_its_checks_red(cli, scenario, switches, red):
     assert not named(outcome, "gap_closed")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scenario", GAPS)
 def test_closing_a_gap_fails_the_run_as_gap_closed(cli, scenario):
     switch, checks = GAPS[scenario]
@@ -195,7 +193,6 @@ def test_the_soak_tag_leaves_out_the_long_scenarios(cli):
     assert left_out == {"sustained", "many-scopes", "gateway-kill", "control-plane-empty"}
 
 
-@pytest.mark.slow
 def test_nebulas_own_baseline_is_read_as_a_spreadsheet_saves_it(cli):
     header, *rows = (CAPTURES / "mesh-restart.csv").read_text().replace(",", ";").splitlines()
     saved = cli.folder / "ligne de référence.csv"
@@ -209,7 +206,6 @@ def test_nebulas_own_baseline_is_read_as_a_spreadsheet_saves_it(cli):
     ]
 
 
-@pytest.mark.slow
 def test_a_step_far_slower_than_the_baselines_fails_inside_the_budget(cli):
     # The stand-in's restore takes over 0.3 s, and the floor allows 6 × 0.05 s.
     cli.write("fast.csv", "step,container,seconds\n1,c0,1\n2,c1,2\n3,c2,2.01\n4,c3,3\n")

@@ -11,6 +11,8 @@ import pytest
 from runner.process.ports import is_free
 from tests.scenarios.nebula_checks import CAPTURES, SUITE, named, never_red, table
 
+pytestmark = pytest.mark.slow
+
 PYTHON = shlex.quote(sys.executable)
 STANDIN = shlex.quote(str(SUITE / "standin"))
 LOADGEN = "Packages/com.1by3.nebula/Services~/Nebula.LoadGen"
@@ -175,7 +177,6 @@ def baseline(project, containers, step_s):
     return "-Workers 1 -Baseline baseline.csv"
 
 
-@pytest.mark.slow
 def test_a_slow_restore_fails_against_the_baseline_though_the_total_is_in_budget(project):
     outcome = project.run("mesh-restart", baseline(project, "c0 c1 c2 c3 c4 c5", 0.3), switches="slow-restore", code=1)
     assert named(outcome, "fail") == {IN_BUDGET, FIRST_STEP}
@@ -183,7 +184,6 @@ def test_a_slow_restore_fails_against_the_baseline_though_the_total_is_in_budget
     assert seconds == sorted(seconds)
 
 
-@pytest.mark.slow
 def test_a_baseline_of_as_many_other_containers_fails(project):
     outcome = project.run("mesh-restart", baseline(project, "c0 c1 c2 c3 c4 c9", 1), code=1)
     assert named(outcome, "fail") == {AS_BASELINE}
@@ -202,7 +202,6 @@ def test_a_bad_baseline_is_refused_before_the_mesh_starts(project, text, red):
     assert not (project.root / "calls").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["sustained", "worker-kill"])
 def test_a_load_client_that_does_not_compile_shows_the_compilers_message(project, state, scenario):
     project.replay(state | {"gateways": [{"ready": True, "activeClients": 0}]})
@@ -228,7 +227,6 @@ def test_an_unknown_victim_is_invalid_and_the_mesh_is_stopped(project, state):
     assert project.calls("nebula")[-1] == "nebula stop --yes"
 
 
-@pytest.mark.slow
 def test_a_kill_in_a_mesh_that_its_clients_have_left_is_invalid(project):
     project.command("dotnet", f'shift 6; exec {PYTHON} {STANDIN}/loadgen.py "$@" --seconds 2')
     outcome = project.run("worker-kill", f"{SHORT} -KillAfterSeconds 5", code=1)
@@ -262,7 +260,6 @@ def test_an_open_editor_is_only_a_warning_and_build_stands_for_the_player(projec
     assert not (project.root / "calls").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["sustained", "burst", "worker-kill", "mesh-restart"])
 def test_the_choreography_on_the_stand_in(project, scenario):
     (project.root / PLAYER).unlink()
@@ -282,7 +279,6 @@ def test_the_choreography_on_the_stand_in(project, scenario):
     assert (live[0], live[-1]) == ("2", "1" if scenario == "worker-kill" else "2")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("scenario", "switches", "red"), BUGS, ids=[f"{bug[0]}:{bug[1]}" for bug in BUGS])
 def test_a_planted_bug_turns_its_checks_red(project, scenario, switches, red):
     assert named(project.run(scenario, SHORT, switches=switches, code=1), "fail") == set(red)

@@ -12,6 +12,8 @@ from runner.load.control.history import HistorySpool, RecordedHistory
 from runner.steps.audit_history import audit_history
 from tests.sabotage.registers import registers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store():
@@ -52,7 +54,7 @@ def outcomes(lines):
     return Counter((line["f"], line["type"]) for line in lines if line["type"] != "invoke")
 
 
-@pytest.mark.parametrize("how", ["processes: 2", pytest.param("machines: 2", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("how", ["processes: 2", "machines: 2"])
 def test_a_sound_store_is_valid_and_the_history_has_every_call_with_the_warmup(cli, store, how):
     scenario = REGISTER.replace(
         "count: 400", f"rate: 200\n          warmup: 0.5s\n          duration: 1.5s\n          {how}"

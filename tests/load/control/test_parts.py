@@ -11,6 +11,8 @@ from runner.load.generator import poisson
 from runner.load.mixing import ENTRY, draw
 from tests.servers import OK
 
+pytestmark = pytest.mark.slow
+
 
 async def never(seen, writer):
     return None

@@ -5,6 +5,8 @@ import pytest
 from runner.load.drivers.base import Planner, import_driver
 from runner.results.failures import SetupFailure
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = '''
 from dataclasses import dataclass
 from typing import TypedDict

@@ -10,6 +10,8 @@ from tests.load.declared import differences
 from tests.results.published import validate_load
 from tests.support import alive, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_default_cluster_makes_exactly_the_load_that_was_asked_for(cli, witness):
     run = cli.run(witness.scenario("2s", rate=101))
@@ -28,7 +30,6 @@ def test_a_bad_url_starts_nothing(cli):
     assert not (cli.folder / "started").exists()
 
 
-@pytest.mark.slow
 def test_a_scheduler_that_is_not_there(cli, witness, ports):
     address = f"tcp://127.0.0.1:{ports.take()}"
     run = cli.run(witness.scenario(), "--cluster", address, code=3)
@@ -42,7 +43,6 @@ def test_too_many_local_workers(cli, witness):
     assert "at most 64 workers" in cli.run(known_only_in_the_run, code=3).stderr
 
 
-@pytest.mark.slow
 def test_one_cluster_serves_loads_side_by_side_and_a_search(cli, witness):
     run = cli.run(f"""
         steps:
@@ -66,7 +66,6 @@ def test_one_cluster_serves_loads_side_by_side_and_a_search(cli, witness):
     validate_load(steps["found"], without={"lag_ms", "first_message_ms", "message_gap_ms", "history"})
 
 
-@pytest.mark.slow
 def test_ctrl_c_leaves_no_process(cli, witness):
     process = witness.under_load(cli)
     family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]

@@ -8,6 +8,8 @@ from runner.load.plan import LoadPlan, Stage, Work
 from runner.steps.load_run import _progress
 from tests.report.runs import table_under
 
+pytestmark = pytest.mark.slow
+
 JOURNEY = """
 params: {site: SITE, pin: {default: "7q", secret: true}, base: 10}
 steps:

@@ -16,6 +16,8 @@ from tests.load.drivers.grpc.servers import EMPTY, HEAD, Grpcio, Scripted, compi
 from tests.servers import behind_a_silent_address
 from tests.support import ROOT, eventually, need
 
+pytestmark = pytest.mark.slow
+
 ENGINES = ("fast", "grpcio")
 
 
@@ -144,7 +146,7 @@ def test_tls_with_alpn(load, started, tmp_path):
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"ca": "ca.pem"}})) == {"OK": 20}
 
 
-@pytest.mark.parametrize("secure", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("secure", [False, True])
 def test_the_authority_names_the_server_and_has_no_part_in_tls(load, started, tmp_path, secure):
     context = write_certificates(tmp_path)
     context.set_alpn_protocols(["h2"])
@@ -159,7 +161,6 @@ def test_a_certificate_that_nobody_trusts_without_verify(load, started, tmp_path
     assert outcome(load(started(Grpcio(tmp_path, tls=True)), grpc={"tls": {"verify": False}})) == {"OK": 20}
 
 
-@pytest.mark.slow
 def test_successes_resume_promptly_however_long_the_server_was_down(load, started, tmp_path):
     server, waited_s = started(Grpcio(tmp_path)), []
 

@@ -10,6 +10,8 @@ from runner.load.names import MAX_NAMES
 from runner.results.failures import Failure
 from tests.servers import OK
 
+pytestmark = pytest.mark.slow
+
 KINDS = {"coroutine": ("async def", "await asyncio.sleep"), "thread": ("def", "time.sleep")}
 
 
