@@ -230,8 +230,11 @@ class Generator(Protocol):
         one record and its latency is `waited_s`.
         """
 
-    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
-        """A sample of `first_message_ms` or `message_gap_ms`, if `due` is in the window. parts.py calls it."""
+    def first_message_came(self, due: float, waited_s: float) -> None:
+        """A sample of `first_message_ms`, if `due` is in the window. parts.py calls it."""
+
+    def later_message_came(self, due: float, waited_s: float) -> None:
+        """A sample of `message_gap_ms`, on the same terms."""
 
     def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
         """A pushed lane failed, after `waited_s`: one failed operation."""

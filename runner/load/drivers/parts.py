@@ -107,7 +107,10 @@ class PartedReply:
         return self._beyond is None
 
     def _count(self, now: float) -> None:
-        self.generator.message_came(self._due, now - self._since, is_first=not self.records)
+        if self.records:
+            self.generator.later_message_came(self._due, now - self._since)
+        else:
+            self.generator.first_message_came(self._due, now - self._since)
         self.records += 1
         self._since = now
 

@@ -73,9 +73,13 @@ class Recorder:
             if now >= self._window.start:
                 self._lags.extend(lags_s)
 
-    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
+    def first_message_came(self, due: float, waited_s: float) -> None:
         if due >= self._window.start and (due < self._window.end or not self._plan.work.pushed):
-            (self._first_messages if is_first else self._message_gaps).append(waited_s)
+            self._first_messages.append(waited_s)
+
+    def later_message_came(self, due: float, waited_s: float) -> None:
+        if due >= self._window.start and (due < self._window.end or not self._plan.work.pushed):
+            self._message_gaps.append(waited_s)
 
     def gaps_left_open(self, gaps_s: Sequence[float]) -> None:
         """Each is only the start of a gap, so it is a sample only if it is longer than all those that ended."""

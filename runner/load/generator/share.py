@@ -43,6 +43,8 @@ class LoadShare:
         self._window = ClockWindow()
         self._recorder = Recorder(plan, self._window)
         self.requests = self._recorder.requests
+        self.first_message_came = self._recorder.first_message_came
+        self.later_message_came = self._recorder.later_message_came
         self._changed = asyncio.Event()
         self._alarm = Alarm(self._ring)
         self._stop = StopOrder(math.inf, plan.drain_s)
@@ -119,9 +121,6 @@ class LoadShare:
 
     def delivered(self, size: int, lags_s: Sequence[float], target: int = 0, waited_s: float = 0.0) -> None:
         self._recorder.delivered(monotonic(), size, lags_s, target, waited_s)
-
-    def message_came(self, due: float, waited_s: float, *, is_first: bool) -> None:
-        self._recorder.message_came(due, waited_s, is_first=is_first)
 
     def undelivered(self, kind: str, detail: str = "", target: int = 0, waited_s: float = 0.0) -> None:
         self._recorder.undelivered(monotonic(), waited_s, target, kind, detail)

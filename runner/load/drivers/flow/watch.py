@@ -151,9 +151,9 @@ class Watcher:
             self._count_failure(unexpected)
             return False
         if message["records"] == 1:
-            self._generator.message_came(now, now - request.sent, is_first=True)
+            self._generator.first_message_came(now, now - request.sent)
         if self.message_at is not None:
-            self._generator.message_came(now, now - self.message_at, is_first=False)
+            self._generator.later_message_came(now, now - self.message_at)
         self._generator.delivered(size, lags_s, self.target, now - self._waiting_since)
         self.message_at = self._waiting_since = self.counted_at = now
         return True

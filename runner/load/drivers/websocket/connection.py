@@ -31,6 +31,10 @@ class Receiver(Protocol):
 class Connection(WSListener):
     """`unread` is how many bytes have come after the last frame that was read."""
 
+    __slots__ = (  # without them, attributes of a compiled class's subclass are slow to read
+        "_fragments_are", "_is_early", "_is_flooded", "_reaping", "fragments", "gone", "is_open", "ponged", "receiver",
+        "transport", "unread",
+    )  # fmt: skip
     transport: WSTransport
 
     def __init__(self, receiver: Receiver) -> None:
@@ -80,7 +84,7 @@ class Connection(WSListener):
                     transport.disconnect()
             elif frame.rsv1 or frame.rsv2 or frame.rsv3:
                 self._refuse(WSCloseCode.PROTOCOL_ERROR, "a frame uses an extension that was not agreed")
-            elif frame.fin and self.fragments is None and (kind == TEXT or kind == BINARY):  # noqa: SIM109
+            elif frame.fin and self.fragments is None and (kind is TEXT or kind is BINARY):
                 self._deliver(kind, frame.get_payload_as_bytes())
             elif kind in (TEXT, BINARY, WSMsgType.CONTINUATION):
                 self._fragment(kind, frame)
@@ -110,11 +114,11 @@ class Connection(WSListener):
 
     def _deliver(self, kind: WSMsgType, data: bytes) -> None:
         try:
-            message = data.decode() if kind == TEXT else data
+            message = data.decode() if kind is TEXT else data
         except UnicodeDecodeError:
             self._refuse(WSCloseCode.INVALID_TEXT, "a text message is not UTF-8")
             return
-        if not (receiver := self.receiver):
+        if (receiver := self.receiver) is None:
             return
         if self._is_early:
             self._is_early = False

@@ -37,7 +37,8 @@ class WebSocketDriver(Driver):
         self._constants = [constant[0] for each in settings.handshakes if (constant := each.constant())]
         self._is_constant = len(self._constants) == len(self._handshakes)
         self._key = sys.intern(repr((settings.origins, settings.tls, settings.subprotocols, self._constants)))
-        self._outgoing = None if settings.send is None else _outgoing_maker(settings.send)
+        self._make_outgoing = _outgoing_maker(settings.send) if varies(settings.send) else None
+        self._same_outgoing = None if settings.send is None or self._make_outgoing else _outgoing(settings.send)
         self._targets = Targets(len(self._openers), generator.index, self._probe)
         self._spares: list[Socket] = []  # opened before the load
         self._opened: dict[int, tuple[object, Socket]] = {}  # by worker: the last that was opened here, and its key
@@ -59,7 +60,7 @@ class WebSocketDriver(Driver):
 
     def send(self, op: Op) -> None:
         key = self._key if self._is_constant else (self._key, *[make(op)[0] for make in self._handshakes])
-        outgoing = make(op) if (make := self._outgoing) else None
+        outgoing = make(op) if (make := self._make_outgoing) else self._same_outgoing
         socket = op.sockets.get(key)
         if socket and outgoing and not op.make_reply and socket.expect_plainly(op, len(outgoing[1])):
             if not self._unsent:
@@ -177,9 +178,10 @@ class WebSocketDriver(Driver):
         """What stands in the way of a first socket. Only one that every worker could use is opened beforehand."""
         origin = self._openers[target].origin
         is_for_all = self._is_constant and not (self.settings.in_flow or self.generator.plan.work.is_watch)
+        sends = self.settings.send is not None
         try:
             async with asyncio.timeout(max(self.generator.plan.request_timeout_s, FIRST_CONNECTION_S)):
-                await (self._add_spare(target) if is_for_all and self._outgoing else self._dial(target))
+                await (self._add_spare(target) if is_for_all and sends else self._dial(target))
         except OpFailed as error:
             return error.detail
         except OSError as error:
@@ -227,9 +229,6 @@ class WebSocketDriver(Driver):
 
 
 def _outgoing_maker(send: object) -> Callable[[Op], Outgoing]:
-    if not varies(send):
-        constant = _outgoing(send)
-        return lambda op: constant
     if isinstance(send, Mapping | list):
         as_json = json_maker(send)
         return lambda op: (TEXT, as_json(op))

@@ -43,7 +43,7 @@ class Socket:
         self.task: asyncio.Task[None] | None = None  # that will begin an operation here
         self.slowest_s = 0.0  # of its operations
         self.headers: dict[str, str] = {}
-        self._generator = generator
+        self._generator, self._first_message_came = generator, generator.first_message_came
         self._reply: PartedReply | None = None
         self._plain: Op | None = None  # in place of `_reply`, for an operation of `expect_plainly`
         self._plain_size = 0
@@ -143,7 +143,7 @@ class Socket:
             self._plain, now = None, monotonic()
             if now - op.sent > self.slowest_s:
                 self.slowest_s = now - op.sent
-            self._generator.message_came(op.scheduled, now - op.scheduled, is_first=True)
+            self._first_message_came(op.scheduled, now - op.scheduled)
             op.ok(self._plain_size + size, 1, SWITCHED)
             return
         if (reply := self._reply) is None:
