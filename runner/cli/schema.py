@@ -11,7 +11,7 @@ from runner.spec.schema.definitions import scenario_schema
 
 
 @click.command("schema")
-@click.argument("kind", type=click.Choice(["scenario", "results"]), default="scenario")
+@click.argument("kind", type=click.Choice(["scenario", "results"]), default="scenario", metavar="[scenario|results]")
 def command(kind: str) -> None:
     """Print the JSON Schema of a scenario, with the keys of installed plugins, or of results.json."""
     if kind == "scenario" and plugins.offered():
