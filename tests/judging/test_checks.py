@@ -96,3 +96,15 @@ def test_show_adds_to_what_was_read_and_leaves_out_what_has_no_data():
 def test_a_mistake_under_show_fails_the_check():
     check, error = judge({"that": "n == 3", "show": {"bad": written("n > 'a'")}}, SCOPE)
     assert (check.verdict, check.reason, error.where.line) == ("fail", str(error), 7)
+
+
+def test_show_never_replaces_what_the_check_read():
+    check, _ = judge({"that": "n == 3", "show": {"n": "n + 1"}}, SCOPE)
+    assert check.observed == {"n": 3, "n (shown)": 4}
+    assert judge({"that": "n == 3", "show": {"n": "n"}}, SCOPE)[0].observed == {"n": 3}
+
+
+def test_the_evidence_names_what_is_shown_of_the_thresholds():
+    show = {"limit": "thresholds.most", "n": "thresholds.most", "more": "n + 1"}
+    check, _ = judge({"that": "n < 9", "show": show}, SCOPE | {"thresholds": {"most": 9}})
+    assert check.evidence["shown_limits"] == ["limit", "n (shown)"]

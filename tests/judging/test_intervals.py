@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from runner.judging import intervals
 from tests.judging.results import along
@@ -13,6 +13,7 @@ BEFORE, AFTER = [10, 12, 9, 14, 11], [12, 13, 11, 19, 12.5]
 def nothing_remembered():
     """A cached answer would let a test pass without running the code."""
     intervals.critical_t.cache_clear()
+    intervals._log_boundary.cache_clear()
 
 
 def test_students_t_is_scipys():
@@ -38,6 +39,17 @@ def test_the_width_that_is_foreseen_is_that_of_so_many_repetitions():
     interval = intervals.unpaired(BEFORE, AFTER, 0.05)
     students = stats.ttest_ind(AFTER, BEFORE).confidence_interval()
     assert interval.half_width_at(5) == pytest.approx((students.high - students.low) / 2)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.001])
+@pytest.mark.parametrize("first", [3, 5])
+def test_the_first_interval_of_a_sequence_has_the_t_of_lais_bound(alpha, first):
+    student = stats.t(first - 1)
+    t = optimize.brentq(lambda t: 2 * (student.sf(t) + t * student.pdf(t)) - alpha, 1, 1000)
+    interval = intervals.paired_at_any_time(BEFORE[:first], AFTER[:first], alpha, first)
+    differences = [after - before for before, after in zip(BEFORE[:first], AFTER[:first], strict=True)]
+    assert interval.centre == pytest.approx(sum(differences) / first)
+    assert interval.half_width == pytest.approx(t * stats.sem(differences))
 
 
 def test_pairs_must_be_whole():

@@ -4,7 +4,7 @@ import pytest
 
 from runner.judging.cell import Outcome, Trouble, without_invalid_numbers
 from runner.judging.verdict import Ending, ran_every_cell, status_of_all, verdict, was_checked, without_reports
-from runner.results.records import Cell, Check, Results
+from runner.results.records import Cell, Check, Ran, Results
 
 FAILED, AGAIN = Trouble("failed", "a check"), Trouble("failed", "another check")
 ALLOWED, DNF = Trouble("dnf", "allowed", allowed=True), Trouble("dnf", "slow")
@@ -158,3 +158,10 @@ def test_of_an_invalid_cell_only_what_its_failed_gate_read_is_kept():
     assert valid == measured
     assert (invalid.values, invalid.steps, invalid.elapsed_s) == ({}, {}, None)
     assert [check.observed for check in invalid.checks] == [{}, {}, {"c": 3}]
+
+
+def test_an_invalid_cell_keeps_its_place_and_its_reasons_but_not_the_times_of_its_steps():
+    kept = Cell("n-2", {"n": 1}, 2, "invalid", "a gate", reason_is_check=True, log_tail="oops", later_errors=["more"])
+    timed = replace(kept, history=[Ran("nap", "sleep", "sleep 1s", "ok", 1, 2)], values={"n": 4})
+    (shown,) = without_invalid_numbers(run_of(timed)).cells
+    assert shown == replace(kept, history=[Ran("nap", "sleep", "sleep 1s", "ok")])
