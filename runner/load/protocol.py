@@ -6,9 +6,9 @@
     StartOrder      ->          when all are ready
                     <-          SecondTally, each second, from the warmup's start to the drain's end
     StopOrder       ->          at any time, or never; perhaps again with a shorter drain
-                    <-          Finished, and the process exits
+                    <-          Finished, and the end of what it writes
 
-Failed may come in place of any message, and is the last. A generator exits at once when its socket closes.
+Failed may come in place of any message, and is the last. A generator exits when its socket closes, and no sooner.
 Only `StartOrder.at` is a reading of a clock. Every other time is in seconds from the window's start.
 codec.py says what a message may hold.
 """

@@ -109,6 +109,7 @@ class LocalTransport:
             while (data := await protocol.read_frame(generator.reader)) is not None:
                 self._reports.put_nowait((index, sequence.take(data)))
                 if sequence.ended:
+                    generator.writer.transport.abort()  # it waits for this before it exits
                     return
             why = f"it {await generator.process.wait()}"
         except BadReport as error:

@@ -41,9 +41,7 @@ class Conversation:
                 self._say(await self.generate(assign))
             except Failure as failure:
                 self._say(Failed(failure))
-            self._writer.close()
-            with suppress(ConnectionError):
-                await self._writer.wait_closed()
+            await self._wait_for_hangup()
         _exit()
 
     async def generate(self, assign: Assign) -> Report:
@@ -68,6 +66,7 @@ class Conversation:
         except Exception as error:
             share.warn(f"The driver did not close cleanly: {str(error) or type(error).__name__}")
         listening.cancel()
+        await asyncio.wait([listening])
         if failure:
             return Failed(failure)
         closed_s, drained_s = running.result()
@@ -86,6 +85,13 @@ class Conversation:
             else:
                 share.stop(order)
         _exit()
+
+    async def _wait_for_hangup(self) -> None:
+        """An order may cross the last report. On a closed socket it would fail, and the sender would lose that."""
+        if not self._writer.is_closing():
+            with suppress(OSError):
+                self._writer.write_eof()
+                await self._reader.read()
 
     def _say(self, report: Report) -> None:
         if not self._writer.is_closing():
